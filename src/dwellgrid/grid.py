@@ -202,6 +202,13 @@ class Grid:
         width, height = self.cell_size_m(tile)
         return width * height / 1e6
 
+    def cell_areas_km2(self, tile: Tile, flat: np.ndarray) -> np.ndarray:
+        """The true areas of some of a tile's cells, given by flat index."""
+        areas = self.area_km2(tile)
+        if areas.shape == tile.shape:
+            return areas.take(flat)
+        return areas[:, 0].take(flat // tile.width)
+
     def checked(self) -> Self:
         """Refuse a grid past the limit."""
         if self.whole.size > MAX_CELLS:

@@ -111,7 +111,7 @@ class Validation:
 def by_area(allocation: Allocation) -> Allocation:
     """The baseline: the same counts, spread with no model and no mask."""
     grid, area_km2 = allocation.zoning.grid, allocation.area_km2
-    area = Field(key_of("area", grid), grid, "amount", lambda tile: grid.area_km2(tile).repeat(tile.width, axis=1))
+    area = Field(key_of("area", grid), grid, "amount", lambda tile: grid.area_km2(tile) * np.ones(tile.shape))
     return Allocation(area, allocation.zoning, allocation.count, area_km2, area_km2)
 
 

@@ -160,7 +160,7 @@ class Land:
             return grid.cell_ids(tile).take(flat), labels.take(flat).astype(np.int32), nearness
 
         def described(tile: Tile, flat: np.ndarray) -> np.ndarray:
-            area = grid.area_km2(tile)[flat // tile.width, 0].astype(np.float32)
+            area = grid.cell_areas_km2(tile, flat).astype(np.float32)
             return np.stack([area, *(layer.read(tile).take(flat) for layer in (urban, volume, excluded, distance))])
 
         best = _Best(

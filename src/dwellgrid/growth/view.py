@@ -43,7 +43,7 @@ class View:
         trend = np.full((len(urban), len(flat)), np.nan, np.float32) if grown is None else nearby(grown, tile, flat)
         if self.urban_from_m3 is None:
             return Features(nearness, own, np.concatenate([urban[2:], *drivers]), urban[:2], trend / self.years_since)
-        area_m2 = (self.built.grid.area_km2(tile)[flat // tile.width, 0] * 1e6).astype(np.float32)
+        area_m2 = (self.built.grid.cell_areas_km2(tile, flat) * 1e6).astype(np.float32)
         heights, own = nearby(built, tile, flat) / area_m2, own / area_m2
         own_trend = trend[:1] if grown is None else _inner(grown, flat)
         trend = np.concatenate([trend, own_trend, own_trend / (own + 0.01)]) / (area_m2 * self.years_since)

@@ -105,4 +105,4 @@ class Covariates:
             field.read(tile).take(flat, out=table[index], mode="clip")
         rows = flat // tile.width
         x_km, y_km = self.places_km(tile)
-        return Cells(table, self.grid.area_km2(tile)[:, 0][rows], x_km[flat - rows * tile.width], y_km[rows])
+        return Cells(table, self.grid.cell_areas_km2(tile, flat), x_km[flat - rows * tile.width], y_km[rows])
