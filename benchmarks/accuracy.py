@@ -17,9 +17,10 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from benchmarks.measure import CASES, Row
+from dwellgrid.evaluate.scores import Validation
 from dwellgrid.jobs.map import with_method
 from dwellgrid.jobs.run import start
-from dwellgrid.population.allocate import people_by_zone
+from dwellgrid.population.homes import map_of
 
 MODELS = ("auto", "proportional", "forest", "xgboost", "area")
 
@@ -56,8 +57,10 @@ def errors(recipe: Recipe, models: Sequence[str], out: Path) -> list[float]:
     with start("map", recipe, out) as run:
         (fine,) = run.validations()
         for model in models:
-            people = replace(run.series(), section=with_method(run.recipe.model, model)).allocation(fine.when).people
-            found.append(np.abs(people_by_zone(run.engine, people, fine.zoning) - fine.count).sum() / fine.count.sum())
+            series = replace(run.series(), section=with_method(run.recipe.model, model))
+            validation = Validation.of(run.engine, fine, series.allocation(fine.when))
+            mapped = validation.people(run.engine, map_of(series, fine.when))
+            found.append(validation.answer.scores(mapped)["relative_mae"])
     return found
 
 

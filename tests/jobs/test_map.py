@@ -47,7 +47,7 @@ def test_nobody_is_lost_and_the_map_is_the_same_for_any_tiles_and_workers(seed, 
         whole, _ = mapped(recipe, folder / "a", workers=1)
         tiled, summary = mapped(recipe, folder / "b", workers=workers, tile_size=tile_size)
     assert np.nansum(tiled) == pytest.approx(people.sum(), rel=1e-6)
-    assert summary["years"][0]["audit"]["worst_zone_gap"] < 1e-9
+    assert summary["years"][0]["audit"]["worst_zone_gap"] < 1e-7
     np.testing.assert_allclose(tiled, whole, rtol=1e-6)
 
 

@@ -22,17 +22,17 @@ def files(tmp_path):
     return made.raster(tmp_path / "people.tif", people, nodata=-9999), str(tmp_path / "zones.parquet")
 
 
-def test_shared_cells_are_divided_and_missing_ones_hold_nobody(files):
+def test_shared_cells_are_divided_and_zones_with_no_data_are_not_scored(files):
     score = dwellgrid.score_map(*files, "people", id="code", by="side")
-    assert score.table.mapped.tolist() == pytest.approx([88, 110, 0])
-    assert score.relative_mae == pytest.approx(42 / 220)
-    assert {group["name"]: group["counts"]["relative_mae"] for group in score.groups} == {"east": 0.25, "west": 0.12}
+    assert score.table.mapped.tolist() == pytest.approx([88, 110]) and "20 people" in score.warnings[0]
+    assert score.relative_mae == pytest.approx(22 / 200)
+    assert {group["name"]: group["counts"]["relative_mae"] for group in score.groups} == {"east": pytest.approx(0.1), "west": 0.12}
 
 
 def test_frames_in_another_crs_and_arrays_score_as_files_do(files):
     with rioxarray.open_rasterio(files[0], masked=True) as array:
         score = dwellgrid.score_map(array, gpd.read_parquet(files[1]).to_crs(4326), "people")
-    assert score.relative_mae == pytest.approx(42 / 220, rel=1e-3)
+    assert score.relative_mae == pytest.approx(22 / 200, rel=1e-3)
 
 
 def test_a_table_of_several_years_needs_one_named(files, tmp_path):
@@ -55,7 +55,7 @@ def test_mistakes_are_named(files, tmp_path):
 
 def test_the_command_scores_maps_and_growth(files, tmp_path):
     scored = CliRunner().invoke(main, ["score", "map", *files, "people", "--by", "side", "--band", "1"])
-    assert scored.exit_code == 0 and "0.1909" in scored.output and "west" in scored.output
+    assert scored.exit_code == 0 and "0.1100" in scored.output and "west" in scored.output
     mistaken = CliRunner().invoke(main, ["score", "map", *files, "peple"])
     assert mistaken.exit_code == 2 and "people" in mistaken.output
     cities = [made.raster(tmp_path / f"{n}.tif", (np.arange(9) < n).reshape(3, 3).astype("u1")) for n in (1, 5, 3)]

@@ -11,7 +11,8 @@ from exactextract import exact_extract
 from dwellgrid import map_population
 from dwellgrid.cli import main
 from dwellgrid.errors import InputError, LimitError, OutputError, RecipeError
-from dwellgrid.jobs.totals import OUTSIDE, TWICE, totals
+from dwellgrid.jobs.totals import totals
+from dwellgrid.zonal.table import OUTSIDE, TWICE
 from tests.features import saved
 from tests.made import CRS, LEFT, TOP, box, counts, raster, town, voronoi
 
@@ -78,7 +79,7 @@ def test_wards_keep_their_coastal_cells_together_and_alone(island, land_is_kept)
 
 def test_a_flood_from_the_sea_gets_its_share_of_each_cells_land(island):
     flood, offshore = box(-3, 4.5, 5.25, 3), box(19.6, 3, 5, 5)
-    assert people(island, frame([flood, offshore]))[:2] == pytest.approx([1.75 * 3 * 10, 0], rel=1e-6)
+    assert people(island, frame([flood, offshore]))[:2] == pytest.approx([1.75 * 3 * 10, np.nan], nan_ok=True)
 
 
 def test_overlapping_buffers_each_keep_their_people_and_the_rows_still_add_up(city):

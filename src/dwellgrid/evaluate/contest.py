@@ -1,7 +1,7 @@
 """One set of counted zones that every model and raster is scored on: a validation, or a census's held-out zones."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,10 +13,12 @@ from dwellgrid.evaluate.trials import Trial, held_out_of, on_held_out, on_valida
 from dwellgrid.grid import Tile
 from dwellgrid.layers.field import Field
 from dwellgrid.population.allocate import Allocation, allocate
+from dwellgrid.population.homes import map_of
 from dwellgrid.population.series import Series
 from dwellgrid.store import key_of
 from dwellgrid.tiles import Engine
 from dwellgrid.when import When
+from dwellgrid.zonal.homes import PeopleMap
 from dwellgrid.zones.placed import Placed, nearest
 
 
@@ -55,8 +57,13 @@ class Contest(ABC):
     def _of_other(self, series: Series) -> np.ndarray: ...
 
     @abstractmethod
-    def of_raster(self, name: str, pixels: Field, fair: Field) -> tuple[np.ndarray, np.ndarray]:
-        """A published raster's people as it is, and rescaled; `fair` is its rescaled map."""
+    def of_raster(self, name: str, pixels: PeopleMap, fair: PeopleMap) -> tuple[np.ndarray, np.ndarray]:
+        """A published raster's people as it is, NaN on nodata, and rescaled; `fair` is its rescaled map."""
+
+    def only(self, kept: np.ndarray) -> Self:
+        """Score on some of the zones alone, once every entry has been summed."""
+        trial = replace(self.trial, answer=self.answer.only(kept), mapped=self.trial.mapped[kept])
+        return replace(self, trial=trial, parent=self.parent[kept])
 
     def describe(self, rows: list[dict[str, Any]]) -> dict[str, Any]:
         """Say who won, given the ranked rows."""
@@ -78,18 +85,20 @@ class ValidationContest(Contest):
 
     @classmethod
     def of(cls, first: Series, when: When, zones: Placed) -> Self:
-        validation, allocation = Validation.of(zones), first.allocation(when)
-        trial = on_validation(
-            first, when, allocation.people, validation, validation.answer(first.stack.engine, allocation)
-        )
-        return cls(first, trial, zones, parents(zones.zoning, allocation.zoning), validation)
+        allocation = first.allocation(when)
+        validation = Validation.of(first.stack.engine, zones, allocation)
+        if not validation.answer.counted.any():
+            raise InputError(f"The validation of {when} lies off the map. Check its `crs`, or take it out.")
+        trial = on_validation(first, when, map_of(first, when), validation)
+        return cls(first, trial, zones, parents(zones.zoning, allocation.zoning)[validation.scored], validation)
 
     def _of_other(self, series: Series) -> np.ndarray:
-        return self.validation.people(series.stack.engine, series.allocation(self.when).people)
+        return self.validation.people(series.stack.engine, map_of(series, self.when))
 
-    def of_raster(self, name: str, pixels: Field, fair: Field) -> tuple[np.ndarray, np.ndarray]:
+    def of_raster(self, name: str, pixels: PeopleMap, fair: PeopleMap) -> tuple[np.ndarray, np.ndarray]:
         engine = self.first.stack.engine
-        return raster_by_zone(engine, pixels, self.zones.counts, name)[1], self.validation.people(engine, fair)
+        as_it_is = raster_by_zone(engine, pixels, self.zones.counts, name)[self.validation.scored]
+        return as_it_is, self.validation.people(engine, fair)
 
 
 @dataclass(frozen=True)
@@ -110,13 +119,13 @@ class HeldOutContest(Contest):
     def _of_other(self, series: Series) -> np.ndarray:
         return held_out_of(series, self.zones, thorough=True).split()
 
-    def of_raster(self, name: str, pixels: Field, fair: Field) -> tuple[np.ndarray, np.ndarray]:
+    def of_raster(self, name: str, pixels: PeopleMap, fair: PeopleMap) -> tuple[np.ndarray, np.ndarray]:
         """`fair` holds the very counts that are the answer here, so the raster is rescaled to the merged zones."""
-        people = raster_by_zone(self.first.stack.engine, pixels, self.zones.counts, name)[1][self.held.zones]
-        return people, self.held.split(people.clip(0))
+        people = raster_by_zone(self.first.stack.engine, pixels, self.zones.counts, name)[self.held.zones]
+        return people, self.held.split(np.fmax(people, 0))
 
 
-def rescaled(engine: Engine, people: Field, like: Allocation) -> Field:
+def rescaled(engine: Engine, people: Field, like: Allocation) -> PeopleMap:
     """Give a published map the counts that the models' maps keep."""
     zoning = like.zoning
 
@@ -126,4 +135,4 @@ def rescaled(engine: Engine, people: Field, like: Allocation) -> Field:
         return np.divide(np.fmax(people.read(tile), 0), covered, out=np.zeros(tile.shape), where=covered > 1e-12)
 
     field = Field(key_of(people.key, zoning.key), people.grid, "amount", weights)
-    return allocate(engine, field, zoning, like.count, "Rescaling").people
+    return allocate(engine, field, zoning, like.count, "Rescaling").map

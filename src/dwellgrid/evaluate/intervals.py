@@ -16,7 +16,9 @@ from typing import Self
 
 import numpy as np
 
-from dwellgrid.zones.coverage import Coverage
+from dwellgrid.grid import Tile
+from dwellgrid.kernels.intersect import Entries
+from dwellgrid.zonal.homes import Homes
 
 LEVEL = 0.9
 FEWEST_ZONES = 5
@@ -79,7 +81,7 @@ class Law:
         return variance if self.counted else variance + (_DRIFT_OF_TOTAL * DRIFT_A_YEAR * people) ** 2 * self.years
 
     def bounds(self, people: np.ndarray, kept: "Parts", census: "Parts | None") -> tuple[np.ndarray, np.ndarray]:
-        """Bounds about the parts' sums, stretched to hold the map's own figure, which divides shared cells by area."""
+        """Bounds about the parts' sums, stretched to hold the map's own figure, which slivers can move."""
         low, high = bounds(kept.added(kept.people), self.variance(people, kept, census))
         high = np.minimum(high, kept.added(kept.whole)) if self.counted else high
         return np.minimum(low, people), np.maximum(high, people)
@@ -95,9 +97,11 @@ class Parts:
     whole: np.ndarray  # The people of the part's zone.
 
     @classmethod
-    def of_cells(cls, coverage: Coverage, people: np.ndarray, by_zone: np.ndarray) -> Self:
-        zone, cell, share = coverage.entries()
-        return cls(people.size, cell, people[cell] * share / coverage.spread().ravel()[cell], by_zone[zone])
+    def of_cells(cls, homes: Homes, tile: Tile, people: np.ndarray, by_polygon: np.ndarray) -> Self:
+        """The parts of each of a tile's cells, whose `people` are flat. `by_polygon` has its zone's people."""
+        polygon, cell, share = homes.zoning.coverage(tile).entries()
+        (fractions,) = homes.fractions(Entries(cell, polygon, share))
+        return cls(people.size, cell, people[cell] * fractions, by_polygon[polygon])
 
     def added(self, by_part: np.ndarray) -> np.ndarray:
         return np.bincount(self.of_sum, by_part, self.sums).astype(np.float64)

@@ -1,21 +1,21 @@
 """Zones whose counts test a map, and a map's scores on them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import shapely
 
-from dwellgrid.errors import InputError
+from dwellgrid.errors import InputError, listed
 from dwellgrid.evaluate.metrics import metrics, on_counts_and_density
+from dwellgrid.grid import Grid
 from dwellgrid.layers.field import Field
-from dwellgrid.layers.raster import aligned, mosaic, open_bands
 from dwellgrid.models.groups import split_groups
-from dwellgrid.population.allocate import Allocation, people_by_zone
-from dwellgrid.read.rasters import tags_of
+from dwellgrid.population.allocate import Allocation
 from dwellgrid.store import key_of
 from dwellgrid.tiles import Engine
+from dwellgrid.zonal.homes import PeopleMap
+from dwellgrid.zonal.survey import people_by_zone
 from dwellgrid.zones.counts import Counts
 from dwellgrid.zones.coverage import Zoning
 from dwellgrid.zones.place import project
@@ -45,6 +45,12 @@ class Answer:
         middles = np.column_stack(zones.zoning.grid.to_xy((top + bottom) / 2, (left + right) / 2))
         by = None if zones.counts.by is None else zones.counts.by[zones.rows][rows]
         return cls(zones.ids[rows], zones.count[rows], area_km2, middles, baseline, by)
+
+    def only(self, kept: np.ndarray) -> "Answer":
+        """Keep some of the zones."""
+        baseline = None if self.baseline is None else self.baseline[kept]
+        by = None if self.by is None else self.by[kept]
+        return Answer(self.ids[kept], self.counted[kept], self.area_km2[kept], self.middles[kept], baseline, by)
 
     def scores(self, mapped: np.ndarray, column: str | None = None) -> dict[str, Any]:
         """Every measure, overall and for the largest groups of `by`, whose name is `column`."""
@@ -88,24 +94,44 @@ def brief(values: np.ndarray) -> list[float]:
 
 @dataclass(frozen=True)
 class Validation:
-    """Zones that are only scored against. Those with no count still take their share of the cells that they touch."""
+    """Counted zones that a map is only scored against. Those of which it says nothing are left out."""
 
     zones: Placed
-    land: Zoning | None
+    zoning: Zoning  # It has the zones with no count too, since they take their share of the map.
+    scored: np.ndarray  # Positions among `zones`.
+    answer: Answer
 
     @classmethod
-    def of(cls, zones: Placed) -> Self:
-        skipped = len(zones.rows) < len(zones.counts.ids)
-        return cls(zones, Zoning.of(zones.counts.geometry, zones.zoning.grid) if skipped else None)
+    def of(cls, engine: Engine, zones: Placed, allocation: Allocation) -> Self:
+        """Score on the land of an allocation, beside the baseline that spreads its counts evenly."""
+        zoning = _with_uncounted(zones)
+        baseline = people_by_zone(engine, by_area(allocation).map, zoning)[zones.rows]
+        scored = np.flatnonzero(~np.isnan(baseline))
+        return cls(zones, zoning, scored, _answer(engine, zones, scored, baseline[scored]))
 
-    def people(self, engine: Engine, people: Field) -> np.ndarray:
-        return people_by_zone(engine, people, self.zones.zoning, self.land)
+    def people(self, engine: Engine, source: PeopleMap) -> np.ndarray:
+        """The people that a map on the zones' grid puts in the scored zones."""
+        return people_by_zone(engine, source, self.zoning)[self.zones.rows[self.scored]]
 
-    def answer(self, engine: Engine, allocation: Allocation | None = None) -> Answer:
-        """The baseline spreads the `allocation`'s counts evenly over its zones."""
-        zoning = self.zones.zoning
-        baseline = None if allocation is None else self.people(engine, by_area(allocation).people)
-        return Answer.of(self.zones, zoning.sums(engine, zoning.grid.area_km2), baseline)
+    @property
+    def notes(self) -> list[str]:
+        left_out = np.setdiff1d(np.flatnonzero(self.zones.count), self.scored)
+        if not len(left_out):
+            return []
+        people = self.zones.count[left_out].sum()
+        ids = listed(self.zones.ids[left_out], 5)
+        return [f"The map has no data for zones with {people:,.0f} people, which are not scored: {ids}."]
+
+
+def _with_uncounted(zones: Placed) -> Zoning:
+    if len(zones.rows) == len(zones.counts.ids):
+        return zones.zoning
+    return Zoning.of(zones.counts.geometry, zones.zoning.grid)
+
+
+def _answer(engine: Engine, zones: Placed, scored: np.ndarray, baseline: np.ndarray | None = None) -> Answer:
+    area_km2 = zones.zoning.sums(engine, zones.zoning.grid.area_km2)
+    return Answer.of(zones, area_km2[scored], baseline, scored)
 
 
 def by_area(allocation: Allocation) -> Allocation:
@@ -124,22 +150,18 @@ def parents(zones: Zoning, coarse: Zoning) -> np.ndarray:
     return parent
 
 
-def open_people(paths: Sequence[str], band: int | str | None = None) -> Field:
-    """Any raster of people a cell, on its own cells."""
-    bands = open_bands(paths, band)
-    if tags_of(bands[0].path).get("units", "").endswith("km2"):
-        raise InputError(
-            f"{bands[0].path} holds a density. Give a raster of people a cell, such as population_YEAR.tif."
-        )
-    return mosaic(bands, "amount")
-
-
-def raster_by_zone(engine: Engine, pixels: Field, counts: Counts, name: str) -> tuple[Answer, np.ndarray]:
-    """Sum a raster over the counted zones, on its own cells. It may be global, or end short of the zones."""
-    grid = pixels.grid
-    grid = grid.cut(grid.window(tuple(shapely.total_bounds(project(counts.geometry, grid))))).checked()
-    validation = Validation.of(place([counts], grid)[0])
-    mapped = validation.people(engine, aligned(pixels, grid))
+def raster_by_zone(engine: Engine, source: PeopleMap, counts: Counts, name: str) -> np.ndarray:
+    """Sum a raster over the counted zones, on its own cells. It is NaN where the raster has no data."""
+    mapped = people_by_zone(engine, source, Zoning.of(counts.geometry, source.grid))
+    mapped = mapped[~np.isnan(counts.count)]
     if not (mapped > 0).any():
         raise InputError(f"{name} holds nobody in the zones of {counts.source}. Check that both cover the same place.")
-    return validation.answer(engine), mapped
+    return mapped
+
+
+def validation_of_raster(engine: Engine, grid: Grid, counts: Counts, mapped: np.ndarray) -> Validation:
+    """The zones for which a raster on `grid`, which may end short of them, has `mapped` people."""
+    bounds = shapely.total_bounds(project(counts.geometry, grid))
+    (zones,) = place([counts], grid.cut(grid.window(tuple(bounds))).checked())
+    scored = np.flatnonzero(~np.isnan(mapped))
+    return Validation(zones, zones.zoning, scored, _answer(engine, zones, scored))

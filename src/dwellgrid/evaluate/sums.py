@@ -13,7 +13,9 @@ import numpy as np
 import shapely
 
 from dwellgrid.evaluate.intervals import Law, Parts, whole_people
-from dwellgrid.read.rasters import grid_of, tags_of
+from dwellgrid.read.rasters import tags_of
+from dwellgrid.tiles import Engine
+from dwellgrid.zonal.exposure import Exposure
 from dwellgrid.zones.coverage import Zoning
 from dwellgrid.zones.place import project
 
@@ -39,15 +41,11 @@ def write_zones(path: Path, roles: dict[str, tuple[Zoning, np.ndarray]]) -> None
 
 
 def sum_intervals(
-    raster: str, polygons: gpd.GeoSeries | None, people: np.ndarray, tally: Tally
+    engine: Engine, raster: str, polygons: gpd.GeoSeries, exposure: Exposure
 ) -> tuple[np.ndarray, np.ndarray] | None:
-    """Give the bounds of `people`; None unless the raster has the interval files of its own run beside it.
+    """Give the bounds of a ``population_YEAR.tif``'s sums over some polygons, or none, by (row, code).
 
-    Args:
-        raster: A ``population_YEAR.tif``.
-        polygons: What was summed, or None for the whole raster.
-        people: The sums, as (polygons + 1, bands), whose last row is all that lies outside; or as (1, bands).
-        tally: Sums the raster over other polygons in the same way, as (polygons, bands).
+    It is None unless the raster has the interval files of its own run beside it.
     """
     name = Path(raster).name
     interval = Path(raster).with_name(name.replace("population_", "interval_", 1))
@@ -56,7 +54,13 @@ def sum_intervals(
     tags, own = tags_of(str(interval)), tags_of(raster)
     if "law" not in tags or any(tags.get(key) != own.get(key) for key in ("recipe_hash", "year", "scenario")):
         return None
-    shapes = None if polygons is None else _valid(project(polygons, grid_of(raster)))
+    grid = exposure.source.grid
+    people = exposure.people[..., 0]
+
+    def tally(pieces: gpd.GeoSeries) -> np.ndarray:
+        return exposure.of_others(engine, Zoning.of(pieces, grid))[..., 0]
+
+    shapes = _valid(project(polygons, grid)) if len(polygons) else None
     roles = gpd.read_parquet(interval.with_suffix(".parquet")).groupby("role")
     parts = {role: _parts(zones, shapes, people, tally) for role, zones in roles}
     low, high = Law(**json.loads(tags["law"])).bounds(people.ravel(), parts["kept"], parts.get("census"))

@@ -7,9 +7,9 @@ import numpy as np
 
 from dwellgrid.evaluate.held_out import HeldOut, hold_out
 from dwellgrid.evaluate.scores import Answer, Validation, parents
-from dwellgrid.layers.field import Field
 from dwellgrid.population.series import Series
 from dwellgrid.when import When
+from dwellgrid.zonal.homes import PeopleMap
 from dwellgrid.zones.placed import Placed
 
 _TOTALS_DIFFER = 0.02
@@ -50,9 +50,10 @@ class Trial:
         }
 
 
-def on_validation(series: Series, when: When, people: Field, validation: Validation, answer: Answer) -> Trial:
+def on_validation(series: Series, when: When, source: PeopleMap, validation: Validation) -> Trial:
+    answer = validation.answer
     zones, calendar = validation.zones, series.calendar
-    mapped, counted = validation.people(series.stack.engine, people), answer.counted
+    mapped, counted = validation.people(series.stack.engine, source), answer.counted
     learned = any(_same_zones(zones, census) for census in calendar.censuses)
     kept = _same_zones(zones, calendar.counts(when))
     implied = answer.baseline is not None and np.abs(answer.baseline - counted).sum() < _NO_FINER * counted.sum()
@@ -68,6 +69,7 @@ def on_validation(series: Series, when: When, people: Field, validation: Validat
             f"The map holds {abs(gap):.0%} {'more' if gap > 0 else 'fewer'} people there than they add up to, "
             "which is part of the error: check their year and their extent."
         )
+    caveats += validation.notes
     scale = f"{len(counted):,} validation zone{'s' * (len(counted) > 1)} of typically {_size(answer)}"
     return Trial(when, "validation", scale, answer, mapped, caveats, bool(learned or kept or implied))
 

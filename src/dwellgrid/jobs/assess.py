@@ -11,7 +11,7 @@ from dwellgrid.evaluate.scores import Validation
 from dwellgrid.evaluate.trials import Trial, held_out_of, on_held_out, on_validation
 from dwellgrid.jobs.intervals import write_intervals
 from dwellgrid.jobs.run import Run
-from dwellgrid.jobs.years import written
+from dwellgrid.jobs.years import written, written_map
 from dwellgrid.layers.field import Field
 from dwellgrid.models.fitting import Fit
 from dwellgrid.population.series import Series
@@ -32,7 +32,7 @@ def assess(run: Run, series: Series, dates: Sequence[When], validations: Sequenc
     findings["saturation"] = saturation_of(run, series, fit, when, _people(run, when))
     if series.section.intervals:
         findings["intervals"] = [
-            write_intervals(run, series, when, _people(run, when), assessor.held_out(when)) for when in dates
+            write_intervals(run, series, when, written_map(run, when), assessor.held_out(when)) for when in dates
         ]
     return findings
 
@@ -47,10 +47,14 @@ def usable(run: Run, validations: Sequence[Placed], dates: Sequence[When]) -> li
         elif not zones.count.any():
             run.warnings.append(f"The validation of {zones.when} is not used, as it counts nobody.")
         elif not zones.zoning.tiles(run.engine):
-            run.warnings.append(f"The validation of {zones.when} is not used, as it lies off the map. Check its `crs`.")
+            run.warnings.append(_off_the_map(zones))
         else:
             found.append(zones)
     return found
+
+
+def _off_the_map(zones: Placed) -> str:
+    return f"The validation of {zones.when} is not used, as it lies off the map. Check its `crs`."
 
 
 def by_column(run: Run) -> str:
@@ -98,9 +102,11 @@ class _Assessor:
     def _validated(self, when: When) -> Iterator[Trial]:
         for zones in self.validations:
             if zones.when.year == when.year:
-                validation = Validation.of(zones)
-                answer = validation.answer(self.run.engine, self.series.allocation(when))
-                yield on_validation(self.series, when, _people(self.run, when), validation, answer)
+                validation = Validation.of(self.run.engine, zones, self.series.allocation(when))
+                if validation.answer.counted.any():
+                    yield on_validation(self.series, when, written_map(self.run, when), validation)
+                else:
+                    self.run.warnings.append(_off_the_map(zones))
 
     def _census_trial(self, when: When) -> tuple[HeldOut, Trial | None]:
         census = nearest(self.series.calendar.censuses, when.year)

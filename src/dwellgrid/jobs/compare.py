@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from dwellgrid.errors import LimitError, RecipeError
+from dwellgrid.errors import InputError, LimitError, RecipeError, listed
 from dwellgrid.evaluate.contest import Contest, Entry, HeldOutContest, ValidationContest, rescaled
 from dwellgrid.evaluate.ranking import flat_rows
-from dwellgrid.evaluate.scores import by_area, open_people
+from dwellgrid.evaluate.scores import by_area
 from dwellgrid.jobs.assess import by_column, saturation_of, usable
 from dwellgrid.jobs.map import with_method
 from dwellgrid.jobs.results import CompareResult
@@ -20,6 +21,7 @@ from dwellgrid.jobs.years import PEOPLE, written
 from dwellgrid.layers.field import Field, blend
 from dwellgrid.layers.raster import aligned
 from dwellgrid.models.covariates import layers_read
+from dwellgrid.population.homes import homes_of
 from dwellgrid.population.series import Series
 from dwellgrid.recipe.layers import RasterSpec
 from dwellgrid.recipe.load import RecipeLike
@@ -27,6 +29,9 @@ from dwellgrid.recipe.schema import ModelSection, Recipe
 from dwellgrid.tiles import TILE_SIZE
 from dwellgrid.when import When, file_safe
 from dwellgrid.write.table import write_table
+from dwellgrid.zonal.homes import PeopleMap
+from dwellgrid.zonal.opening import one_map_of_people, open_files
+from dwellgrid.zonal.stored import write_homes
 from dwellgrid.zones.placed import Placed, nearest
 
 USUAL_MODELS = ("proportional", "forest", "xgboost")
@@ -69,6 +74,7 @@ def compare(
             seconds, contest = time.perf_counter(), _contest(run, first, when, validations[:1])
             entries, skipped = _models(run, contest, first, candidates, seconds)
             entries += _baseline_and_rasters(run, contest, first, published)
+            contest, entries = _on_common_ground(run, contest, entries)
         with run.timed("writing"):
             findings = _write(run, contest, first, entries)
         findings["comparison"]["skipped"] = skipped
@@ -100,9 +106,26 @@ def _contest(run: Run, first: Series, when: When, validations: list[Placed]) -> 
     return HeldOutContest.of(first, when)
 
 
-def _published(run: Run, paths: tuple[str, ...], when: When) -> Field:
+def _published(run: Run, paths: tuple[str, ...], when: When) -> PeopleMap:
     """Ask the stack for the files, so that URLs are fetched and the summary lists them among the inputs."""
-    return open_people(run.stack.paths(RasterSpec.model_construct(raster={None: paths}, kind="amount"), when))
+    files = run.stack.paths(RasterSpec.model_construct(raster={None: paths}, kind="amount"), when)
+    return one_map_of_people(open_files(files))
+
+
+def _on_common_ground(run: Run, contest: Contest, entries: list[Entry]) -> tuple[Contest, list[Entry]]:
+    """Leave out, for every entry alike, the zones for which a published raster has no data."""
+    known = ~np.isnan(np.sum([entry.mapped for entry in entries], axis=0))
+    if known.all():
+        return contest, entries
+    answer = contest.answer
+    lacking = listed(entry.name for entry in entries if np.isnan(entry.mapped).any())
+    if not answer.counted[known].any():
+        raise InputError(f"No zone with people has data in all of {lacking}. Compare fewer `rasters` at once.")
+    run.warnings.append(
+        f"No map is scored on zones with {answer.counted[~known].sum():,.0f} people, where there is no data in "
+        f"{lacking}: {listed(answer.ids[~known])}."
+    )
+    return contest.only(known), [replace(entry, mapped=entry.mapped[known]) for entry in entries]
 
 
 def _models(
@@ -125,17 +148,19 @@ def _models(
     return entries, skipped
 
 
-def _baseline_and_rasters(run: Run, contest: Contest, first: Series, published: dict[str, Field]) -> Iterator[Entry]:
+def _baseline_and_rasters(
+    run: Run, contest: Contest, first: Series, published: dict[str, PeopleMap]
+) -> Iterator[Entry]:
     allocation, baseline = first.allocation(contest.when), contest.answer.baseline
     assert baseline is not None
     if first.section.method != "area":
         yield Entry("area", "model", by_area(allocation).people, baseline, "area")
     for name, pixels in published.items():
-        on_grid = aligned(pixels, run.grid).stored(run.scratch)
+        on_grid = aligned(pixels.bands[0], run.grid).stored(run.scratch)
         fair = rescaled(run.engine, on_grid, allocation)
         as_it_is, as_rescaled = contest.of_raster(name, pixels, fair)
         yield Entry(name, "raster", on_grid, as_it_is)
-        yield Entry(f"{name} (rescaled)", "rescaled raster", fair, as_rescaled)
+        yield Entry(f"{name} (rescaled)", "rescaled raster", fair.bands[0], as_rescaled)
 
 
 def _write(run: Run, contest: Contest, first: Series, entries: list[Entry]) -> dict[str, Any]:
@@ -145,7 +170,10 @@ def _write(run: Run, contest: Contest, first: Series, entries: list[Entry]) -> d
             "[compare] `rasters` has the name of a model, or of another raster's rescaled map. Rename it."
         )
     name, fit = f"compared_{when.label}.tif", first.fit(nearest(run.calendar.censuses, when.year))
-    (people,) = run.write(name, {"population": reference.people}, units=PEOPLE, **when.tags)
+    tags = when.tags
+    if reference.model == first.section.method:
+        tags |= write_homes(run.folder / name, homes_of(first, when, first.allocation(when)), ["population"])
+    (people,) = run.write(name, {"population": reference.people}, units=PEOPLE, **tags)
     files: list[str] = []
     rows: list[dict[str, Any]] = []
     for entry in entries:

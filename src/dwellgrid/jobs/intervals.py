@@ -10,15 +10,15 @@ from dwellgrid.evaluate.sums import law_tag, write_zones
 from dwellgrid.grid import Tile
 from dwellgrid.jobs.run import Run
 from dwellgrid.jobs.years import PEOPLE
-from dwellgrid.layers.field import Field
-from dwellgrid.population.allocate import people_by_zone
 from dwellgrid.population.carry import remembered
 from dwellgrid.population.series import Series
 from dwellgrid.when import When
+from dwellgrid.zonal.homes import PeopleMap
+from dwellgrid.zonal.survey import people_by_zone
 from dwellgrid.zones.placed import nearest
 
 
-def write_intervals(run: Run, series: Series, when: When, people: Field, held: HeldOut) -> dict[str, Any]:
+def write_intervals(run: Run, series: Series, when: When, source: PeopleMap, held: HeldOut) -> dict[str, Any]:
     """Calibrate on the nearest census's held-out zones, and give the year's entry in the summary's `intervals`."""
     entry = {"year": when.year, "scenario": when.scenario, "level": LEVEL}
     calendar, allocation = series.calendar, series.allocation(when)
@@ -30,18 +30,23 @@ def write_intervals(run: Run, series: Series, when: When, people: Field, held: H
         return entry | {"file": None, "statement": statement}
 
     learned, roles = nearest(calendar.censuses, when.year).when.year, {"kept": (allocation.zoning, allocation.count)}
+    homes = {"kept": allocation.homes}
     years, carried = abs(when.year - learned), 0.0
     if years and series.carry and calendar.kept:
         census = nearest(calendar.kept, when.year)
         years, carried = abs(when.year - census.when.year), remembered(when.year - census.when.year)
-        roles["census"] = census.zoning, people_by_zone(run.engine, people, census.zoning, allocation.zoning)
+        roles["census"] = census.zoning, np.nan_to_num(people_by_zone(run.engine, source, census.zoning))
+        homes["census"] = series.allocation(census.when).homes
     counted = bool(calendar.census(when.year) or calendar.total(when))
     law = Law.calibrated(held.counted, held.split(), held.group).aged(years, carried, counted)
 
     def chunk(tile: Tile) -> tuple[Tile, np.ndarray]:
-        mapped = people.read(tile).ravel()
+        mapped = source.bands[0].read(tile).ravel()
         known = np.nan_to_num(mapped).astype(np.float64)
-        parts = {role: Parts.of_cells(zoning.coverage(tile), known, count) for role, (zoning, count) in roles.items()}
+        parts = {
+            role: Parts.of_cells(homes[role], tile, known, count[zoning.labels])
+            for role, (zoning, count) in roles.items()
+        }
         bounds = np.array(law.bounds(known, parts["kept"], parts.get("census")), np.float32)
         return tile, np.where(np.isnan(mapped), np.float32(np.nan), bounds)
 

@@ -10,13 +10,12 @@ from pydantic import ValidationError
 
 from dwellgrid.errors import InputError, RecipeError
 from dwellgrid.evaluate.metrics import Metrics
-from dwellgrid.evaluate.scores import open_people, raster_by_zone
+from dwellgrid.evaluate.scores import raster_by_zone, validation_of_raster
 from dwellgrid.jobs.undated import NO_YEAR, undated, undated_errors
-from dwellgrid.read.download import localised
 from dwellgrid.recipe.complaints import complaints
 from dwellgrid.recipe.schema import CountsBlock
-from dwellgrid.recipe.spill import spill
 from dwellgrid.tiles import Engine
+from dwellgrid.zonal.opening import one_map_of_people, open_raster
 from dwellgrid.zones.counts import Counts, read_counts
 
 
@@ -65,11 +64,11 @@ def score_map(
     workers: int | None = None,
     **keys: Any,
 ) -> MapScore:
-    """Sum a raster over zones, dividing shared cells by area, and compare the sums with the zones' counts.
+    """Sum a raster over zones just as `totals` does, and compare the sums with the zones' counts.
 
     Args:
         raster: People a cell: a path, glob, zip or URL, or an xarray.
-        zones: The polygons: a path or a GeoDataFrame. Those with no count are skipped.
+        zones: The polygons: a path or a GeoDataFrame. Those with no count, or wholly on nodata, are skipped.
         count: The column of people.
         band: The raster's band, if it has several.
         workers: The number of threads; by default one a core.
@@ -78,13 +77,14 @@ def score_map(
     with tempfile.TemporaryDirectory() as name, Engine.start(workers) as engine:
         folder = Path(name)
         counts = _one_year({"zones": zones, "count": count, **keys}, folder)
-        path = (
-            localised(str(raster), folder) if isinstance(raster, str | Path) else str(spill(raster, folder, "raster"))
-        )
-        answer, mapped = raster_by_zone(engine, open_people([path], band), counts, path)
+        opened = open_raster(raster, folder, band)
+        mapped = raster_by_zone(engine, one_map_of_people(opened), counts, opened.path)
+        validation = validation_of_raster(engine, opened.grid, counts, mapped)
+    answer = validation.answer
+    mapped = mapped[validation.scored]
     scores = answer.scores(mapped)
     table = pd.DataFrame({"id": answer.ids, "counted": answer.counted, "mapped": mapped, "area_km2": answer.area_km2})
-    warnings = [undated(note) for note in counts.notes]
+    warnings = [undated(note) for note in counts.notes] + opened.notes + validation.notes
     return MapScore(
         scores["counts"], scores["density"], scores["by"]["groups"] if scores["by"] else [], table, warnings
     )

@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,25 +16,22 @@ import shapely
 from dwellgrid.errors import InputError, OutputError, RecipeError, listed
 from dwellgrid.evaluate.sums import sum_intervals
 from dwellgrid.jobs.guess.names import ID_NAME, words
-from dwellgrid.layers.raster import mosaic, open_bands
-from dwellgrid.population.banded import MAX_CLASSES, NO_DATA, Banding
-from dwellgrid.population.exposure import Exposure
-from dwellgrid.population.shore import PeopleMap
+from dwellgrid.layers.raster import open_bands
 from dwellgrid.read.download import localised
-from dwellgrid.read.files import RASTER_SUFFIXES, expand, short_name
-from dwellgrid.read.rasters import band_names, grid_of, tags_of
+from dwellgrid.read.files import expand, short_name
 from dwellgrid.read.table import Table
 from dwellgrid.read.vectors import VectorSource
 from dwellgrid.recipe.expression import Expression
 from dwellgrid.recipe.spill import spill
 from dwellgrid.recipe.values import known_crs
 from dwellgrid.tiles import Engine
-from dwellgrid.write.land import read_land
 from dwellgrid.write.table import TABLE_SUFFIXES, csv_text, write_table
+from dwellgrid.zonal.banding import MAX_CLASSES, Banding
+from dwellgrid.zonal.opening import open_raster
+from dwellgrid.zonal.table import Sums
 from dwellgrid.zones.coverage import Zoning
 from dwellgrid.zones.polygons import dissolve, feature_ids, read_polygons
 
-EVERYWHERE, OUTSIDE, TWICE = "(all)", "(outside the zones)", "(counted twice)"
 _GDAL_CACHE_BYTES = 256 * 2**20  # A cut cell looks at its neighbours, so three rows of blocks are in use.
 
 
@@ -70,7 +67,7 @@ def totals(
     """Sum a raster of people per cell by exact area, in rows that add up to its whole population.
 
     Args:
-        raster: A file, glob, zip, URL or xarray. Each band gives a column; a single one is called ``people``.
+        raster: A file, glob, zip, URL or xarray. Each band gives a column; a single one of people is ``people``.
         zones: Polygons, as a file or a GeoDataFrame in any CRS. By default the whole raster is summed.
         by: Another raster, such as flood depth or land cover, whose classes or bands split each zone's row.
         bins: The rising edges of the bands of `by`. Without them, each of its values is a class.
@@ -90,31 +87,26 @@ def totals(
         rasterio.Env(GDAL_CACHEMAX=_GDAL_CACHE_BYTES),
         Engine.start(workers) as engine,
     ):
-        given = {"raster": raster, "zones": zones, "by": by}
+        opened = open_raster(raster, Path(scratch))
+        given = {"zones": zones, "by": by}
         paths = {name: _local(value, name, Path(scratch)) for name, value in given.items() if value is not None}
+        paths["raster"] = opened.path
         target = None if out is None else _target(Path(out), list(paths.values()))
-        source, columns = _open(paths["raster"])
-        banding = Banding(mosaic(open_bands([paths["by"]], band), "class"), edges) if "by" in paths else None
+        banding = Banding.of(open_bands([paths["by"]], band), edges) if "by" in paths else None
         if zones is None:
-            polygons = gpd.GeoSeries([], crs=source.grid.crs)
+            polygons = gpd.GeoSeries([], crs=opened.grid.crs)
         else:
             picked = Expression(where) if where else None
             polygons = _polygons(VectorSource((paths["zones"],), picked, layer, crs and known_crs(crs)), id)
-        zoning = Zoning.of(polygons, source.grid)
+        zoning = Zoning.of(polygons, opened.grid)
         warnings = _off_the_raster(zoning, polygons.index, paths)
-        exposure = Exposure.of(engine, source, zoning, banding)
-        values = dict(zip(columns, np.moveaxis(exposure.people, 2, 0), strict=True))
-        if len(columns) == 1:
-
-            def tally(pieces: gpd.GeoSeries) -> np.ndarray:
-                return exposure.alike(engine, source, Zoning.of(pieces, source.grid), banding)[..., 0]
-
-            bounds = sum_intervals(paths["raster"], polygons if len(polygons) else None, values["people"], tally)
-            values |= dict(zip(("low", "high"), bounds or (), strict=False))
-    table = _table(values, exposure, polygons, banding)
+        sums = Sums.of(engine, opened, zoning, banding, partial(sum_intervals, engine, opened.path, polygons))
+    table = sums.table(polygons)
     if target is not None:
         write_table(table, target)
-    return TotalsResult(table, [*warnings, *_notes(exposure, banding)], target)
+    if zones is not None:
+        warnings += opened.notes
+    return TotalsResult(table, [*warnings, *sums.notes(polygons.index)], target)
 
 
 def _require(source: Any, name: str, **options: object) -> None:
@@ -147,20 +139,6 @@ def _target(out: Path, inputs: list[str]) -> Path:
     return out
 
 
-def _open(path: str) -> tuple[PeopleMap, list[str]]:
-    first, *others = expand(path, RASTER_SUFFIXES)
-    tags, grid = tags_of(first), grid_of(first)
-    if "law" in tags or tags.get("units", "").endswith("per km2"):
-        raise InputError(f"The cells of {short_name(path)} cannot be added up. Sum population_YEAR.tif instead.")
-    names = [f"band_{name}" if name == str(number) else name for number, name in enumerate(band_names(first), 1)]
-    bands = [mosaic(open_bands([path], number), "amount") for number in range(1, len(names) + 1)]
-    land = None if others else read_land(first)
-    taken = ["zone", "band", "class", "geometry", "fid", "geom", *(name.casefold() for name in names)]
-    columns = [name if taken.count(name.casefold()) == 1 else f"{name}_{n}" for n, name in enumerate(names, 1)]
-    alone = len(names) == 1 and not short_name(first).startswith("groups_")
-    return PeopleMap(bands, None if land is None else Zoning.of(land, grid)), ["people"] if alone else columns
-
-
 def _polygons(source: VectorSource, id: str | None) -> gpd.GeoSeries:
     """Read the zones, indexed by their ids. Features that share an id are one zone."""
     features = read_polygons(source)
@@ -184,50 +162,5 @@ def _off_the_raster(zoning: Zoning, ids: pd.Index, paths: dict[str, str]) -> lis
             f"No zone of {short_name(paths['zones'])} lies on {short_name(paths['raster'])}. "
             "Check that they are of the same place, and the zones' CRS (--crs)."
         )
-    beyond = ids[(inside < 0.99 * area) | (area == 0)]
+    beyond = ids[(inside < 0.99 * area) & (inside > 0)]
     return [f"Zones reach beyond the raster, and nobody is counted there: {listed(beyond)}."] if len(beyond) else []
-
-
-def _table(
-    values: dict[str, np.ndarray], exposure: Exposure, polygons: gpd.GeoSeries, banding: Banding | None
-) -> pd.DataFrame:
-    """Give a row for each zone and code. `values` has each column as (zone or outside, code)."""
-    names = [*polygons.index, OUTSIDE if len(polygons) else EVERYWHERE]
-    if exposure.twice is not None:
-        names.append(TWICE)
-        extra = [*-exposure.twice.T, *np.full((2, len(exposure.codes)), np.nan)]  # No interval goes with it.
-        values = {name: np.vstack([rows, last]) for (name, rows), last in zip(values.items(), extra, strict=False)}
-    row = np.repeat(np.arange(len(names)), len(exposure.codes))
-    table = pd.DataFrame({"zone": np.array(names, object)[row]})
-    if banding is not None:
-        table["class" if banding.edges is None else "band"] = _labels(exposure.codes, banding.edges) * len(names)
-    for name, rows in values.items():
-        table[name] = rows.ravel().round(6) + 0.0
-    if not len(polygons):
-        return table
-    return gpd.GeoDataFrame(table, geometry=np.append(np.array(polygons.array), [None, None])[row], crs=polygons.crs)
-
-
-def _labels(codes: list[float], edges: np.ndarray | None) -> list[str]:
-    def written(numbers: np.ndarray) -> list[str]:
-        return [np.format_float_positional(number, trim="-") for number in numbers]
-
-    if edges is None:
-        return [*written(np.array(codes[:-1], np.float32)), "no data"]
-    marks = written(edges) or ["inf"]
-    between = [f"[{low}, {high})" for low, high in pairwise(marks)]
-    return [f"< {marks[0]}", *between, *[f">= {marks[-1]}"] * bool(len(edges)), "no data"]
-
-
-def _notes(exposure: Exposure, banding: Banding | None) -> list[str]:
-    notes = []
-    if exposure.negative < 0:
-        notes.append(
-            f"The raster has negative cells, which take {-exposure.negative:,.6g} off the sums. If they stand for "
-            "no data, declare that with `rio edit-info --nodata`."
-        )
-    if exposure.twice is not None:
-        notes.append(f"Zones overlap. Each has all its people, and the row {TWICE} takes the repeats off the sum.")
-    if banding is not None and not exposure.people[:, np.array(exposure.codes) != NO_DATA].any():
-        notes.append("The --by raster has no data wherever people live. Check that it is of the same place.")
-    return notes

@@ -14,13 +14,16 @@ from dwellgrid.layers.raster import mosaic, open_bands
 from dwellgrid.models.covariates import layers_read
 from dwellgrid.models.fitting import Fit, inhabitable
 from dwellgrid.population.allocate import Allocation
-from dwellgrid.population.audit import Audit
+from dwellgrid.population.audit import audit
 from dwellgrid.population.groups import groups
+from dwellgrid.population.homes import homes_of, homes_of_groups
 from dwellgrid.population.novelty import share_unseen
 from dwellgrid.population.series import Series
 from dwellgrid.when import When
 from dwellgrid.write.geotiff import tiles_of
-from dwellgrid.write.land import write_land
+from dwellgrid.zonal.homes import PeopleMap
+from dwellgrid.zonal.opening import open_files, people_map
+from dwellgrid.zonal.stored import write_homes
 from dwellgrid.zones.placed import nearest
 
 PEOPLE = "people per cell"
@@ -39,14 +42,14 @@ def write_years(run: Run, series: Series, dates: Sequence[When], density: bool =
         with run.timed("weighing"):
             allocation = series.allocation(when)
         with run.timed("writing"):
-            audit = _write_year(run, series, when, allocation, density)
+            verdict = _write_year(run, series, when, allocation, density)
             covariates = fit.covariates(series.stack, when)
             if (key := (fit.key, covariates.key, allocation.zoning.key)) not in unseen:
                 seen = when == fit.census.when and allocation.zoning is fit.census.zoning
                 unseen[key] = 0.0 if seen else share_unseen(run.engine, fit.sample, covariates, allocation.zoning)
         notes = _basis(run, series, when, allocation) | _held(run, series, when, layers)
         file = {"year": when.year, "scenario": when.scenario, "file": f"population_{when.label}.tif"}
-        years.append(file | {"people": audit["counted"], "audit": audit, "share_unseen": unseen[key], **notes})
+        years.append(file | {"people": verdict["counted"], "audit": verdict, "share_unseen": unseen[key], **notes})
     with run.timed("writing"):
         _write_changes(run, dates)
     return {"years": years, "models": [_described(run, series.fits[year]) for year in sorted(series.fits)]}
@@ -57,20 +60,27 @@ def written(run: Run, name: str) -> Field:
     return mosaic(open_bands([str(run.folder / name)]), "amount")
 
 
+def written_map(run: Run, when: When) -> PeopleMap:
+    """One of the run's maps of people, with its homes, as `totals` would read them."""
+    return people_map(open_files([str(run.folder / f"population_{when.label}.tif")]).bands)
+
+
 def _write_year(run: Run, series: Series, when: When, allocation: Allocation, density: bool) -> dict[str, float]:
-    name, audit, grid = f"population_{when.label}.tif", Audit(allocation), run.grid
-    tags = when.tags | write_land(run.folder, allocation.zoning)
-    (total,) = run.write_tiles(
-        name, audit.tiles(run.engine, f"Mapping {when}"), ["population"], False, units=PEOPLE, **tags
-    )
-    verdict = audit.verdict(float(total), name)
+    name = f"population_{when.label}.tif"
+    grid = run.grid
+    tags = when.tags | write_homes(run.folder / name, homes_of(series, when, allocation), ["population"])
+    run.write_tiles(name, allocation.tiles(run.engine, f"Mapping {when}"), ["population"], False, units=PEOPLE, **tags)
+    verdict = audit(run.engine, run.folder / name, allocation)
     tiles, people = allocation.zoning.tiles(run.engine), written(run, name)
     if density:
         dense = run.engine.map(lambda tile: (tile, (people.read(tile) / grid.area_km2(tile)).astype("f4")), tiles)
-        run.write_tiles(f"density_{when.label}.tif", dense, ["density"], False, units="people per km2", **tags)
+        run.write_tiles(f"density_{when.label}.tif", dense, ["density"], False, units="people per km2", **when.tags)
     if fields := groups(series.calendar, when, allocation):
         bands = tiles_of(run.engine, list(fields.values()), tiles, f"Groups of {when}")
-        run.write_tiles(f"groups_{when.label}.tif", bands, list(fields), False, units=PEOPLE, **tags)
+        name = f"groups_{when.label}.tif"
+        homes = homes_of_groups(series, when, allocation, list(fields))
+        tags = when.tags | write_homes(run.folder / name, homes, list(fields))
+        run.write_tiles(name, bands, list(fields), False, units=PEOPLE, **tags)
     if (fit := series.fits.get(when.year)) and fit.model.coefficient_names():
         _write_coefficients(run, series, fit, when)
     return verdict
@@ -98,9 +108,11 @@ def _write_changes(run: Run, dates: Sequence[When]) -> None:
         pairs |= {(own[0], own[-1]), *(pairwise(own) if len(own) <= _FEW_YEARS else ())}
     for first, last in pairs:
         if first.year < last.year:
-            before, after = (written(run, f"population_{when.label}.tif") for when in (first, last))
-            change = blend([(after, 1), (before, -1)])
-            run.write(f"change_{first.year}_{last.label}.tif", {"change": change}, units=PEOPLE)
+            earlier, later = (f"population_{when.label}.tif" for when in (first, last))
+            change = blend([(written(run, later), 1), (written(run, earlier), -1)])
+            run.write(
+                f"change_{first.year}_{last.label}.tif", {"change": change}, units=PEOPLE, earlier=earlier, later=later
+            )
 
 
 def _basis(run: Run, series: Series, when: When, allocation: Allocation) -> dict[str, Any]:

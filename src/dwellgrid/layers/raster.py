@@ -1,7 +1,8 @@
 """Layers read from rasters: the `raster` layer, and `cover` of a raster's classes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -90,7 +91,7 @@ def require_tiles(bands: Sequence[Band]) -> None:
             )
 
 
-def mosaic(bands: Sequence[Band], kind: Kind) -> Field:
+def mosaic(bands: Sequence[Band], kind: Kind, read: Callable[[Band, Tile], np.ndarray] = Band.read) -> Field:
     """Join files on the cells of the finest. Where they overlap, the first that knows a cell gives its value."""
     require_tiles(bands)
     finest = min(
@@ -101,7 +102,7 @@ def mosaic(bands: Sequence[Band], kind: Kind) -> Field:
     for band in bands:
         offset = band.grid.offset_in(grid)
         extent = grid.whole if offset is None else Tile(*offset, band.grid.height, band.grid.width)
-        own = Field(key_of(band, kind), band.grid, kind, band.read)
+        own = Field(key_of(band, kind), band.grid, kind, partial(read, band))
         members.append((extent, offset is not None, regridded(own, grid) if offset is None else own))
 
     def compute(tile: Tile) -> np.ndarray:
@@ -114,7 +115,9 @@ def mosaic(bands: Sequence[Band], kind: Kind) -> Field:
                 values[shared.within(tile)] = joined(values[shared.within(tile)], part, add)
         return values
 
-    return Field(key_of(bands, kind), grid, kind, compute if len(bands) > 1 else bands[0].read, sources=(grid,))
+    return Field(
+        key_of(bands, kind), grid, kind, compute if len(bands) > 1 else partial(read, bands[0]), sources=(grid,)
+    )
 
 
 def aligned(pixels: Field, grid: Grid, fill: Fill = None) -> Field:

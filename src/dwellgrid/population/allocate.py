@@ -1,5 +1,6 @@
-"""The one allocator, from a field of weights to a field of people, and the way back to zones."""
+"""The one allocator, from a field of weights to a field of people."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,6 +10,7 @@ from dwellgrid.grid import Tile
 from dwellgrid.layers.field import Field
 from dwellgrid.store import key_of
 from dwellgrid.tiles import Engine
+from dwellgrid.zonal.homes import Homes, PeopleMap
 from dwellgrid.zones.coverage import Coverage, Zoning
 
 
@@ -39,25 +41,40 @@ class Allocation:
         """Share other counts, such as a group's, in the same way."""
         return replace(self, count=count)
 
-    def fill(self, coverage: Coverage) -> tuple[np.ndarray, np.ndarray]:
-        """Give a tile's people, NaN outside the zones, and how many of them each of its zones has put there."""
-        tile, zones = coverage.tile, coverage.zones
+    @property
+    def homes(self) -> Homes:
+        """Whose people each cell holds."""
+        labels = self.zoning.labels
+        return Homes(self.zoning.unmerged(), self.per_weight[None, labels], self.per_km2[None, labels])
+
+    def fill(self, coverage: Coverage) -> np.ndarray:
+        """Give a tile's people, NaN outside the zones."""
+        tile = coverage.tile
         if not len(coverage.runs):
-            return np.full(tile.shape, np.nan, np.float32), np.zeros(len(zones))
-        weights = self.weights.read(tile)
-        people = coverage.spread(self.per_weight) * weights
-        placed = coverage.aggregate(weights) * self.per_weight[zones]
-        if self.per_km2[zones].any():
-            area = self.zoning.grid.area_km2(tile)
-            people += coverage.spread(self.per_km2) * area
-            placed += coverage.aggregate(area) * self.per_km2[zones]
+            return np.full(tile.shape, np.nan, np.float32)
+        people = coverage.spread(self.per_weight) * self.weights.read(tile)
+        if self.per_km2[coverage.zones].any():
+            people += coverage.spread(self.per_km2) * self.zoning.grid.area_km2(tile)
         people[coverage.spread() == 0] = np.nan
-        return people.astype(np.float32), placed
+        return people.astype(np.float32)
+
+    def tiles(self, engine: Engine, label: str = "") -> Iterator[tuple[Tile, np.ndarray]]:
+        """Give the people of each tile that a zone reaches."""
+
+        def filled(tile: Tile) -> tuple[Tile, np.ndarray] | None:
+            coverage = self.zoning.coverage(tile)
+            return (tile, self.fill(coverage)) if len(coverage.runs) else None
+
+        return filter(None, engine.map(filled, self.zoning.tiles(engine), label))
 
     @property
     def people(self) -> Field:
         key = key_of(self.weights.key, self.zoning.key, self.count)
-        return Field(key, self.zoning.grid, "amount", lambda tile: self.fill(self.zoning.coverage(tile))[0])
+        return Field(key, self.zoning.grid, "amount", lambda tile: self.fill(self.zoning.coverage(tile)))
+
+    @property
+    def map(self) -> PeopleMap:
+        return PeopleMap([self.people], self.homes)
 
 
 def allocate(engine: Engine, weights: Field, zoning: Zoning, count: np.ndarray, label: str = "") -> Allocation:
@@ -68,18 +85,3 @@ def allocate(engine: Engine, weights: Field, zoning: Zoning, count: np.ndarray, 
         return np.column_stack([coverage.aggregate(part) for part in parts])
 
     return Allocation(weights, zoning, count, *zoning.total(engine, sums, label).T)
-
-
-def people_by_zone(engine: Engine, people: Field, zoning: Zoning, land: Zoning | None = None) -> np.ndarray:
-    """Divide each cell's people among the zones over it, by area.
-
-    A coastal cell's people all live on its land part, so the zones share them all. If the `land` that the map was made
-    for is given, the part of it that the zones leave bare keeps its share.
-    """
-
-    def sums(coverage: Coverage) -> np.ndarray:
-        tile: Tile = coverage.tile
-        covered = coverage.spread() if land is None else np.maximum(coverage.spread(), land.coverage(tile).spread())
-        return coverage.aggregate(np.divide(people.read(tile), covered, out=np.zeros(tile.shape), where=covered > 0))
-
-    return zoning.total(engine, sums)

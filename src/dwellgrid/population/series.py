@@ -10,12 +10,13 @@ from dwellgrid.grid import Tile
 from dwellgrid.layers.field import Field, blend
 from dwellgrid.layers.stack import Stack
 from dwellgrid.models.fitting import Fit
-from dwellgrid.population.allocate import Allocation, allocate, people_by_zone
+from dwellgrid.population.allocate import Allocation, allocate
 from dwellgrid.population.calendar import Calendar
 from dwellgrid.population.carry import carried, remembered, usual_rate
 from dwellgrid.recipe.schema import ModelSection
 from dwellgrid.store import Store, key_of
 from dwellgrid.when import When, bracket
+from dwellgrid.zonal.survey import people_by_zone
 from dwellgrid.zones.coverage import Zoning
 from dwellgrid.zones.placed import Placed, nearest
 
@@ -100,7 +101,7 @@ class Series:
         """A census's people in each zone of the totals. A zone that it does not count has nobody to grow from."""
         if totals.counts.geometry is None:
             return np.array([self._people_within(census, nearest(self.calendar.censuses, totals.when.year))])
-        people = people_by_zone(self.stack.engine, self._census(census).people, totals.zoning, census.zoning)
+        people = np.nan_to_num(people_by_zone(self.stack.engine, self._census(census).map, totals.zoning))
         if totals.count[people == 0].sum() > _MOST_UNCOUNTED * totals.count.sum():
             raise InputError(
                 f"`anchor` grows the census of {census.when}, which has nobody in {listed(totals.ids[people == 0])} of "

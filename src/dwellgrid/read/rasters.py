@@ -89,6 +89,13 @@ def tags_of(path: str) -> dict[str, str]:
         return dataset.tags()
 
 
+def units_of(band: Band) -> str:
+    """The unit that a band or its file states, if any."""
+    with _named(band.path), _open(band.path) as dataset:
+        own = dataset.units[band.number - 1] or dataset.tags(band.number).get("units")
+        return own or dataset.tags().get("units", "")
+
+
 @contextmanager
 def _named(path: str) -> Iterator[None]:
     try:

@@ -1,5 +1,6 @@
 """Zones on a grid, and the sparse zones-by-cells matrix of each tile."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
@@ -9,9 +10,10 @@ import shapely
 from geopandas import GeoSeries
 
 from dwellgrid.grid import Grid, Tile
+from dwellgrid.kernels.intersect import Entries, marked_entries
 from dwellgrid.kernels.overlap import Rings, covered_runs, spread_runs, sum_runs
 from dwellgrid.store import key_of
-from dwellgrid.tiles import Engine
+from dwellgrid.tiles import Engine, tiles_over
 from dwellgrid.zones.place import project
 
 _SPECK = 1e-4  # The side, in cells, of the square that stands for a zone too small to measure.
@@ -54,6 +56,22 @@ class Coverage:
         cells = np.arange(length.sum()) + np.repeat(first - (length.cumsum() - length), length)
         return np.repeat(self.zones[row], length), cells, np.repeat(self.shares, length)
 
+    def entries_in(self, marked: np.ndarray) -> Entries:
+        """The non-zero entries of the marked cells, by cell and then by zone."""
+        run, cell = marked_entries(self.runs, marked.ravel())
+        order = np.argsort(cell, kind="stable")
+        run = run[order]
+        return Entries(cell[order], self.zones[self.runs[run, 0]], self.shares[run])
+
+    def polygons_over(self) -> np.ndarray:
+        """The number of polygons that reach into each cell."""
+        return replace(self, shares=np.ones(len(self.shares))).spread()
+
+    def shared_cells(self) -> np.ndarray:
+        """Mark the cells that are not simply all of one polygon's, or outside them all."""
+        # A partial share counts twice, so that only one whole polygon gives a sum of 1.
+        return replace(self, shares=np.where(self.shares == 1, 1.0, 2.0)).spread() > 1
+
 
 @dataclass(frozen=True)
 class Zoning:
@@ -89,6 +107,22 @@ class Zoning:
         """Join zones: zone i becomes part of zone `labels[i]`."""
         return replace(self, key=key_of(self.key, labels), labels=labels[self.labels])
 
+    def unmerged(self) -> Self:
+        """Make each polygon a zone of its own."""
+        labels = np.arange(len(self.shapes))
+        if np.array_equal(labels, self.labels):
+            return self
+        return replace(self, key=key_of(self.key, "unmerged"), labels=labels)
+
+    def subdivided(self, times: int) -> Self:
+        """The same polygons, for their coverage of cells that are `times` smaller a side."""
+        grid = self.grid
+        height = grid.height * times
+        width = grid.width * times
+        fine = replace(grid, dx=grid.dx / times, dy=grid.dy / times, height=height, width=width)
+        rings = self.rings._replace(rows=self.rings.rows * times, cols=self.rings.cols * times)
+        return replace(self, key=key_of(self.key, times), grid=fine, rings=rings, boxes=self.boxes * times)
+
     def _near(self, tile: Tile) -> np.ndarray:
         top, bottom, left, right = self.boxes.T
         rows = (bottom > tile.row) & (top < tile.row + tile.height)
@@ -100,7 +134,14 @@ class Zoning:
 
     def tiles(self, engine: Engine) -> list[Tile]:
         """The grid's tiles that a zone may reach."""
-        return [tile for tile in engine.tiles(self.grid) if len(self._near(tile))]
+        top, bottom, left, right = self.boxes[~np.isnan(self.boxes[:, 0])].T
+        if not len(top):
+            return []
+        row = math.floor(top.min())
+        col = math.floor(left.min())
+        extent = Tile(row, col, math.ceil(bottom.max()) - row, math.ceil(right.max()) - col)
+        candidates = tiles_over(self.grid, engine.tile_size, extent & self.grid.whole)
+        return [tile for tile in candidates if len(self._near(tile))]
 
     def total(self, engine: Engine, part: Callable[[Coverage], np.ndarray], label: str = "") -> np.ndarray:
         """Add up, by zone, what `part` gives for each covered tile: an array with a row for each of its `zones`."""

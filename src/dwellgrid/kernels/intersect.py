@@ -1,0 +1,265 @@
+"""The exact area that two polygons share within a cell.
+
+Within one cell, a polygon is a whole number of copies of the cell, plus or minus the trapezoid to
+the right of each piece of its outline there. The area that two polygons share is therefore a sum
+over pairs of trapezoids. No outline is ever rebuilt, so borders that touch or coincide need no care.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from dwellgrid.kernels.overlap import Rings
+
+# Sums of trapezoids leave about this much, in cells, where two polygons only touch.
+_RESIDUE = 1e-13
+
+
+class Entries(NamedTuple):
+    """The share of some cells that each polygon covers, in the order of the cells."""
+
+    cell: np.ndarray  # Flat indices in a window.
+    polygon: np.ndarray
+    share: np.ndarray
+
+
+class _Outlines(NamedTuple):
+    """The trapezoids of each of some `Entries`. Those of entry i run from first[i] to stop[i]."""
+
+    first: np.ndarray
+    stop: np.ndarray
+    trapezoids: np.ndarray  # Rows of (upper y, lower y, upper x, lower x, sign), within the cell.
+
+
+@njit(cache=True, nogil=True)
+def marked_entries(runs: np.ndarray, marked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give the run and the flat cell wherever a run passes over a marked cell."""
+    count = 0
+    for run in range(len(runs)):
+        for cell in range(runs[run, 1], runs[run, 1] + runs[run, 2]):
+            count += marked[cell]
+    found_runs = np.empty(count, np.int64)
+    found_cells = np.empty(count, np.int64)
+    count = 0
+    for run in range(len(runs)):
+        for cell in range(runs[run, 1], runs[run, 1] + runs[run, 2]):
+            if marked[cell]:
+                found_runs[count] = run
+                found_cells[count] = cell
+                count += 1
+    return found_runs, found_cells
+
+
+def shared_areas(
+    one: Entries,
+    one_rings: Rings,
+    other: Entries,
+    other_rings: Rings,
+    window: tuple[int, int, int, int],
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Intersect two sets of polygons, cell by cell, in a window (row, column, height, width).
+
+    Gives each pair of entries that share ground, as their positions in `one` and in `other`, and
+    the area that they share, in cells.
+    """
+    first_partner = np.searchsorted(other.cell, one.cell, "left")
+    stop_partner = np.searchsorted(other.cell, one.cell, "right")
+    one_outlines = _outlines(one, one_rings, window)
+    other_outlines = _outlines(other, other_rings, window)
+    room = 2 * (len(one.cell) + len(other.cell))
+    while True:
+        pairs = np.empty((room, 2), np.int64)
+        areas = np.empty(room)
+        count = _intersect(
+            one.share, one_outlines, other.share, other_outlines, first_partner, stop_partner, pairs, areas
+        )
+        if count <= room:
+            return pairs[:count, 0], pairs[:count, 1], areas[:count]
+        room = count
+
+
+def _outlines(entries: Entries, rings: Rings, window: tuple[int, int, int, int]) -> _Outlines:
+    """Cut the polygons' outlines into the trapezoids of each cell that they cover in part."""
+    row, col, height, width = map(int, window)
+    partial = entries.share < 1
+    marked = np.zeros(height * width, np.bool_)
+    marked[entries.cell[partial]] = True
+    chosen = np.unique(entries.polygon[partial])
+    room = 8 * len(entries.cell)
+    while True:
+        keys = np.empty(room, np.int64)
+        trapezoids = np.empty((room, 5))
+        count = _cut_edges(*rings, chosen, (row, col, height, width), marked, keys, trapezoids)
+        if count <= room:
+            break
+        room = count
+    order = np.argsort(keys[:count], kind="stable")
+    keys = keys[order]
+    entry_keys = entries.polygon * len(marked) + entries.cell
+    first = np.searchsorted(keys, entry_keys, "left")
+    stop = np.where(partial, np.searchsorted(keys, entry_keys, "right"), first)
+    return _Outlines(first, stop, trapezoids[order])
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _cut_edges(
+    rows: np.ndarray,
+    cols: np.ndarray,
+    joined: np.ndarray,
+    starts: np.ndarray,
+    chosen: np.ndarray,
+    window: tuple[int, int, int, int],
+    marked: np.ndarray,
+    keys: np.ndarray,
+    trapezoids: np.ndarray,
+) -> int:
+    """Fill in the trapezoids of the marked cells, and give their number even if there is no room."""
+    top, left, height, width = window
+    count = 0
+    for polygon in chosen:
+        for vertex in range(starts[polygon], starts[polygon + 1] - 1):
+            # Each edge is followed from west to east, and `way` is -1 if it really runs the other way.
+            way = 1 if cols[vertex] <= cols[vertex + 1] else -1
+            west = vertex if way == 1 else vertex + 1
+            east = vertex + 1 if way == 1 else vertex
+            if not joined[vertex] or max(rows[west], rows[east]) < top:
+                continue
+            if min(rows[west], rows[east]) >= top + height:
+                continue
+            slope = (rows[east] - rows[west]) / (cols[east] - cols[west])
+            first_col = max(math.floor(cols[west]), left)
+            last_col = min(math.floor(cols[east]), left + width - 1)
+            for col in range(first_col, last_col + 1):
+                crosses_in = cols[west] < col
+                crosses_out = cols[east] >= col + 1
+                x0 = 0.0 if crosses_in else cols[west] - col
+                x1 = 1.0 if crosses_out else cols[east] - col
+                y0 = rows[west] + (col - cols[west]) * slope if crosses_in else rows[west]
+                y1 = rows[west] + (col + 1 - cols[west]) * slope if crosses_out else rows[east]
+                first_row = max(math.floor(min(y0, y1)), top)
+                last_row = min(math.floor(max(y0, y1)), top + height - 1)
+                for row in range(first_row, last_row + 1):
+                    cell = (row - top) * width + col - left
+                    if not marked[cell]:
+                        continue
+                    key = polygon * len(marked) + cell
+                    if crosses_in and math.floor(y0) == row:
+                        # The outline west of the cell acts as a line down the cell's western side.
+                        count = _keep(keys, trapezoids, count, key, y0 - row, 1.0, 0.0, 0.0, -way)
+                    upper = max(min(y0, y1), row)
+                    lower = min(max(y0, y1), row + 1)
+                    if lower > upper:
+                        upper_x = x0 + (x1 - x0) * (upper - y0) / (y1 - y0)
+                        lower_x = x0 + (x1 - x0) * (lower - y0) / (y1 - y0)
+                        sign = way if y1 > y0 else -way
+                        count = _keep(keys, trapezoids, count, key, upper - row, lower - row, upper_x, lower_x, sign)
+    return count
+
+
+@njit(cache=True, nogil=True)
+def _keep(
+    keys: np.ndarray,
+    trapezoids: np.ndarray,
+    count: int,
+    key: int,
+    upper: float,
+    lower: float,
+    upper_x: float,
+    lower_x: float,
+    sign: int,
+) -> int:
+    if count < len(keys):
+        keys[count] = key
+        trapezoids[count, 0] = upper
+        trapezoids[count, 1] = lower
+        trapezoids[count, 2] = upper_x
+        trapezoids[count, 3] = lower_x
+        trapezoids[count, 4] = sign
+    return count + 1
+
+
+@njit(cache=True, nogil=True)
+def _intersect(
+    one_shares: np.ndarray,
+    one: _Outlines,
+    other_shares: np.ndarray,
+    other: _Outlines,
+    first_partner: np.ndarray,
+    stop_partner: np.ndarray,
+    pairs: np.ndarray,
+    areas: np.ndarray,
+) -> int:
+    """Fill in the pairs that share ground, and give their number even if there is no room."""
+    one_measures = _measures(one_shares, one)
+    other_measures = _measures(other_shares, other)
+    count = 0
+    for i in range(len(one_shares)):
+        one_copies, one_area, north, south = one_measures[i]
+        for j in range(first_partner[i], stop_partner[i]):
+            other_copies, other_area, other_north, other_south = other_measures[j]
+            if north >= other_south or south <= other_north:
+                continue
+            area = one_copies * other_copies + one_copies * other_area + other_copies * one_area
+            for a in range(one.first[i], one.stop[i]):
+                for b in range(other.first[j], other.stop[j]):
+                    area += _common_area(one.trapezoids[a], other.trapezoids[b])
+            if area > _RESIDUE:
+                if count < len(areas):
+                    pairs[count, 0] = i
+                    pairs[count, 1] = j
+                    areas[count] = min(area, one_shares[i], other_shares[j])
+                count += 1
+    return count
+
+
+@njit(cache=True, nogil=True)
+def _measures(shares: np.ndarray, outlines: _Outlines) -> np.ndarray:
+    """Give each entry's copies of the cell, its trapezoids' area, and the strip that holds its ground.
+
+    The strips spare most of the work in a cell that holds many small polygons.
+    """
+    measures = np.empty((len(shares), 4))
+    for entry in range(len(shares)):
+        area = 0.0
+        north = 1.0
+        south = 0.0
+        for index in range(outlines.first[entry], outlines.stop[entry]):
+            upper, lower, upper_x, lower_x, sign = outlines.trapezoids[index]
+            area += sign * (lower - upper) * (1 - (upper_x + lower_x) / 2)
+            north = min(north, upper)
+            south = max(south, lower)
+        copies = round(shares[entry] - area)
+        # With no copy of the whole cell, all the ground lies within the trapezoids.
+        enclosed = copies == 0
+        measures[entry, 0] = copies
+        measures[entry, 1] = area
+        measures[entry, 2] = north if enclosed else 0.0
+        measures[entry, 3] = south if enclosed else 1.0
+    return measures
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _common_area(one: np.ndarray, other: np.ndarray) -> float:
+    """The signed area that lies to the right of both of two pieces of outline."""
+    upper = max(one[0], other[0])
+    lower = min(one[1], other[1])
+    if lower <= upper:
+        return 0.0
+    one_upper = _x_at(one, upper)
+    one_lower = _x_at(one, lower)
+    upper_lead = _x_at(other, upper) - one_upper
+    lower_lead = _x_at(other, lower) - one_lower
+    # The mean distance by which the other piece lies to the right of this one, where it does.
+    if upper_lead * lower_lead >= 0:
+        mean_lead = max(upper_lead + lower_lead, 0.0) / 2
+    else:
+        mean_lead = max(upper_lead, lower_lead) ** 2 / abs(upper_lead - lower_lead) / 2
+    return one[4] * other[4] * (lower - upper) * (1 - (one_upper + one_lower) / 2 - mean_lead)
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _x_at(trapezoid: np.ndarray, y: float) -> float:
+    along = (y - trapezoid[0]) / (trapezoid[1] - trapezoid[0])
+    return trapezoid[2] + (trapezoid[3] - trapezoid[2]) * along

@@ -1,0 +1,108 @@
+"""The polygons that a map is summed over, and which of them are the map's own zones."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import shapely
+
+from dwellgrid.grid import Tile
+from dwellgrid.kernels.intersect import shared_areas
+from dwellgrid.kernels.overlap import Rings
+from dwellgrid.zonal.homes import NO_HOME, Homes
+from dwellgrid.zones.coverage import Zoning
+
+# Two drawings are of one polygon if their corners agree to this share of a cell, or of the polygon's
+# width if that is less. It allows for coordinates that were rounded to centimetres.
+_SAME_WITHIN = 1e-3
+# Corners are compared along this slanting direction, which no regular pattern of them lines up with.
+_SLANT = 0.618034
+
+
+@dataclass(frozen=True)
+class Polygons:
+    """Polygons on a map's grid, each a zone of its own.
+
+    A polygon that is one of the map's own zones gets that zone's people and nobody else, even where
+    the map's zones overlap one another by slivers.
+    """
+
+    zoning: Zoning
+    homes: Zoning | None
+    home: np.ndarray  # The home that each polygon is, or `NO_HOME`.
+
+    @classmethod
+    def on(cls, zoning: Zoning, homes: Homes | None) -> Self:
+        zoning = zoning.unmerged()
+        if homes is None:
+            return cls(zoning, None, np.full(len(zoning), NO_HOME))
+        own = homes.zoning
+        if _same_rings(zoning.rings, own.rings):
+            return cls(own, own, np.arange(len(own)))
+        home = _matching_homes(zoning, own)
+        matched = home != NO_HOME
+        if matched.any():
+            shapes = np.where(matched, own.shapes[home], zoning.shapes)
+            zoning = Zoning.of_cells(shapes, zoning.grid)
+        return cls(zoning, own, home)
+
+    def __len__(self) -> int:
+        return len(self.home)
+
+    @property
+    def all_homes(self) -> bool:
+        """Whether each polygon is one of the map's own zones."""
+        return bool((self.home != NO_HOME).all())
+
+    def subdivided(self, times: int) -> Self:
+        """The same polygons on cells that are `times` smaller a side."""
+        homes = None if self.homes is None else self.homes.subdivided(times)
+        return replace(self, zoning=self.zoning.subdivided(times), homes=homes)
+
+    def overlap_in(self, tile: Tile) -> float:
+        """The area, in cells, that pairs of the polygons share in a tile."""
+        coverage = self.zoning.coverage(tile)
+        entries = coverage.entries_in(coverage.polygons_over() > 1)
+        rings = self.zoning.rings
+        one, other, areas = shared_areas(entries, rings, entries, rings, tile)
+        return float(areas[one < other].sum())
+
+
+def _same_rings(one: Rings, other: Rings) -> bool:
+    return all(np.array_equal(own, others) for own, others in zip(one, other, strict=True))
+
+
+def _matching_homes(zoning: Zoning, homes: Zoning) -> np.ndarray:
+    """Find the home that each polygon is. Where several of either are drawn alike, none is matched."""
+    area = shapely.area(zoning.shapes)
+    tolerance = _SAME_WITHIN * np.minimum(np.sqrt(area), 1)
+    drawn = np.flatnonzero(area > 0)
+    drawn_homes = np.flatnonzero(~shapely.is_empty(homes.shapes))
+    tree = shapely.STRtree(shapely.points(homes.boxes[drawn_homes][:, [0, 2]]))
+    corners = shapely.points(zoning.boxes[drawn][:, [0, 2]])
+    near, near_home = tree.query(corners, "dwithin", 2 * tolerance[drawn])
+    polygons = drawn[near]
+    candidates = drawn_homes[near_home]
+
+    box_gap = np.abs(zoning.boxes[polygons] - homes.boxes[candidates]).max(axis=1, initial=0)
+    area_gap = np.abs(area[polygons] - shapely.area(homes.shapes[candidates]))
+    area_tolerance = tolerance[polygons] * shapely.length(zoning.shapes[polygons])
+    alike = (box_gap <= tolerance[polygons]) & (area_gap <= area_tolerance)
+
+    home = np.full(len(zoning), NO_HOME)
+    matches = np.zeros(len(zoning), np.int64)
+    for polygon, candidate in zip(polygons[alike], candidates[alike], strict=True):
+        one = _corners(zoning.rings, polygon)
+        other = _corners(homes.rings, candidate)
+        if len(one) == len(other) and np.abs(one - other).max() <= 2 * tolerance[polygon]:
+            home[polygon] = candidate
+            matches[polygon] += 1
+    claims = np.bincount(home[home != NO_HOME], minlength=len(homes))
+    return np.where((matches == 1) & (claims[home] == 1), home, NO_HOME)
+
+
+def _corners(rings: Rings, polygon: int) -> np.ndarray:
+    """A polygon's corners in an order that does not depend on where its outline starts."""
+    own = slice(rings.starts[polygon], rings.starts[polygon + 1])
+    places = rings.rows[own] + _SLANT * rings.cols[own]
+    return np.sort(places[rings.joined[own]])

@@ -1,0 +1,66 @@
+"""What a raster's cells hold, as far as it says. Only people are ever called people."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from dwellgrid.errors import InputError
+
+PEOPLE = "people"
+PEOPLE_PER_CELL = "people per cell"
+# The column of a raster that can be added up, but holds something that we have no name for.
+SUM = "sum"
+
+_PEOPLE = re.compile(r"people|person|popul|inhabit|resident|(?<![a-z])(pop|ppp)(?![a-z])")
+_COUNTS = re.compile(r"1|-|none|unitless|dimensionless|counts?|number")
+_PER_AREA = re.compile(r"(per|/) ?(sq|km|m\b|m\^?[2²]|ha\b|hectare|acre|mi)|(km|m|ha)\^?-[12]|density")
+_LEVELS = re.compile(r"([kc]?m|met(er|re)s?|ft|feet|deg(ree)?s?|%|percent|share|fraction)(?![\w^²³])")
+_AMOUNTS = {
+    "volume_m3": re.compile(r"m\^?[3³]|cubic met"),
+    "area_m2": re.compile(r"m\^?[2²]|square met"),
+    "urban_cells": re.compile(r"1 on urban land"),
+}
+# Names of files and bands are weak evidence, so they only keep a sum from being called people.
+_NAMED_FOR_BUILDINGS = re.compile(r"volume|height|footprint|elevation|built_[hsv](?![a-z])")
+
+
+def quantity_of(path: str, band: str, units: str, tags: Mapping[str, str]) -> str:
+    """Name what the sum of a band is, such as `PEOPLE` or ``volume_m3``. Refuse one that has no sum.
+
+    >>> quantity_of("a.tif", "1", "", {}), quantity_of("a.tif", "volume", "m3 per cell", {})
+    ('people', 'volume_m3')
+    """
+    name = Path(path).name
+    plain_units = units.strip().casefold()
+    if reason := _reason_for_no_sum(plain_units, tags):
+        raise InputError(
+            f"The cells of {name} cannot be added up, as it holds {reason}. Give a raster of people a cell, such as "
+            "population_YEAR.tif. To count people by its values, give it to `totals` as --by."
+        )
+    if _PEOPLE.search(plain_units):
+        return PEOPLE
+    for quantity, pattern in _AMOUNTS.items():
+        if pattern.match(plain_units):
+            return quantity
+    names = f"{name} {band}".casefold()
+    if _PEOPLE.search(names):
+        return PEOPLE
+    is_layer = tags.get("kind") == "amount"
+    has_other_units = bool(plain_units) and not _COUNTS.fullmatch(plain_units)
+    if is_layer or has_other_units or _NAMED_FOR_BUILDINGS.search(names):
+        return SUM
+    return PEOPLE
+
+
+def _reason_for_no_sum(units: str, tags: Mapping[str, str]) -> str | None:
+    if "law" in tags:
+        return "the bounds of each cell"
+    if _PER_AREA.search(units):
+        return "a density"
+    if units.startswith("people per unit"):
+        return "coefficients"
+    if _LEVELS.match(units):
+        return f"a level ({units})"
+    if "recipe_hash" in tags and tags.get("kind") in ("level", "class"):
+        return f"a {tags['kind']}"
+    return None
