@@ -1,6 +1,8 @@
 """Write frames and arrays to files, so that readers, the cache and a cluster's workers only ever meet paths."""
 
 import hashlib
+import itertools
+import os
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -39,10 +41,18 @@ def spill(value: Any, folder: Path, name: str) -> Path:
 
 
 def _keep(draft: Path, folder: Path) -> Path:
-    with draft.open("rb") as file:
-        path = folder / hashlib.file_digest(file, "sha256").hexdigest()[:32] / draft.name
+    """A file that has been damaged, or edited by its user, is neither used nor replaced: the draft goes beside it."""
+    digest = _digest(draft)
+    names = itertools.chain([digest], (f"{digest}-{number}" for number in itertools.count(2)))
+    paths = (folder / name / draft.name for name in names)
+    path = next(path for path in paths if not os.path.lexists(path) or (path.is_file() and _digest(path) == digest))
     path.parent.mkdir(exist_ok=True)
     return path if path.exists() else draft.replace(path)
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
 def _write_frame(value: Any, path: Path) -> None:

@@ -1,7 +1,8 @@
 """An index on disk of values in cells, written from a stream in any order and read by window.
 
 Its records are runs: rows of (row, first column, length, value a cell). A point is a run of length 1 at a fractional
-row and column. The file holds chunks of runs sorted by block, then a directory of them, then the directory's length.
+row and column. The file holds chunks of runs sorted by block, then a directory of them, the directory's length, and
+the store's seal.
 """
 
 from collections.abc import Iterable, Iterator
@@ -14,7 +15,7 @@ import numpy as np
 
 from dwellgrid.grid import Tile
 from dwellgrid.kernels.scatter import add_runs
-from dwellgrid.store import atomic
+from dwellgrid.store import is_sealed, sealed
 
 BLOCK = 256  # No run crosses the edge of a block of this many cells a side.
 CHUNK = 2**19  # The runs in memory at once.
@@ -64,12 +65,16 @@ class Index:
     def key(self) -> str:
         return self.path.parent.name
 
+    def is_whole(self) -> bool:
+        """Whether the file has been written, and has not been damaged since."""
+        return is_sealed(self.path)
+
     def runs(self, window: Tile) -> Iterator[np.ndarray]:
         """Yield the runs of the blocks that meet a window: by block, then as they were added.
 
         Any two runs come in the same order for every window, so sums over them have the same bits.
         """
-        file = np.asarray(np.memmap(self.path, np.int64, "r"))
+        file = np.asarray(np.memmap(self.path, np.int64, "r"))[:-1]  # The last word is the seal.
         end = len(file) - 1 - 3 * file[-1]
         stored, directory = file[:end].view(np.float32).reshape(-1, 4), file[end:-1].reshape(3, -1)
         rows = np.arange(window.row // BLOCK, (window.row + window.height - 1) // BLOCK + 1)
@@ -93,7 +98,7 @@ class Index:
     @contextmanager
     def writer(self) -> Iterator["Writer"]:
         """The file appears only if the block ends well."""
-        with atomic(self.path) as partial, partial.open("wb") as file:
+        with sealed(self.path) as file:
             writer = Writer(file)
             yield writer
             writer.finish()
