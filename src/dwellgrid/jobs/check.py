@@ -8,13 +8,14 @@ from typing import get_args
 
 import numpy as np
 
-from dwellgrid.errors import DwellgridError
+from dwellgrid.errors import DwellgridError, InputError
 from dwellgrid.grid import Grid
 from dwellgrid.growth.prepare import land_of
 from dwellgrid.jobs.probe import probe_layer, unknown_names
 from dwellgrid.jobs.run import lay_out
 from dwellgrid.layers.families import EXPANDERS
 from dwellgrid.layers.gaps import raster_gaps
+from dwellgrid.layers.resolution import require_resolution
 from dwellgrid.layers.stack import Stack
 from dwellgrid.layers.vector.buildings import BuildingsPart, building_gaps
 from dwellgrid.models.covariates import layers_read
@@ -22,7 +23,7 @@ from dwellgrid.population.calendar import Calendar
 from dwellgrid.read.files import expand
 from dwellgrid.read.rasters import grid_of
 from dwellgrid.read.tables import read_table
-from dwellgrid.recipe.layers import LayerSpec, Sourced
+from dwellgrid.recipe.layers import Derived, LayerSpec, Sourced
 from dwellgrid.recipe.load import CACHE, Loaded, RecipeLike, salvage_recipe
 from dwellgrid.recipe.schema import CountsBlock, GridSection, Recipe
 from dwellgrid.store import Store
@@ -54,6 +55,8 @@ class CheckResult:
             yield
         except DwellgridError as error:
             self._add([error], key)
+        except OSError as error:
+            self._add([InputError(f"Cannot use {error.filename}: {error.strerror}. Check it, and --out.")], key)
 
     def _add(self, findings: Iterable[str | DwellgridError], key: str = "") -> None:
         for finding in findings:
@@ -93,7 +96,7 @@ def _lay_out(loaded: Loaded, engine: Engine, result: CheckResult) -> tuple[Stack
         for role in get_args(Role)
         for number, block in enumerate(getattr(recipe, role), 1)
     }
-    if not any(read[id(block)] for block in recipe.census):
+    if (recipe.census or result.problems) and not any(read[id(block)] for block in recipe.census):
         recipe = recipe.model_copy(update={"totals": ()})
     if any(read[id(block)] for block in recipe.census) or recipe.grid.like or not result.problems:
         with result._caught():
@@ -131,10 +134,14 @@ def _survey(block: CountsBlock, role: Role, key: str, result: CheckResult) -> li
 
 def _sound_layers(loaded: Loaded, stack: Stack, result: CheckResult) -> dict[str, LayerSpec]:
     """Open each layer's files and follow its references. Give those that are sound, with all their ancestors."""
-    specs, faulty, gives = loaded.recipe.layers, set(loaded.faulty_layers), {}
+    specs, faulty, gives = dict(loaded.recipe.layers), set(loaded.faulty_layers), {}
+    if stack.grid is _WORLD:  # A resolution can only be judged against the recipe's own grid.
+        derived = {name: spec for name, spec in specs.items() if isinstance(spec, Derived)}
+        specs |= {name: spec.model_copy(update={"resolution": None}) for name, spec in derived.items()}
     for name, spec in specs.items():
         faulty.add(name)
         with result._caught(f"layers.{name}"):
+            require_resolution(name, spec, stack.grid)
             errors = list(probe_layer(spec, stack)) if isinstance(spec, Sourced) else []
             result._add(errors, f"layers.{name}")
             if not errors:
@@ -145,17 +152,20 @@ def _sound_layers(loaded: Loaded, stack: Stack, result: CheckResult) -> dict[str
         known = {part for parts in gives.values() for part in parts}
         if not (orphans := [name for name in gives if not known.issuperset(specs[name].parents)]):
             return {name: specs[name] for name in gives}
-        del gives[orphans[0]]
+        for name in orphans:
+            del gives[name]
 
 
 def _check_maps(recipe: Recipe, stack: Stack, calendar: Calendar, result: CheckResult) -> None:
     maps = calendar.territories()
     # Which years can be mapped is only known once all the counts have been read.
-    if calendar.censuses and not recipe.growth and not any(p.startswith(("census", "totals")) for p in result.problems):
+    all_read = not any(problem.startswith(("census", "totals")) for problem in result.problems)
+    if (calendar.censuses or calendar.totals) and not recipe.growth and all_read:
         with result._caught("years"):
             maps = calendar.territories(calendar.dates(recipe.years))
     used = layers_read(stack, recipe.model)
-    for name in stack.lineage(name for name in stack.specs if name in used):
+    lineage = stack.lineage(name for name in stack.specs if name in used)
+    for name in (name for name in lineage if isinstance(stack.spec(name), Sourced)):
         with result._caught(f"layers.{name}"):
             result._add(raster_gaps(stack, [name], maps))
     for name, spec in stack.specs.items():

@@ -6,7 +6,7 @@ import numpy as np
 
 from dwellgrid.grid import Tile
 from dwellgrid.kernels import focal as kernels
-from dwellgrid.layers.field import Field
+from dwellgrid.layers.field import Field, sources_of
 from dwellgrid.recipe.expression import Expression
 from dwellgrid.recipe.layers import FocalSpec, FormulaSpec, SlopeSpec
 from dwellgrid.recipe.values import Kind
@@ -35,8 +35,7 @@ def evaluated(expression: Expression, stack: "Stack", when: When, kind: Kind | N
         return result
 
     key = key_of(str(expression), grid, kind, [parent.key for parent in parents.values()])
-    sources = [parent.sources for parent in parents.values()]
-    return Field(key, grid, kind or "class", compute, sources=sum(sources, ()) if all(sources) else ())
+    return Field(key, grid, kind or "class", compute, sources=sources_of(list(parents.values())))
 
 
 def focal(spec: FocalSpec, stack: "Stack", when: When) -> Field:

@@ -2,7 +2,8 @@
 
 import copy
 import graphlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Self
 
 import numpy as np
@@ -11,9 +12,10 @@ from dwellgrid.errors import LimitError, RecipeError, suggestion
 from dwellgrid.grid import Grid
 from dwellgrid.layers.derived import evaluated
 from dwellgrid.layers.families import BUILDERS, EXPANDERS
-from dwellgrid.layers.field import Field, blend
+from dwellgrid.layers.field import Field, blend, sources_of
 from dwellgrid.layers.raster import aligned, class_cover, share_of
 from dwellgrid.layers.regrid import lattice_over, regridded
+from dwellgrid.layers.resolution import require_resolution
 from dwellgrid.read.download import localised
 from dwellgrid.recipe.expression import Expression
 from dwellgrid.recipe.layers import Derived, FormulaSpec, LayerSpec, RasterSpec, SlopeSpec, Sourced
@@ -43,17 +45,20 @@ class Stack:
         self.census, self.mask = census, mask  # For a layer that is fitted to the training counts.
         self._grown: Mapping[str, Mapping[When, Field]] = {}
         self._fields: dict[tuple[Grid, str, When], Field] = {}
+        self._dates: dict[tuple[str, str | None], frozenset[int]] = {}
         self._local: dict[str, str] = {}
         self.notes: list[str] = []  # What the layers found that a user should know.
         self.specs: dict[str, LayerSpec] = {}
         self.parts: dict[str, list[str]] = {}  # The layers that each of the recipe's definitions gives.
         for name, spec in specs.items():
+            require_resolution(name, spec, grid)
             parts = EXPANDERS[type(spec)](name, spec, self) if type(spec) in EXPANDERS else {name: spec}
             if twice := parts.keys() & self.specs.keys():
                 raise RecipeError(f"[layers] defines {twice.pop()!r} twice. Rename {name!r}.")
             self.specs |= parts
             self.parts[name] = list(parts)
         self._check_references()
+        self._children = Counter(parent for spec in self.specs.values() for parent in set(spec.parents))
 
     def spec(self, name: str) -> LayerSpec:
         if name not in self.specs:
@@ -67,23 +72,30 @@ class Stack:
         if text not in self.notes:
             self.notes.append(text)
 
-    def lineage(self, names: Iterable[str]) -> list[str]:
-        """The layers and all that they are made from."""
+    def lineage(self, names: Iterable[str], ends: Container[str | None] = ()) -> list[str]:
+        """The layers and all that they are made from, looking no further back than any of the `ends`."""
         found = list(dict.fromkeys(names))
+        seen = set(found)
         for name in found:
-            found += [parent for parent in self.spec(name).parents if parent not in found]
+            parents = () if name in ends else self.spec(name).parents
+            unseen = [parent for parent in dict.fromkeys(parents) if parent not in seen]
+            seen.update(unseen)
+            found += unseen
         return found
 
     def dates(self, names: str | Iterable[str], scenario: str | None = None) -> tuple[int, ...]:
         """The years at which any of the layers, or of their ancestors, has a source; none if they never change."""
-        lineage = self.lineage([names] if isinstance(names, str) else names)
-        return tuple(sorted({year for name in lineage for year in self._own_dates(name, scenario)}))
+        names = [names] if isinstance(names, str) else names
+        return tuple(sorted({year for name in names for year in self._inherited_dates(name, scenario)}))
 
     def paths(self, spec: Sourced, when: When) -> tuple[str, ...]:
         """The local paths or globs of one of a source's dates."""
         for path in spec.paths(when):
             if "{scenario}" in path:
-                raise RecipeError(f"{path} needs a scenario, and the past has none. Give a table of year to path.")
+                raise RecipeError(
+                    f"{path} needs a scenario, and the past has none. Give a table of year to path, in which a past "
+                    "year has a path with no {scenario}."
+                )
             if path not in self._local:
                 self._local[path] = localised(path, self.cache.folder("downloads"))
         return tuple(self._local[path] for path in spec.paths(when))
@@ -98,7 +110,8 @@ class Stack:
         dates = self.dates(name, when.scenario)
         when = when._replace(year=min(max(when.year, dates[0]), dates[-1]) if dates else 0)
         if (self.grid, name, when) not in self._fields:
-            self._fields[self.grid, name, when] = self._resolve(name, when)
+            field = self._resolve(name, when)
+            self._fields[self.grid, name, when] = field.remembering() if self._is_shared(name) else field
         return self._fields[self.grid, name, when]
 
     def holds(self, expression: Expression, when: When) -> Field:
@@ -117,6 +130,7 @@ class Stack:
         """Put grown fields in place of layers, from each scenario's first date on. Derived layers follow."""
         stack = copy.copy(self)
         stack._grown, stack._fields = {**self._grown, **grown}, {}
+        stack._dates = {}
         stack.home = stack
         return stack
 
@@ -124,6 +138,17 @@ class Stack:
         stack = copy.copy(self)
         stack.grid, stack.store = grid, None
         return stack
+
+    def _is_shared(self, name: str) -> bool:
+        """Whether a layer made from others has several readers. On the recipe's own grid, the model is one."""
+        readers = self._children[name] + (self.store is not None)
+        return readers > 1 and bool(self.spec(name).parents)
+
+    def _inherited_dates(self, name: str, scenario: str | None) -> frozenset[int]:
+        if (name, scenario) not in self._dates:
+            of_parents = [self._inherited_dates(parent, scenario) for parent in self.spec(name).parents]
+            self._dates[name, scenario] = frozenset(self._own_dates(name, scenario)).union(*of_parents)
+        return self._dates[name, scenario]
 
     def _grown_years(self, name: str, scenario: str | None) -> list[int]:
         return [when.year for when in self._grown.get(name, ()) if when.scenario == scenario]
@@ -153,13 +178,12 @@ class Stack:
     def _own_grid(self, spec: LayerSpec, when: When) -> Grid | None:
         """The finer cells to derive a layer on, if any: averaging first flattens hills and shrinks products."""
         if isinstance(spec, Derived) and spec.resolution is not None:
-            return self.grid.with_resolution(spec.resolution)
+            return self.home.grid.with_resolution(spec.resolution)
         if not (isinstance(spec, SlopeSpec) or (isinstance(spec, FormulaSpec) and spec.kind == "amount")):
             return None
-        sources = [self.field(parent, when).sources for parent in spec.parents]
-        if not sources or not all(sources):
+        grids = list(sources_of([self.field(parent, when) for parent in spec.parents]))
+        if not grids:
             return None
-        grids = list(dict.fromkeys(sum(sources, ())))
         finest = min(grids, key=lambda grid: grid.resolution_m)
         if finest.resolution_m > 1.05 * self.grid.resolution_m or finest.offset_in(self.grid):
             return None

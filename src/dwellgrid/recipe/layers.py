@@ -66,7 +66,8 @@ class Sourced(LayerSpec):
 
     def paths(self, when: When) -> tuple[str, ...]:
         """The paths, globs or URLs of one of the dates."""
-        templates = self._sources.get(when.year) or self._sources[None]
+        # The past has no date of its own if all paths hold {scenario}. It gets the first, for the stack to refuse.
+        templates = self._sources.get(when.year) or next(iter(self._sources.values()))
         paths = (path.replace("{year}", str(when.year)) for path in templates)
         return tuple(path.replace("{scenario}", when.scenario or "{scenario}") for path in paths)
 

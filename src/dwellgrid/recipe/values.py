@@ -24,6 +24,8 @@ from dwellgrid.recipe.complaints import reworded
 from dwellgrid.recipe.expression import Expression
 from dwellgrid.recipe.spill import spill
 
+MAX_YEARS = 1000  # Every year from 1500 to 2100 is 601. More is a slip, which would take days to map.
+
 
 class Section(BaseModel):
     """A table of the recipe: frozen, and with no unknown keys."""
@@ -98,13 +100,19 @@ Year = Annotated[int, Field(ge=-10_000, le=3000), BeforeValidator(_no_truth)]
 
 
 def _span(value: Any) -> Any:
-    if not isinstance(value, dict):
-        return list(value[:13_001]) if isinstance(value, range) else several(value)
-    first, last, step = value.get("from"), value.get("to"), value.get("step", 1)
-    whole = isinstance(first, int) and isinstance(last, int) and isinstance(step, int)
-    if not whole or value.keys() - {"from", "to", "step"} or step < 1 or not 0 <= last - first <= 13_000:  # type: ignore[operator]
+    years = _range(value) if isinstance(value, dict) else value if isinstance(value, range) else several(value)
+    if years[MAX_YEARS : MAX_YEARS + 1]:
+        count = (years[-1] - years[0]) // years.step + 1 if isinstance(years, range) else len(years)
+        raise ValueError(f"has {count:,} years, and the limit is {MAX_YEARS:,}. Check its ends, or give a `step`")
+    return list(years)
+
+
+def _range(table: dict[str, Any]) -> range:
+    numbers = {"step": 1} | table
+    complete = numbers.keys() == {"from", "to", "step"} and all(type(number) is int for number in numbers.values())
+    if not complete or numbers["step"] < 1 or numbers["to"] < numbers["from"]:
         raise ValueError("must be a list, or like { from = 1990, to = 2020, step = 5 }")
-    return range(value["from"], value["to"] + 1, step)
+    return range(numbers["from"], numbers["to"] + 1, numbers["step"])
 
 
 Years = Annotated[
