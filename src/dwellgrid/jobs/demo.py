@@ -1,5 +1,7 @@
 """The whole story on a synthetic region: its past, its present and two futures."""
 
+import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,6 +11,7 @@ from dwellgrid.jobs.grow import grow
 from dwellgrid.jobs.map import map_population
 from dwellgrid.jobs.results import GrowResult, MapResult
 from dwellgrid.read.files import checksum
+from dwellgrid.read.stamp import is_plain_file
 from dwellgrid.synthetic.files import write_region
 
 _LEDGER = ".demo"  # The checksums of the files that a demo has written here, and so may write again.
@@ -54,17 +57,31 @@ def write_inputs(folder: Path) -> None:
             drafts = sorted(Path(scratch).iterdir())
             _require_room(folder, [draft.name for draft in drafts])
             with (folder / _LEDGER).open("a") as ledger:
-                ledger.writelines(checksum(str(draft)) + "\n" for draft in drafts)
+                ledger.writelines(f"\n{checksum(str(draft))}" for draft in drafts)
             for draft in drafts:
                 draft.replace(folder / draft.name)
     except OSError as error:
         raise OutputError(f"Cannot write the demo to {folder}: {error.strerror}. Name another folder.") from error
 
 
+def _checksums(ledger: Path) -> list[str] | None:
+    """Read the demo's ledger, or give None if something else has its name."""
+    if not os.path.lexists(ledger):
+        return []
+    if not is_plain_file(ledger):
+        return None
+    text = ledger.read_text("ascii", errors="replace")
+    return text.split() if re.fullmatch(r"[0-9a-f\s]*", text) else None
+
+
 def _require_room(folder: Path, names: list[str]) -> None:
-    ours = (folder / _LEDGER).read_text().split() if (folder / _LEDGER).exists() else []
-    present = [name for name in (*names, *([] if ours else ["out"])) if (folder / name).exists()]
-    if theirs := [name for name in present if (folder / name).is_dir() or checksum(str(folder / name)) not in ours]:
+    ours = _checksums(folder / _LEDGER)
+    needed = names if ours else [*names, "out"]
+    present = [folder / name for name in needed if os.path.lexists(folder / name)]
+    theirs = [path.name for path in present if not is_plain_file(path) or checksum(str(path)) not in (ours or ())]
+    if ours is None:
+        theirs.insert(0, _LEDGER)
+    if theirs:
         raise OutputError(
             f"The demo would overwrite your {listed(theirs)} in {folder}. Name another folder: `dwellgrid demo DIR`."
         )

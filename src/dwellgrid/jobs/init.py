@@ -1,6 +1,7 @@
 """Look at a newcomer's files, and write a first recipe."""
 
 import math
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -77,9 +78,9 @@ def init(
     """
     path = Path(out or "")
     path = path if path.suffix == ".toml" else path / "recipe.toml"
-    if path.exists() and not force:
+    if os.path.lexists(path) and not force:
         raise OutputError(f"{path} is already there. Choose another --out, or replace it with --force.")
-    folder = path.resolve().parent
+    folder = Path(os.path.realpath(path.parent))
     source = VectorSource((_on_disk(zones, folder, "zones"),), layer=layer, crs=crs and known_crs(crs))
     others = _other_files(
         source,

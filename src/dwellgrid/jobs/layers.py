@@ -40,19 +40,29 @@ def write_layers(
     """
     with start("layers", recipe, out, workers, tile_size=tile_size) as run:
         names = _chosen(run, [names] if isinstance(names, str) else names)
+        stems = _stems(run, names)
+        run.require_free(f"{stem}.tif" for stem in stems)
         run.require_rasters(names)
-        stems: dict[str, str] = {}
-        for name in names:
-            for year in run.stack.dates(name) or [None]:
-                stem = file_safe(name) + ("" if year is None else f"_{year}")
-                if stem.casefold() in stems:
-                    raise RecipeError(f"Two layers would share the file {stem}.tif. Rename {name!r}.")
-                stems[stem.casefold()] = stem
-                field = run.stack.field(name, When(year or 0))
-                units = _UNITS.get(run.stack.spec(name).family, "per cell" if field.kind == "amount" else "")
-                run.write(f"{stem}.tif", {name: field}, kind=field.kind, units=units)
-        paths = {stem: run.loaded.out / f"{stem}.tif" for stem in stems.values()}
+        for stem, (name, when) in stems.items():
+            field = run.stack.field(name, when)
+            units = _UNITS.get(run.stack.spec(name).family, "per cell" if field.kind == "amount" else "")
+            run.write(f"{stem}.tif", {name: field}, kind=field.kind, units=units)
+        paths = {stem: run.loaded.out / f"{stem}.tif" for stem in stems}
     return LayersResult(paths, [*run.warnings, *run.stack.notes])
+
+
+def _stems(run: Run, names: Sequence[str]) -> dict[str, tuple[str, When]]:
+    """Give the layer and the date of each file, by its name without ``.tif``."""
+    stems = {}
+    taken = set()
+    for name in names:
+        for year in run.stack.dates(name) or [None]:
+            stem = file_safe(name) + ("" if year is None else f"_{year}")
+            if stem.casefold() in taken:
+                raise RecipeError(f"Two layers would share the file {stem}.tif. Rename {name!r}.")
+            taken.add(stem.casefold())
+            stems[stem] = name, When(year or 0)
+    return stems
 
 
 def _chosen(run: Run, names: Sequence[str]) -> list[str]:

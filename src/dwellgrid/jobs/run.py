@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import rasterio
 
-from dwellgrid.errors import InputError, OutputError
+from dwellgrid.errors import InputError, LimitError, RecipeError
 from dwellgrid.grid import Grid
 from dwellgrid.jobs.provenance import input_files, provenance
 from dwellgrid.layers.field import Field
@@ -25,13 +25,14 @@ from dwellgrid.store import Store, digest_of
 from dwellgrid.tiles import TILE_SIZE, Engine
 from dwellgrid.when import When
 from dwellgrid.write.geotiff import Tiles, tiles_of, write_geotiff
-from dwellgrid.write.publish import staged
+from dwellgrid.write.publish import require_free, staged
 from dwellgrid.zones.counts import Counts, Role, read_counts
 from dwellgrid.zones.place import choose_grid
 from dwellgrid.zones.placed import Placed, place
 
 SUMMARY_FORMAT = 1
 _GDAL_CACHE_BYTES = 64 * 2**20  # By default GDAL takes a twentieth of the machine's memory.
+_MOST_CELLS_UNDER_A_METRE = 100_000_000  # Such cells may suit a few blocks. Over more ground, degrees were meant.
 
 
 @dataclass
@@ -87,6 +88,10 @@ class Run:
                 raise finding
             self.warnings.append(finding)
 
+    def require_free(self, names: Iterable[str]) -> None:
+        """Refuse now, before the long work, to write outputs whose names are taken by files that are not ours."""
+        require_free(self.loaded.out, self.command, names)
+
     @contextmanager
     def timed(self, step: str) -> Iterator[None]:
         start = time.perf_counter()
@@ -97,6 +102,7 @@ class Run:
         self, name: str, tiles: Tiles, bands: Sequence[str], classes: bool = False, **tags: str
     ) -> np.ndarray:
         """Write one of the output rasters, and give each band's sum in the file. Tag it with its `units`."""
+        self.require_free([name])
         tags = {**tags, "recipe_hash": self.recipe_hash}
         return write_geotiff(self.folder / name, self.grid, tiles, bands, tags, self.engine, classes)
 
@@ -145,24 +151,20 @@ def start(
 ) -> Iterator[Run]:
     started = time.perf_counter()
     loaded = load_recipe(recipe, out)
+    summarises = command != "layers"
+    require_free(loaded.out, command, ["summary.json"] if summarises else [])
+    inputs: set[Path] = set()
     with (
         rasterio.Env(GDAL_CACHEMAX=_GDAL_CACHE_BYTES),
         Engine.start(workers, scheduler, tile_size) as engine,
-        staged(loaded.out, command, replaces=command != "layers") as folder,
+        staged(loaded.out, command, summarises, inputs) as folder,
     ):
         stack, calendar = lay_out(loaded, engine)
         run = Run(command, loaded, stack, calendar, folder, started)
         run.warnings += [note for placed in (*calendar.censuses, *calendar.totals) for note in placed.counts.notes]
         run.timings_s["reading"] = round(time.perf_counter() - started, 3)
         yield run
-        _spare_inputs(run)
-
-
-def _spare_inputs(run: Run) -> None:
-    inputs = {Path(file).resolve() for file in input_files(run.recipe, run.stack)}
-    for output in run.folder.iterdir():
-        if (target := (run.loaded.out / output.name).resolve()) in inputs:
-            raise OutputError(f"{target} is one of the inputs, and would be overwritten. Choose another --out.")
+        inputs.update(Path(file).resolve() for file in input_files(run.recipe, run.stack))
 
 
 def lay_out(
@@ -172,8 +174,14 @@ def lay_out(
     recipe = loaded.recipe
     census = [(counts, block.keep) for block in recipe.census for counts in read(block, "census")]
     totals = [(counts, block) for block in recipe.totals for counts in read(block, "totals")]
+    if not census and any(counts.geometry is None for counts, _ in totals):
+        raise RecipeError(
+            "[[totals]] with no `zones` are for the area of a census, and there is no [[census]] block to learn from. "
+            "Add one, or leave out the [[totals]]."
+        )
     zones = {id(counts.geometry): counts.geometry for counts, _ in (*census, *totals) if counts.geometry is not None}
     grid = choose_grid(recipe.grid, list(zones.values()), whole=recipe.growth is not None)
+    _require_metres(recipe.grid.resolution, grid)
     censuses = place([counts for counts, _ in census], grid)
     placed = place([counts for counts, _ in totals], grid, censuses)
     kept = [each for each, (_, keep) in zip(censuses, census, strict=True) if keep]
@@ -184,3 +192,11 @@ def lay_out(
     latest = max(censuses, key=lambda each: each.when.year, default=None)
     cache = Store(loaded.out / CACHE, engine.tile_size)
     return Stack(recipe.layers, grid, engine, cache, latest, recipe.model.mask), calendar
+
+
+def _require_metres(resolution: float | None, grid: Grid) -> None:
+    if resolution is not None and resolution < 1 and grid.whole.size > _MOST_CELLS_UNDER_A_METRE:
+        raise LimitError(
+            f"[grid] `resolution` = {resolution:g} gives {grid.whole.size:.3g} cells, and the limit for cells under "
+            f"1 m is {_MOST_CELLS_UNDER_A_METRE:,}. Make `resolution` larger: it is in metres, not degrees."
+        )

@@ -9,22 +9,31 @@ import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from dwellgrid.errors import OutputError
-from dwellgrid.store import atomic
+from dwellgrid.write.publish import require_free, staged
 
 TABLE_SUFFIXES = (".csv", ".gpkg")
 _FORMULA = re.compile(r"(?![+-]?\d+(\.\d+)?\Z)(\s*[=+@-]|[\t\r])")  # What a spreadsheet would run, even in quotes.
 
 
+def require_free_table(path: Path) -> None:
+    """Refuse now, before the long work, a path that `write_table` would refuse."""
+    require_free(path.parent, "totals", [path.name])
+
+
 def write_table(frame: pd.DataFrame, path: Path) -> None:
-    """Write a GeoPackage if the suffix says so, and otherwise CSV. The file is whole or absent."""
-    try:
-        with atomic(path) as partial:
-            if path.suffix.lower() == ".gpkg":
-                pyogrio.write_dataframe(frame, partial, layer=path.stem, driver="GPKG", promote_to_multi=True)
-            else:
-                partial.write_text(csv_text(frame), "utf-8", newline="")
-    except (OSError, DataLayerError, DataSourceError) as error:
-        raise OutputError(f"Cannot write {path}: {error}. Free some space, or choose another --out.") from error
+    """Write a GeoPackage if the suffix says so, and otherwise CSV.
+
+    The file is whole or absent, and it replaces nothing but an earlier table of ours that nobody has edited.
+    """
+    with staged(path.parent, "totals", replaces=False) as folder:
+        draft = folder / path.name
+        if path.suffix.lower() != ".gpkg":
+            draft.write_text(csv_text(frame), "utf-8", newline="")
+            return
+        try:
+            pyogrio.write_dataframe(frame, draft, layer=path.stem, driver="GPKG", promote_to_multi=True)
+        except (DataLayerError, DataSourceError) as error:
+            raise OutputError(f"Cannot write {path}: {error}. Free some space, or choose another --out.") from error
 
 
 def csv_text(frame: pd.DataFrame) -> str:
