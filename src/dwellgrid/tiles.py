@@ -9,6 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import lru_cache, partial, reduce
+from numbers import Integral
 from typing import Any, Self, TypeVar
 
 from dwellgrid.errors import RecipeError
@@ -59,8 +60,9 @@ class Engine:
         cls, workers: int | None = None, scheduler: str | None = None, tile_size: int = TILE_SIZE
     ) -> Iterator[Self]:
         """Use every core unless told otherwise; with a scheduler's address, use its cluster for the tiles."""
-        if (workers is not None and workers < 1) or tile_size < 1:
-            raise RecipeError("The number of workers and the tile size must be at least 1.")
+        for name, number in {"workers": 1 if workers is None else workers, "tile_size": tile_size}.items():
+            if not isinstance(number, Integral) or number < 1:
+                raise RecipeError(f"`{name}` must be a whole number of at least 1, not {number!r}.")
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         with ExitStack() as stack:
             client = stack.enter_context(_connect(scheduler)) if scheduler else None

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+import pytest
 from click.testing import CliRunner
 
 from dwellgrid.cli import COMMANDS, main
@@ -48,3 +49,23 @@ def test_a_mistake_gives_status_2_and_a_message_without_a_traceback(tmp_path):
     result = CliRunner().invoke(main, ["map", str(tmp_path / "r.toml"), "--model", "forrest"])
     assert result.exit_code == 2
     assert result.stderr == "Error: There is no model 'forrest'. Did you mean 'forest'?\n"
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["map", "r.toml", "--out", "built.tif"],
+        ["layers", "r.toml", "--out", "caf\udce9"],
+        ["init", "loop"],
+        ["init", "zones.parquet", "loop"],
+        ["totals", "built.tif", "loop"],
+    ],
+)
+def test_an_unusable_path_gives_a_message(tmp_path, monkeypatch, arguments):
+    monkeypatch.chdir(tmp_path)
+    made.town(tmp_path)
+    (tmp_path / "r.toml").write_text(RECIPE)
+    (tmp_path / "loop").symlink_to("loop")
+    result = CliRunner().invoke(main, arguments, catch_exceptions=False)
+    assert result.exit_code == 2
+    assert result.stderr.startswith("Error: ")

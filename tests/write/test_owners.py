@@ -217,3 +217,17 @@ def test_init_and_demo_spare_links_and_hidden_files(tmp_path):
         dwellgrid.init(zones, out=tmp_path)
     with pytest.raises(OutputError, match=r"your \.demo, recipe\.toml"):
         write_inputs(tmp_path)
+
+
+def test_two_commands_of_the_first_release_that_share_their_land_both_rerun(tmp_path):
+    recipe, out = made.town(tmp_path), tmp_path / "out"
+    names = mapped(recipe, out).summary["outputs"]
+    land = next(out.glob("land_*")).name
+    shutil.copyfile(out / "population_2020.tif", out / "population_2050_a.tif")
+    (out / ".runs/ledger").unlink()
+    (out / ".runs/map.json").write_text(json.dumps([name for name in names if name != land]))
+    (out / ".runs/grow.json").write_text(json.dumps([land, "population_2050_a.tif"]))
+    mapped(recipe, out)
+    publish(out, "grow", {"population_2050_a.tif": "grown"})
+    assert (out / "population_2050_a.tif").read_text() == "grown"
+    assert (out / land).exists()

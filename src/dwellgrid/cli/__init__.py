@@ -31,6 +31,14 @@ class _Commands(click.Group):
         except DwellgridError as error:
             click.echo(f"Error: {error}", err=True)
             ctx.exit(1 if isinstance(error, AuditError) else 2)
+        except OSError as error:
+            if error.filename is None:  # Such as a closed pipe, which click deals with.
+                raise
+            click.echo(f"Error: Cannot use {error.filename}: {error.strerror}. Check the path.", err=True)
+            ctx.exit(2)
+        except MemoryError:
+            click.echo("Error: There is not enough memory. Use fewer --workers, or a larger `resolution`.", err=True)
+            ctx.exit(2)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -106,8 +106,8 @@ def _on_disk(given: Any, folder: Path, name: str) -> str:
 
 def _other_files(zones: VectorSource, named: list[str]) -> list[str]:
     found = expand(named, (*RASTER_SUFFIXES, *VECTOR_SUFFIXES, *TABLE_SUFFIXES))
-    own = {Path(file).resolve() for file in expand(zones.paths)}
-    return [file for file in found if Path(file).resolve() not in own]
+    own = {os.path.realpath(file) for file in expand(zones.paths)}
+    return [file for file in found if os.path.realpath(file) not in own]
 
 
 def _sections(source: VectorSource, files: list[str], year: int | None) -> dict[str, list[Line]]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from dwellgrid.errors import RecipeError
 from dwellgrid.jobs.run import Run, start
+from dwellgrid.recipe.layers import Sourced
 from dwellgrid.recipe.load import RecipeLike
 from dwellgrid.tiles import TILE_SIZE
 from dwellgrid.when import When, file_safe
@@ -41,8 +42,9 @@ def write_layers(
     with start("layers", recipe, out, workers, tile_size=tile_size) as run:
         names = _chosen(run, [names] if isinstance(names, str) else names)
         stems = _stems(run, names)
-        run.require_free(f"{stem}.tif" for stem in stems)
         run.require_rasters(names)
+        # A layer that would replace its own source is refused once it has been opened, after any fault in it.
+        run.require_free(f"{stem}.tif" for stem, layer in stems.items() if not _is_own_source(run, stem, *layer))
         for stem, (name, when) in stems.items():
             field = run.stack.field(name, when)
             units = _UNITS.get(run.stack.spec(name).family, "per cell" if field.kind == "amount" else "")
@@ -65,9 +67,14 @@ def _stems(run: Run, names: Sequence[str]) -> dict[str, tuple[str, When]]:
     return stems
 
 
+def _is_own_source(run: Run, stem: str, name: str, when: When) -> bool:
+    spec = run.stack.spec(name)
+    return isinstance(spec, Sourced) and str(run.loaded.out / f"{stem}.tif") in spec.paths(when)
+
+
 def _chosen(run: Run, names: Sequence[str]) -> list[str]:
     """The name of a definition that gives several layers stands for them all."""
     if not run.stack.specs:
         raise RecipeError(f"{run.loaded.name} has no [layers] to write.")
-    parts = (run.stack.parts.get(name, [name]) for name in names or run.stack.specs)
+    parts = (run.stack.parts.get(name, [str(name)]) for name in names or run.stack.specs)
     return list(dict.fromkeys(name for part in parts for name in part))

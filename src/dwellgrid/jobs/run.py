@@ -1,6 +1,7 @@
 """What the jobs that take a recipe share: its inputs on their grid, and one set of outputs with its summary."""
 
 import json
+import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -25,7 +26,7 @@ from dwellgrid.store import Store, digest_of
 from dwellgrid.tiles import TILE_SIZE, Engine
 from dwellgrid.when import When
 from dwellgrid.write.geotiff import Tiles, tiles_of, write_geotiff
-from dwellgrid.write.publish import require_free, staged
+from dwellgrid.write.publish import require_free, require_no_input, staged
 from dwellgrid.zones.counts import Counts, Role, read_counts
 from dwellgrid.zones.place import choose_grid
 from dwellgrid.zones.placed import Placed, place
@@ -90,6 +91,8 @@ class Run:
 
     def require_free(self, names: Iterable[str]) -> None:
         """Refuse now, before the long work, to write outputs whose names are taken by files that are not ours."""
+        names = list(names)
+        require_no_input(self.loaded.out, names, {Path(os.path.realpath(path)) for path in self.stack.inputs})
         require_free(self.loaded.out, self.command, names)
 
     @contextmanager

@@ -1,6 +1,7 @@
 """Load a recipe from TOML or from a dict."""
 
 import json
+import os
 import re
 import tomllib
 from collections.abc import Mapping
@@ -45,6 +46,10 @@ def load_recipe(source: RecipeLike, out: str | Path | None = None) -> Loaded:
 
 def salvage_recipe(source: RecipeLike, out: str | Path | None = None) -> tuple[Loaded | None, list[str]]:
     """Give a recipe's faults, and what is left of it without the faulty blocks, layers and tables."""
+    if not isinstance(source, Mapping) and not _is_path(source):
+        raise RecipeError(f"The recipe should be the path of a TOML file, or a dict, not {repr(source)[:60]}.")
+    if out is not None and not _is_path(out):
+        raise RecipeError(f"`out` should be the path of a folder, not {repr(out)[:60]}.")
     if isinstance(source, Mapping):
         name, base, text, data = "the recipe", Path.cwd(), None, dict(source)
     else:
@@ -68,6 +73,10 @@ def salvage_recipe(source: RecipeLike, out: str | Path | None = None) -> tuple[L
             text = text or _as_text(recipe)
             return Loaded(recipe, name, text, folder, frozenset(context["layers"] - recipe.layers.keys())), faults
     return None, faults
+
+
+def _is_path(value: object) -> bool:
+    return isinstance(value, str | os.PathLike) and "\0" not in str(value)
 
 
 def _as_text(recipe: Recipe) -> str:

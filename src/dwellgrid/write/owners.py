@@ -34,7 +34,9 @@ class Owners:
     @cached_property
     def _listed(self) -> dict[str, set[str]]:
         """Who lists each name outside the ledger. Once the ledger has a command's files, its lists are out of date."""
-        recorded = {entry.command for entry in self.ledger.entries if not entry.name.endswith(RECORDS)}
+        # A command's summary, report and land may have been entered by another's run, so they do not count.
+        data = [entry for entry in self.ledger.entries if not entry.name.endswith(RECORDS)]
+        recorded = {entry.command for entry in data if not is_shared(entry.name)}
         return {name: commands - recorded for name, commands in listed_outputs(self.out).items()}
 
     def writers(self, name: str) -> set[str]:

@@ -32,6 +32,7 @@ def staged(out: Path, command: str, replaces: bool = True, inputs: Collection[Pa
     set that the new one lacks are moved to `earlier/`. `inputs` are resolved paths that must stay where they are;
     the block may still add to them.
     """
+    _require_text(out)
     own = out / WORK / f"run-{uuid.uuid4().hex}"
     with _reported(out):
         own.parent.mkdir(parents=True, exist_ok=True)
@@ -61,6 +62,21 @@ def require_free(out: Path, command: str, names: Iterable[str]) -> None:
             Owners(out).require_free(command, names)
 
 
+def require_no_input(out: Path, names: Iterable[str], inputs: Collection[Path]) -> None:
+    """Refuse to write over any of the resolved paths of a run's inputs, even one that an earlier run wrote."""
+    for name in names:
+        if Path(os.path.realpath(out / name)) in inputs:
+            raise OutputError(f"{out / name} is one of the inputs, and would be overwritten. Choose another --out.")
+
+
+def _require_text(out: Path) -> None:
+    """GDAL and Arrow take paths only as UTF-8, which a folder from an old archive may not be."""
+    try:
+        str(out).encode()
+    except UnicodeEncodeError:
+        raise OutputError(f"The path {str(out)!a} is not UTF-8. Rename it, or choose another --out.") from None
+
+
 @contextmanager
 def _reported(out: Path) -> Iterator[None]:
     try:
@@ -85,9 +101,7 @@ def _publish(out: Path, own: Path, command: str, replaces: bool, inputs: Collect
     if os.path.lexists(out / _CURRENT):
         raise OutputError(f"{out / _CURRENT} is in the way of the outputs. Move it, or choose another --out.")
     new = sorted(path.name for path in (own / "new").iterdir() if path.is_file())
-    for name in new:
-        if Path(os.path.realpath(out / name)) in inputs:
-            raise OutputError(f"{out / name} is one of the inputs, and would be overwritten. Choose another --out.")
+    require_no_input(out, new, inputs)
     owners = Owners(out)
     owners.require_free(command, new)
     last = owners.last_set(command) if replaces else []

@@ -32,7 +32,7 @@ def write_table(frame: pd.DataFrame, path: Path) -> None:
             return
         try:
             pyogrio.write_dataframe(frame, draft, layer=path.stem, driver="GPKG", promote_to_multi=True)
-        except (DataLayerError, DataSourceError) as error:
+        except (DataLayerError, DataSourceError, UnicodeEncodeError) as error:
             raise OutputError(f"Cannot write {path}: {error}. Free some space, or choose another --out.") from error
 
 
