@@ -6,6 +6,7 @@ from pathlib import Path
 
 from dwellgrid.errors import RecipeError
 from dwellgrid.jobs.run import Run, start
+from dwellgrid.recipe.layers import Sourced
 from dwellgrid.recipe.load import RecipeLike
 from dwellgrid.tiles import TILE_SIZE
 from dwellgrid.when import When, file_safe
@@ -40,24 +41,40 @@ def write_layers(
     """
     with start("layers", recipe, out, workers, tile_size=tile_size) as run:
         names = _chosen(run, [names] if isinstance(names, str) else names)
+        stems = _stems(run, names)
         run.require_rasters(names)
-        stems: dict[str, str] = {}
-        for name in names:
-            for year in run.stack.dates(name) or [None]:
-                stem = file_safe(name) + ("" if year is None else f"_{year}")
-                if stem.casefold() in stems:
-                    raise RecipeError(f"Two layers would share the file {stem}.tif. Rename {name!r}.")
-                stems[stem.casefold()] = stem
-                field = run.stack.field(name, When(year or 0))
-                units = _UNITS.get(run.stack.spec(name).family, "per cell" if field.kind == "amount" else "")
-                run.write(f"{stem}.tif", {name: field}, kind=field.kind, units=units)
-        paths = {stem: run.loaded.out / f"{stem}.tif" for stem in stems.values()}
+        # A layer that would replace its own source is refused once it has been opened, after any fault in it.
+        run.require_free(f"{stem}.tif" for stem, layer in stems.items() if not _is_own_source(run, stem, *layer))
+        for stem, (name, when) in stems.items():
+            field = run.stack.field(name, when)
+            units = _UNITS.get(run.stack.spec(name).family, "per cell" if field.kind == "amount" else "")
+            run.write(f"{stem}.tif", {name: field}, kind=field.kind, units=units)
+        paths = {stem: run.loaded.out / f"{stem}.tif" for stem in stems}
     return LayersResult(paths, [*run.warnings, *run.stack.notes])
+
+
+def _stems(run: Run, names: Sequence[str]) -> dict[str, tuple[str, When]]:
+    """Give the layer and the date of each file, by its name without ``.tif``."""
+    stems = {}
+    taken = set()
+    for name in names:
+        for year in run.stack.dates(name) or [None]:
+            stem = file_safe(name) + ("" if year is None else f"_{year}")
+            if stem.casefold() in taken:
+                raise RecipeError(f"Two layers would share the file {stem}.tif. Rename {name!r}.")
+            taken.add(stem.casefold())
+            stems[stem] = name, When(year or 0)
+    return stems
+
+
+def _is_own_source(run: Run, stem: str, name: str, when: When) -> bool:
+    spec = run.stack.spec(name)
+    return isinstance(spec, Sourced) and str(run.loaded.out / f"{stem}.tif") in spec.paths(when)
 
 
 def _chosen(run: Run, names: Sequence[str]) -> list[str]:
     """The name of a definition that gives several layers stands for them all."""
     if not run.stack.specs:
         raise RecipeError(f"{run.loaded.name} has no [layers] to write.")
-    parts = (run.stack.parts.get(name, [name]) for name in names or run.stack.specs)
+    parts = (run.stack.parts.get(name, [str(name)]) for name in names or run.stack.specs)
     return list(dict.fromkeys(name for part in parts for name in part))
