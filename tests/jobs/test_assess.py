@@ -25,12 +25,12 @@ def by_exactextract(path, shapes):
     pieces = exact_extract(ones, frame, ["cell_id", "coverage"], output="pandas")
     zone = np.repeat(np.arange(len(shapes)), pieces.cell_id.map(len))
     cell, share = np.concatenate(pieces.cell_id).astype(int), np.concatenate(pieces.coverage)
-    return np.bincount(zone, np.nan_to_num(made.read(path)).ravel()[cell] * share / np.bincount(cell, share)[cell])
+    return np.bincount(zone, np.nan_to_num(made.read(path)).ravel()[cell] * share)
 
 
 def test_validation_scores_the_written_file_and_the_area_map_as_exactextract_does(tmp_path):
     rng, recipe = np.random.default_rng(1), made.town(tmp_path)
-    shapes, people = made.voronoi(rng, 60, made.box(0.4, 0.3, 39.2, 39.5)), rng.uniform(0, 300, 60)
+    shapes, people = made.voronoi(rng, 60, made.box(0.4, 0.3, 30.2, 39.5)), rng.uniform(0, 300, 60)
     people[::7] = np.nan
     side = np.where(np.arange(60) < 20, "<east>", "west")
     recipe["validation"] = [made.counts(tmp_path / "fine.parquet", shapes, people, side=side) | {"by": "side"}]

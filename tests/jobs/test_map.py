@@ -77,9 +77,9 @@ def test_zones_are_polygons_not_pixels(tmp_path):
 
 def test_the_audit_fails_a_run_that_loses_people_and_nothing_is_published(tmp_path, monkeypatch):
     recipe, fill = made.town(tmp_path), Allocation.fill
-    leaks = [lambda people, placed: (people * 0.99999, placed), lambda people, placed: (people, placed[::-1])]
+    leaks = [lambda people: people * 0.99999, lambda people: np.roll(people, 1, axis=0)]  # Lost, and misplaced.
     for leak in leaks:
-        monkeypatch.setattr(Allocation, "fill", lambda *given, leak=leak: leak(*fill(*given)))
+        monkeypatch.setattr(Allocation, "fill", lambda *given, leak=leak: leak(fill(*given)))
         with pytest.raises(AuditError):
             mapped(recipe, tmp_path)
         assert not list((tmp_path / "out").glob("[!.]*"))

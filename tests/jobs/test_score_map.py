@@ -26,7 +26,10 @@ def test_shared_cells_are_divided_and_zones_with_no_data_are_not_scored(files):
     score = dwellgrid.score_map(*files, "people", id="code", by="side")
     assert score.table.mapped.tolist() == pytest.approx([88, 110]) and "20 people" in score.warnings[0]
     assert score.relative_mae == pytest.approx(22 / 200)
-    assert {group["name"]: group["counts"]["relative_mae"] for group in score.groups} == {"east": pytest.approx(0.1), "west": 0.12}
+    assert {group["name"]: group["counts"]["relative_mae"] for group in score.groups} == {
+        "east": pytest.approx(0.1),
+        "west": 0.12,
+    }
 
 
 def test_frames_in_another_crs_and_arrays_score_as_files_do(files):

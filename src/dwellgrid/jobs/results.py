@@ -68,7 +68,15 @@ class MapResult(Result):
 
         Where there are scenarios they are the first dimension, and each holds the years that they all share.
         """
-        return self._cube("population", self._dates("population"), "people per cell")
+        from dwellgrid.zonal.opening import HOMES_KEY
+        from dwellgrid.zonal.stored import read_homes_of_maps
+
+        dates = self._dates("population")
+        cube = self._cube("population", dates, "people per cell")
+        cube.encoding[HOMES_KEY] = read_homes_of_maps(
+            {when: self.folder / f"population_{when.label}.tif" for when in dates}
+        )
+        return cube
 
     def change(self, first: int, last: int) -> "xr.DataArray":
         """People gained by each cell from one year to another; NaN where either map is."""

@@ -1,5 +1,6 @@
 """People per polygon, and per band or class of another raster, from any population raster."""
 
+import os
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -25,7 +26,7 @@ from dwellgrid.recipe.expression import Expression
 from dwellgrid.recipe.spill import spill
 from dwellgrid.recipe.values import known_crs
 from dwellgrid.tiles import Engine
-from dwellgrid.write.table import TABLE_SUFFIXES, csv_text, write_table
+from dwellgrid.write.table import TABLE_SUFFIXES, csv_text, require_free_table, write_table
 from dwellgrid.zonal.banding import MAX_CLASSES, Banding
 from dwellgrid.zonal.opening import open_raster
 from dwellgrid.zonal.table import Sums
@@ -134,8 +135,9 @@ def _target(out: Path, inputs: list[str]) -> Path:
         if out.suffix[1:].isalpha() and not out.is_dir():
             raise RecipeError(f"--out is {out}. Give a file that ends in {' or '.join(TABLE_SUFFIXES)}, or a folder.")
         out = out / "totals.csv"
-    if out.resolve() in [Path(file).resolve() for file in expand(inputs)]:
+    if os.path.realpath(out) in [os.path.realpath(file) for file in expand(inputs)]:
         raise OutputError(f"{out} is one of the inputs, and would be overwritten. Choose another --out.")
+    require_free_table(out)
     return out
 
 

@@ -7,7 +7,7 @@ both, and hold a digest of the second, so that another run's file is never taken
 
 import io
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import geopandas as gpd
@@ -18,7 +18,9 @@ import shapely
 
 from dwellgrid.errors import InputError
 from dwellgrid.grid import Grid, same_crs
+from dwellgrid.read.rasters import tags_of
 from dwellgrid.store import digest_of
+from dwellgrid.when import When
 from dwellgrid.zonal.homes import Homes
 from dwellgrid.zones.coverage import Zoning, in_cells
 
@@ -87,6 +89,16 @@ def read_homes(folder: Path, tags: Mapping[str, str], band: str) -> StoredHomes 
     if land is None:
         return None
     return StoredHomes(land.read_bytes(), land.name, _read_rates(folder, tags, band))
+
+
+def read_homes_of_maps(paths: Mapping[When, Path]) -> dict[When, StoredHomes]:
+    """Give the homes of those maps of people that have them. A land file that they share is held once."""
+    found = {}
+    lands: dict[str, bytes] = {}
+    for when, path in paths.items():
+        if path.is_file() and (homes := read_homes(path.parent, tags_of(str(path)), "population")):
+            found[when] = replace(homes, land=lands.setdefault(homes.land_name, homes.land))
+    return found
 
 
 def _read_rates(folder: Path, tags: Mapping[str, str], band: str) -> np.ndarray | None:
