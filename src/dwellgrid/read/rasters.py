@@ -43,15 +43,24 @@ class Band:
     stamp: str
     number: int
     grid: Grid
+    dtype: str
+    """The type of the values after any scale and offset, such as "int32". Packed values are "float64"."""
     nodata: float | None = None
     """A value that stands for no data, besides any that the file declares."""
 
     def read(self, tile: Tile) -> np.ndarray:
         """Read the band's cells with scale and offset applied; nodata and ground beyond the file are NaN."""
-        values = np.full(tile.shape, np.nan, np.float32)
+        return self._read_as(np.float32, tile)
+
+    def read_exact(self, tile: Tile) -> np.ndarray:
+        """Read the same in float64, which keeps every code of a 32-bit raster apart."""
+        return self._read_as(np.float64, tile)
+
+    def _read_as(self, precision: type[np.floating], tile: Tile) -> np.ndarray:
+        values = np.full(tile.shape, np.nan, precision)
         if (inside := tile & self.grid.whole).size:
             with _named(self.path):
-                values[inside.within(tile)] = _read(_dataset(self.path, self.stamp), self, inside)
+                values[inside.within(tile)] = _read(_dataset(self.path, self.stamp), self, inside, precision)
         return values
 
 
@@ -60,7 +69,9 @@ def open_band(path: str, band: int | str | None = None, crs: str | None = None, 
     bands = _bands(path)
     _, address, number = bands[_position([name for name, _, _ in bands], band, path)]
     with _named(path), _open(address) as dataset:
-        return Band(address, fingerprint(path), number, _grid(dataset, path, crs), nodata)
+        packed = (dataset.scales[number - 1], dataset.offsets[number - 1]) != (1, 0)
+        dtype = "float64" if packed else dataset.dtypes[number - 1]
+        return Band(address, fingerprint(path), number, _grid(dataset, path, crs), dtype, nodata)
 
 
 def band_names(path: str) -> list[str]:
@@ -146,18 +157,18 @@ def _position(names: list[str], band: int | str | None, path: str) -> int:
     return (band or 1) - 1
 
 
-def _read(dataset: rasterio.DatasetReader, band: Band, tile: Tile) -> np.ndarray:
+def _read(dataset: rasterio.DatasetReader, band: Band, tile: Tile, precision: type[np.floating]) -> np.ndarray:
     number, south_up = band.number, dataset.transform.e > 0
     window = Window(
         tile.col, dataset.height - tile.row - tile.height if south_up else tile.row, tile.width, tile.height
     )
     raw = dataset.read(number, window=window)
     with np.errstate(over="ignore"):
-        values, unknown = raw.astype(np.float32), _is_nodata(raw, dataset.nodatavals[number - 1], band.nodata)
+        values, unknown = raw.astype(precision), _is_nodata(raw, dataset.nodatavals[number - 1], band.nodata)
     if MaskFlags.per_dataset in dataset.mask_flag_enums[number - 1]:
         unknown |= dataset.read_masks(number, window=window) == 0
     if (scale := dataset.scales[number - 1], offset := dataset.offsets[number - 1]) != (1, 0):
-        values = (np.where(unknown, 0, raw.astype(np.float64)) * scale + offset).astype(np.float32)
+        values = (np.where(unknown, 0, raw.astype(np.float64)) * scale + offset).astype(precision)
     values[unknown] = np.nan
     return values[::-1] if south_up else values
 
