@@ -95,8 +95,8 @@ class Gridded(Sourced):
     """The band's number or description, or a NetCDF variable, in a file that has several."""
     crs: Crs | None = None
     """The file's CRS, if it states none or a wrong one."""
-    nodata: float | None = None
-    """A stored value that stands for no data, if the file does not declare it."""
+    nodata: float | Literal["declared"] | None = None
+    """A stored value that stands for no data; or `"declared"`, to take none for that unless the file says so."""
 
     @model_validator(mode="after")
     def _true_crs(self) -> Self:
