@@ -164,3 +164,16 @@ def test_generated_expressions_work_or_raise_our_error(text):
         return
     assert answer.dtype == np.float64 and answer.shape in ((), (3,)) and not np.isinf(answer).any()
     assert truth.dtype == bool and truth.shape == answer.shape
+
+
+@given(st.decimals("-1000", "1000", places=3))
+def test_a_float32_cell_equals_the_decimal_that_it_stores(written):
+    values = {"share": np.array([float(written)], np.float32)}
+    for test in ("share >= {}", "share <= {}", "share == {}", "share in [5000, {}]", "{} <= abs(share) or share < 0"):
+        assert Expression(test.format(written)).holds(values).all()
+    for test in ("share > {}", "share < {}", "share != {}", "share >= {} + 0.001"):
+        assert not Expression(test.format(written)).holds(values).any()
+
+
+def test_a_large_code_does_not_equal_the_float32_next_to_it():
+    assert not Expression("district == 110101001").holds({"district": np.float32([110101000])}).any()

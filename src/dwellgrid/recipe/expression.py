@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import reduce
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from dwellgrid.errors import RecipeError, suggestion
-from dwellgrid.recipe.operations import FUNCTIONS, OPERATORS, as_number, both, compare, either, is_text
+from dwellgrid.recipe.operations import FUNCTIONS, OPERATORS, as_number, as_single, both, compare, either, is_text
 from dwellgrid.recipe.syntax import COMPARISONS, Node, parse, quoted
 
 
@@ -96,6 +96,13 @@ def _takes_numbers(node: Node) -> bool:
     return not (signs & set(COMPARISONS) and any(argument.kind == "text" for argument in node.arguments))
 
 
+class _Side(NamedTuple):
+    """One side of a comparison, and whether it rests on values that are stored as float32."""
+
+    value: np.ndarray
+    single: bool
+
+
 @dataclass(frozen=True)
 class _Evaluation:
     values: Mapping[str, np.ndarray]
@@ -113,17 +120,31 @@ class _Evaluation:
         if node.kind == "call":
             return np.asarray(FUNCTIONS[str(node.value)].apply(*self.operands(node)), np.float64)
         if node.kind == "in":
-            sought, *items = self.operands(node)
-            return reduce(either, (compare("==", sought, item, self.decide_nulls) for item in items), np.array(0.0))
+            sought, *items = self.sides(node)
+            return reduce(either, (self.compared("==", sought, item) for item in items), np.array(0.0))
         return self.comparison(node) if _signs(node)[0] in COMPARISONS else self.arithmetic(node)
 
     def operands(self, node: Node) -> Iterator[np.ndarray]:
         return map(self.number if _takes_numbers(node) else self.value, node.arguments)
 
     def comparison(self, node: Node) -> np.ndarray:
-        sides = list(self.operands(node))
+        sides = self.sides(node)
         pairs = zip(_signs(node), sides, sides[1:], strict=False)
-        return reduce(both, (compare(sign, left, right, self.decide_nulls) for sign, left, right in pairs))
+        return reduce(both, (self.compared(sign, left, right) for sign, left, right in pairs))
+
+    def sides(self, node: Node) -> list[_Side]:
+        return list(map(_Side, self.operands(node), map(self.reads_float32, node.arguments)))
+
+    def reads_float32(self, node: Node) -> bool:
+        if node.kind == "name":
+            return np.asarray(self.values[str(node.value)]).dtype == np.float32
+        return any(map(self.reads_float32, node.arguments))
+
+    def compared(self, sign: str, left: _Side, right: _Side) -> np.ndarray:
+        """Compare no more finely than the values were stored: the float32 nearest to 0.7 is a little below 0.7."""
+        if left.single or right.single:
+            return compare(sign, as_single(left.value), as_single(right.value), self.decide_nulls)
+        return compare(sign, left.value, right.value, self.decide_nulls)
 
     def arithmetic(self, node: Node) -> np.ndarray:
         operands = self.operands(node)

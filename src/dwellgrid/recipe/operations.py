@@ -36,6 +36,17 @@ def as_number(value: np.ndarray) -> np.ndarray:
     return np.array([numbers[cell] for cell in cells], np.float64).reshape(value.shape)
 
 
+def as_single(value: np.ndarray) -> np.ndarray:
+    """Round numbers as float32 would store them. Whole numbers may be codes, and stay apart however large.
+
+    >>> as_single(np.array([0.7, 110101001.0])).tolist()
+    [0.699999988079071, 110101001.0]
+    """
+    if is_text(value):
+        return value
+    return np.where(value == np.rint(value), value, value.astype(np.float32))
+
+
 def _number(cell: Any) -> float:
     with contextlib.suppress(TypeError, ValueError):
         return float(cell)
