@@ -100,7 +100,7 @@ def test_only_the_needed_window_of_a_global_raster_is_read(tmp_path, monkeypatch
     with rasterio.open(tmp_path / "v.tif", "w", "GTiff", 86400, 43200, 1, dtype="float32", **world):
         pass
     sizes, read = [], rasters._read
-    monkeypatch.setattr(rasters, "_read", lambda *given: sizes.append(given[2].size) or read(*given))
+    monkeypatch.setattr(rasters, "_read", lambda *given: sizes.append(given[1].size) or read(*given))
     assert (layer(tmp_path, str(tmp_path / "v.tif"), "level") == 0).all()
     assert 0 < sum(sizes) < 1000
 

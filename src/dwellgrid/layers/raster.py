@@ -1,7 +1,8 @@
 """Layers read from rasters: the `raster` layer, and `cover` of a raster's classes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,6 +11,7 @@ from dwellgrid.errors import InputError
 from dwellgrid.grid import Grid, Tile
 from dwellgrid.layers.field import Field
 from dwellgrid.layers.regrid import joined, lattice_over, much_coarser, regridded, warps_between
+from dwellgrid.layers.undeclared import note_undeclared
 from dwellgrid.read.files import RASTER_SUFFIXES, expand, is_zipped, short_name
 from dwellgrid.read.rasters import Band, open_band
 from dwellgrid.recipe.layers import ClassCoverSpec, Gridded, LayerCoverSpec, RasterSpec
@@ -22,14 +24,39 @@ if TYPE_CHECKING:
 
 Fill = float | str | None
 _PATCHES = np.array([0.1, 0.5, 0.9])  # Across the grid.
+_EXACT_CODES = 2**24  # Cells are float32, which holds every whole number up to this.
+_PEERS = 16  # The tiles of a raster that are asked what a code means, when one tile alone cannot tell.
 
 
 def raster(spec: RasterSpec, stack: "Stack", when: When) -> Field:
-    pixels = mosaic(bands_of(spec, stack, when), spec.kind)
+    bands = bands_of(spec, stack, when)
+    note_undeclared(as_tiles(bands, spec.kind), stack)
+    if spec.kind == "class":
+        pixels = _joined(bands, "class", partial(_read_classes, stack.name_of(spec)), "classes")
+    else:
+        pixels = mosaic(bands, spec.kind)
     if spec.kind == "amount":
         _note_negatives(spec, pixels, stack)
-        pixels = pixels.mapped("never negative", lambda values: np.where(values < 0, np.nan, values))
+        pixels = never_negative(pixels)
     return aligned(pixels, stack.grid, spec.fill).stored(stack.store)
+
+
+def never_negative(pixels: Field) -> Field:
+    return pixels.mapped("never negative", lambda values: np.where(values < 0, np.nan, values))
+
+
+def _read_classes(layer: str, band: Band, tile: Tile) -> np.ndarray:
+    """Refuse a code that would be rounded, and so merged with its neighbours."""
+    codes = band.read(tile)
+    if (large := np.abs(codes) >= _EXACT_CODES).any():
+        exact = band.read_exact(tile)
+        if (rounded := exact[large & (exact != codes)]).size:
+            raise InputError(
+                f"The layer {layer!r} ({short_name(band.path)}) has the class {rounded[0]:.0f}, and a layer keeps "
+                f"codes apart only up to {_EXACT_CODES:,}. Pick its classes with a `cover` of the file, which takes "
+                "any code, or number them from 1."
+            )
+    return codes
 
 
 def _sampled_least(pixels: Field, grid: Grid) -> dict[str, np.ndarray]:
@@ -56,17 +83,31 @@ def layer_cover(spec: LayerCoverSpec, stack: "Stack", when: When) -> Field:
 
 def class_cover(spec: ClassCoverSpec | RasterSpec, stack: "Stack", when: When, codes: Sequence[float] = ()) -> Field:
     """The share of each cell's known ground that has one of the classes."""
-    classes = np.array(spec.classes if isinstance(spec, ClassCoverSpec) else codes, np.float32)
-    pixels = mosaic(bands_of(spec, stack, when), "class")
+    classes = tuple(spec.classes if isinstance(spec, ClassCoverSpec) else codes)
+    bands = [replace(band, classes=classes) for band in bands_of(spec, stack, when)]
+    note_undeclared(as_tiles(bands, "class"), stack)
+    pixels = _joined(bands, "class", _read_membership, "membership")
     fill = float(spec.fill in classes) if isinstance(spec.fill, float) else None
+    return shares_on(pixels, stack.grid, fill).stored(stack.store)
+
+
+def _read_membership(band: Band, tile: Tile) -> np.ndarray:
+    """1 in the band's chosen classes, 0 in the others, and unknown where the class is."""
+    codes = band.read_exact(tile) if np.abs(band.classes).max() >= _EXACT_CODES else band.read(tile)
+    return (np.isin(codes, np.array(band.classes, codes.dtype)) + 0 * codes).astype(np.float32, copy=False)
+
+
+def shares_on(pixels: Field, grid: Grid, fill: Fill = None) -> Field:
+    """Turn pixels of 0 and 1 into each cell's share of ones."""
     # Shares of finer pixels are means. Coarser pixels must not be interpolated into their neighbours.
-    kind: Kind = "class" if much_coarser(pixels.grid, stack.grid) else "level"
-    return replace(aligned(share_of(pixels, classes, kind), stack.grid, fill), kind="level").stored(stack.store)
+    kind: Kind = "class" if much_coarser(pixels.grid, grid) else "level"
+    pixels = replace(pixels, key=key_of(pixels.key, kind), kind=kind)
+    return replace(aligned(pixels, grid, fill), kind="level")
 
 
-def share_of(field: Field, classes: np.ndarray, kind: Kind = "level") -> Field:
+def share_of(field: Field, classes: np.ndarray) -> Field:
     """1 in the classes, 0 in the others, and unknown where the class is."""
-    return field.mapped((classes.tolist(), kind), lambda codes: np.isin(codes, classes) + 0 * codes, kind)
+    return field.mapped(classes.tolist(), lambda codes: np.isin(codes, classes) + 0 * codes, "level")
 
 
 def bands_of(spec: Gridded, stack: "Stack", when: When) -> list[Band]:
@@ -90,9 +131,21 @@ def require_tiles(bands: Sequence[Band]) -> None:
             )
 
 
+def as_tiles(bands: Sequence[Band], kind: Kind) -> list[Band]:
+    """Tell each band of its kind and of the other tiles, both of which bear on what is a code for no data."""
+    peers = tuple(bands[:: -(-len(bands) // _PEERS)]) if len(bands) > 1 else ()
+    return [replace(band, summed=kind == "amount", peers=peers) for band in bands]
+
+
 def mosaic(bands: Sequence[Band], kind: Kind) -> Field:
     """Join files on the cells of the finest. Where they overlap, the first that knows a cell gives its value."""
+    return _joined(bands, kind, Band.read, "values")
+
+
+def _joined(bands: Sequence[Band], kind: Kind, read: Callable[[Band, Tile], np.ndarray], definition: str) -> Field:
+    """A mosaic of what `read` makes of each band; `definition` says what that is, for the key."""
     require_tiles(bands)
+    bands = as_tiles(bands, kind)
     finest = min(
         (band.grid for band in bands), key=lambda grid: round(grid.resolution_m / bands[0].grid.resolution_m, 1)
     )
@@ -101,7 +154,7 @@ def mosaic(bands: Sequence[Band], kind: Kind) -> Field:
     for band in bands:
         offset = band.grid.offset_in(grid)
         extent = grid.whole if offset is None else Tile(*offset, band.grid.height, band.grid.width)
-        own = Field(key_of(band, kind), band.grid, kind, band.read)
+        own = Field(key_of(band, kind, definition), band.grid, kind, partial(read, band))
         members.append((extent, offset is not None, regridded(own, grid) if offset is None else own))
 
     def compute(tile: Tile) -> np.ndarray:
@@ -114,7 +167,8 @@ def mosaic(bands: Sequence[Band], kind: Kind) -> Field:
                 values[shared.within(tile)] = joined(values[shared.within(tile)], part, add)
         return values
 
-    return Field(key_of(bands, kind), grid, kind, compute if len(bands) > 1 else bands[0].read, sources=(grid,))
+    key = key_of(bands, kind, definition)
+    return Field(key, grid, kind, compute if len(bands) > 1 else partial(read, bands[0]), sources=(grid,))
 
 
 def aligned(pixels: Field, grid: Grid, fill: Fill = None) -> Field:

@@ -41,13 +41,23 @@ def choose_columns(stack: Stack, section: ModelSection, census: Placed) -> tuple
     for name in names:
         field = stack.field(name, census.when)
         if field.kind == "class":
-            columns += [Column(f"{name}={code:g}", name, False, code) for code in _codes(name, field, stack, census)]
+            codes = _codes(name, field, stack, census)
+            columns += [Column(f"{name}={_code_text(code)}", name, False, code) for code in codes]
         else:
             columns.append(Column(name, name, field.kind == "amount"))
     if section.prior is not None and section.prior not in [column.name for column in columns]:
         amount = stack.field(section.prior, census.when).kind == "amount"
         columns.append(Column(section.prior, section.prior, amount, learn=False))
     return tuple(columns)
+
+
+def _code_text(code: float) -> str:
+    """Write every figure of a code, so that no two columns share a name.
+
+    >>> _code_text(1100101.0), _code_text(float(np.float32(0.1)))
+    ('1100101', '0.1')
+    """
+    return str(int(code)) if code.is_integer() else str(np.float32(code))
 
 
 def _codes(name: str, field: Field, stack: Stack, census: Placed) -> list[float]:

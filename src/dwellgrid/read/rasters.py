@@ -4,8 +4,9 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from typing import Literal, NamedTuple
 
 import numpy as np
 import rasterio
@@ -15,6 +16,7 @@ from rasterio.windows import Window
 
 from dwellgrid.errors import InputError, listed, suggestion
 from dwellgrid.grid import Grid, Tile, parse_crs
+from dwellgrid.read.encoding import Encoding
 from dwellgrid.read.files import (
     GIS_SUFFIXES,
     PARQUET_SUFFIXES,
@@ -24,13 +26,13 @@ from dwellgrid.read.files import (
     has_suffix,
     unreadable,
 )
-from dwellgrid.read.projection import LON_LAT
+from dwellgrid.read.netcdf import Layout, as_stored, auxiliary_names, layout_of
+from dwellgrid.read.nodata import MOST_SAMPLED, Evidence, certain_codes, outermost_codes, sample_of
+from dwellgrid.tiles import tiles_over
 
-# What producers use for nodata, and no measurement takes. Whole numbers may be packed to fill their type's range, so
-# there they count only in a file that declares no nodata.
-_SENTINELS = {"uint8": [], "uint16": [65535], "uint32": [4294967295]}
-_SIGNED_SENTINELS = [-9999, -32767, -32768, -99999, -2147483648]
-_LARGEST = 1e36  # NetCDF's default fill is 9.97e36.
+HOW_TO_KEEP = 'set its layer\'s `nodata = "declared"`, or tag the file with `rio edit-info --tag nodata=declared`'
+_BLOCK = 2048  # A large file's codes are judged block by block, so that a read never needs the whole of it.
+_BLOCK_MARGIN = 256  # The slopes around a saturated peak may lie in the next block.
 _THREAD = threading.local()
 
 
@@ -43,10 +45,24 @@ class Band:
     stamp: str
     number: int
     grid: Grid
-    dtype: str
-    """The type of the values after any scale and offset, such as "int32". Packed values are "float64"."""
+    encoding: Encoding
+    layout: Layout | None = None
+    """How a NetCDF variable is stored."""
     nodata: float | None = None
     """A value that stands for no data, besides any that the file declares."""
+    finds_codes: bool = True
+    """Whether to look for nodata codes that nobody has declared."""
+    summed: bool = False
+    """Whether its values will be added up, which those of a mask cannot be."""
+    classes: tuple[float, ...] = ()
+    """The codes that the user asks for by name, which are therefore real."""
+    peers: tuple["Band", ...] = field(default=(), repr=False, compare=False)
+    """Other tiles of the same raster, which settle what a tile of nothing but zeros and a code means."""
+
+    @property
+    def dtype(self) -> str:
+        """The type of the values after any scale and offset, such as "int32". Packed values are "float64"."""
+        return "float64" if self.encoding.packed else self.encoding.dtype
 
     def read(self, tile: Tile) -> np.ndarray:
         """Read the band's cells with scale and offset applied; nodata and ground beyond the file are NaN."""
@@ -56,27 +72,61 @@ class Band:
         """Read the same in float64, which keeps every code of a 32-bit raster apart."""
         return self._read_as(np.float64, tile)
 
+    def undeclared_codes(self, tile: Tile) -> list[float]:
+        """The stored values in a window that are taken for no data, though nobody has said so."""
+        if not (inside := tile & self.grid.whole).size:
+            return []
+        stored, missing = _read(self, inside)
+        return np.unique(stored[_undeclared(self, inside, stored, missing)]).tolist()
+
     def _read_as(self, precision: type[np.floating], tile: Tile) -> np.ndarray:
         values = np.full(tile.shape, np.nan, precision)
         if (inside := tile & self.grid.whole).size:
-            with _named(self.path):
-                values[inside.within(tile)] = _read(_dataset(self.path, self.stamp), self, inside, precision)
+            stored, missing = _read(self, inside)
+            unknown = missing | _undeclared(self, inside, stored, missing)
+            values[inside.within(tile)] = self.encoding.values(stored, unknown, precision)
         return values
 
 
-def open_band(path: str, band: int | str | None = None, crs: str | None = None, nodata: float | None = None) -> Band:
-    """Find a band by number or name; a file with one band needs neither. `crs` overrides the file's."""
-    bands = _bands(path)
-    _, address, number = bands[_position([name for name, _, _ in bands], band, path)]
-    with _named(path), _open(address) as dataset:
-        packed = (dataset.scales[number - 1], dataset.offsets[number - 1]) != (1, 0)
-        dtype = "float64" if packed else dataset.dtypes[number - 1]
-        return Band(address, fingerprint(path), number, _grid(dataset, path, crs), dtype, nodata)
+class _Entry(NamedTuple):
+    """A band in a file's table of contents. An auxiliary one is found by its name alone."""
+
+    name: str
+    address: str
+    number: int
+    layout: Layout | None
+    auxiliary: bool = False
+
+
+def open_band(
+    path: str,
+    band: int | str | None = None,
+    crs: str | None = None,
+    nodata: float | Literal["declared"] | None = None,
+) -> Band:
+    """Find a band by number or name; a file with one band needs neither. `crs` overrides the file's.
+
+    `nodata` is one more code for no data, or "declared" to take no value for one unless the file says so.
+    """
+    entry = _chosen(_entries(path), band, path)
+    with _named(path), _open(entry.address) as dataset:
+        tags = dataset.tags()
+        as_declared = "declared" in (nodata, tags.get("nodata")) or "recipe_hash" in tags
+        return Band(
+            path=entry.address,
+            stamp=fingerprint(path),
+            number=entry.number,
+            grid=_grid(dataset, entry.layout, path, crs),
+            encoding=Encoding.of(dataset, 1 if entry.layout else entry.number),
+            layout=entry.layout,
+            nodata=None if isinstance(nodata, str) else nodata,
+            finds_codes=not as_declared,
+        )
 
 
 def band_names(path: str) -> list[str]:
     """Each band's description, or else its number."""
-    return [name for name, _, _ in _bands(path)]
+    return [entry.name for entry in _entries(path) if not entry.auxiliary]
 
 
 def grid_of(path: str) -> Grid:
@@ -109,76 +159,143 @@ def _open(path: str) -> rasterio.DatasetReader:
         return rasterio.open(path)
 
 
-def _dataset(path: str, stamp: str) -> rasterio.DatasetReader:
+def _dataset(band: Band) -> rasterio.DatasetReader:
     """Keep a few files open in each thread, so that GDAL decodes a block once for all the tiles that share it."""
     if not hasattr(_THREAD, "open"):
-        _THREAD.open = lru_cache(32)(lambda path, stamp: rasterio.open(path))
-    return _THREAD.open(path, stamp)
+        _THREAD.open = lru_cache(32)(lambda opener, path, stamp: opener(path))
+    return _THREAD.open(as_stored if band.layout else rasterio.open, band.path, band.stamp)
 
 
-def _grid(dataset: rasterio.DatasetReader, path: str, crs: str | None) -> Grid:
-    dx, shear_x, left, shear_y, dy, top = dataset.transform[:6]
-    if dataset.transform.is_identity:
-        raise InputError(f"{path} is a plain image, with no coordinates. Fetch it again as a GeoTIFF.")
-    if crs is None and not dataset.crs:
-        # By the CF conventions, the units of a NetCDF file's axes say that it is in degrees.
-        if not any(key.endswith("#units") and units == "degrees_east" for key, units in dataset.tags().items()):
+def _grid(dataset: rasterio.DatasetReader, layout: Layout | None, path: str, crs: str | None) -> Grid:
+    if layout is None and dataset.transform.is_identity:
+        if dataset.driver == "netCDF":
             raise InputError(
-                f'{path} does not say which CRS it is in. Set its layer\'s `crs`, such as "EPSG:4326" for degrees, '
-                "or store one in the file with `rio edit-info --crs`."
+                f"{path} is no raster, as it has no axes of longitude and latitude, or of x and y. "
+                "Interpolate it to a grid."
             )
-        crs = LON_LAT
+        raise InputError(f"{path} is a plain image, with no coordinates. Fetch it again as a GeoTIFF.")
+    stated = layout.crs if layout else dataset.crs and dataset.crs.to_wkt(version="WKT2_2019")
+    wkt = parse_crs(crs).to_wkt() if crs else stated
+    if not wkt:
+        raise InputError(
+            f'{path} does not say which CRS it is in. Set its layer\'s `crs`, such as "EPSG:4326" for degrees, '
+            "or store one in the file with `rio edit-info --crs`."
+        )
+    if layout:
+        return layout.grid(wkt, path)
+    dx, shear_x, left, shear_y, dy, top = dataset.transform[:6]
     if shear_x or shear_y or dx < 0:
         raise InputError(f"{path} is rotated or mirrored. Warp it to north-up, as with `rio warp`.")
     top = top + dy * dataset.height if dy > 0 else top
-    wkt = parse_crs(crs).to_wkt() if crs else dataset.crs.to_wkt(version="WKT2_2019")
     return Grid(wkt, left, top, dx, abs(dy), dataset.height, dataset.width)
 
 
-def _bands(path: str) -> list[tuple[str, str, int]]:
-    """Give each band's name, dataset and number. Each variable of a NetCDF file is a dataset, with a band a date."""
-    address = _address(path)
-    with _named(path), _open(address) as dataset:
-        if not dataset.count:
-            return [band for variable in dataset.subdatasets for band in _bands(variable)]
-        names = dataset.descriptions
-        if variable := dataset.tags(1).get("NETCDF_VARNAME"):
-            names = [f"{variable}_{number}" for number in dataset.indexes] if dataset.count > 1 else [variable]
-        return [(name or str(number), address, number) for number, name in enumerate(names, 1)]
+def _entries(path: str) -> list[_Entry]:
+    """List a file's bands. Each variable of a NetCDF file is a dataset, with a band a date."""
+    file = _address(path)
+    with _named(path), _open(file) as dataset:
+        if dataset.count:
+            return _entries_of(dataset, file, file)
+        addresses = dataset.subdatasets
+    variables: list[tuple[str, list[_Entry]]] = []
+    describing: set[str] = set()
+    for address in addresses:
+        with _named(path), _open(address) as dataset:
+            if dataset.count:
+                variables.append((dataset.tags(1).get("NETCDF_VARNAME", ""), _entries_of(dataset, address, file)))
+                describing |= auxiliary_names(dataset)
+    any_placed = any(entries[0].layout for name, entries in variables if name not in describing)
+    return [
+        entry._replace(auxiliary=name in describing or (any_placed and entry.layout is None))
+        for name, entries in variables
+        for entry in entries
+    ]
 
 
-def _position(names: list[str], band: int | str | None, path: str) -> int:
+def _entries_of(dataset: rasterio.DatasetReader, address: str, file: str) -> list[_Entry]:
+    layout = layout_of(dataset, file)
+    count = layout.count if layout else dataset.count
+    names = dataset.descriptions
+    if variable := dataset.tags(1).get("NETCDF_VARNAME"):
+        names = [f"{variable}_{number}" for number in range(1, count + 1)] if count > 1 else [variable]
+    return [_Entry(name or str(number), address, number, layout) for number, name in enumerate(names, 1)]
+
+
+def _chosen(entries: list[_Entry], band: int | str | None, path: str) -> _Entry:
+    if named := [entry for entry in entries if entry.name == band]:
+        return named[0]
+    entries = [entry for entry in entries if not entry.auxiliary]
+    names = [entry.name for entry in entries]
+    if not entries:
+        raise InputError(f"{path} holds no raster.")
     if band is None and len(names) > 1:
         raise InputError(f"{path} has {len(names)} bands: {listed(names)}. Pick one with `band`.")
-    if isinstance(band, str) and band in names:
-        return names.index(band)
     if isinstance(band, str) or (band or 1) > len(names):
         raise InputError(f"{path} has no `band` {band!r}. {suggestion(str(band), names)}")
-    return (band or 1) - 1
+    return entries[(band or 1) - 1]
 
 
-def _read(dataset: rasterio.DatasetReader, band: Band, tile: Tile, precision: type[np.floating]) -> np.ndarray:
-    number, south_up = band.number, dataset.transform.e > 0
-    window = Window(
-        tile.col, dataset.height - tile.row - tile.height if south_up else tile.row, tile.width, tile.height
-    )
-    raw = dataset.read(number, window=window)
-    with np.errstate(over="ignore"):
-        values, unknown = raw.astype(precision), _is_nodata(raw, dataset.nodatavals[number - 1], band.nodata)
-    if MaskFlags.per_dataset in dataset.mask_flag_enums[number - 1]:
-        unknown |= dataset.read_masks(number, window=window) == 0
-    if (scale := dataset.scales[number - 1], offset := dataset.offsets[number - 1]) != (1, 0):
-        values = (np.where(unknown, 0, raw.astype(np.float64)) * scale + offset).astype(precision)
-    values[unknown] = np.nan
-    return values[::-1] if south_up else values
+def _read(band: Band, tile: Tile) -> tuple[np.ndarray, np.ndarray]:
+    """Give a window's stored numbers, north-up, and where the file or the user says that they are no data."""
+    masked = None
+    with _named(band.path):
+        dataset = _dataset(band)
+        if band.layout:
+            stored = band.layout.read(dataset, band.number, tile)
+        else:
+            south_up = dataset.transform.e > 0
+            row = dataset.height - tile.row - tile.height if south_up else tile.row
+            window = Window(tile.col, row, tile.width, tile.height)
+            northward = slice(None, None, -1 if south_up else 1)
+            stored = dataset.read(band.number, window=window)[northward]
+            if MaskFlags.per_dataset in dataset.mask_flag_enums[band.number - 1]:
+                masked = dataset.read_masks(band.number, window=window)[northward] == 0
+    stored = stored.astype(band.encoding.dtype, copy=False)
+    given = () if band.nodata is None else (band.nodata,)
+    missing = replace(band.encoding, codes=(*band.encoding.codes, *given)).missing(stored)
+    return stored, missing if masked is None else missing | masked
 
 
-def _is_nodata(raw: np.ndarray, declared: float | None, given: float | None) -> np.ndarray:
-    floating = raw.dtype.kind == "f"
-    unknown = np.abs(raw) > _LARGEST if floating else np.zeros(raw.shape, bool)
-    codes = [code for code in (declared, given) if code is not None]
-    if (floating or declared is None) and (raw.dtype.kind == "u" or (raw <= max(_SIGNED_SENTINELS)).any()):
-        codes += _SENTINELS.get(raw.dtype.name, _SIGNED_SENTINELS)
-    for code in codes:
-        unknown |= raw == code
-    return unknown
+def _undeclared(band: Band, tile: Tile, stored: np.ndarray, missing: np.ndarray) -> np.ndarray:
+    """Mark the pixels that hold a code for no data which nobody has declared."""
+    found = np.zeros(stored.shape, bool)
+    if not band.finds_codes:
+        return found
+    for block in tiles_over(band.grid, _BLOCK, tile):
+        part = (block & tile).within(tile)
+        known = stored[part][~missing[part]] if missing[part].any() else stored[part]
+        if not known.size:
+            continue
+        low, high = known.min(), known.max()
+        certain = [code for code in certain_codes(stored.dtype, bool(band.encoding.codes)) if low <= code <= high]
+        for code in {*certain, *outermost_codes(known)}.difference(band.classes):
+            if code in certain or _is_code(band, block, code):
+                found[part] |= (stored[part] == code) & ~missing[part]
+    return found
+
+
+def _is_code(band: Band, block: Tile, code: float) -> bool:
+    """Judge by pixels that are fixed to the file, so that the verdict is the same whichever tile asks."""
+    pixels = replace(band, classes=(), summed=False)  # Every use of the band shares its evidence.
+    evidence = _evidence(pixels, band.grid.whole, code)
+    if band.grid.whole.size > MOST_SAMPLED:
+        around = block.padded(_BLOCK_MARGIN) & band.grid.whole
+        evidence = Evidence.joined([evidence, _evidence(pixels, around, code, around.size)])
+    for peer in band.peers:
+        if evidence.may_be_mask(code):
+            evidence = Evidence.joined([evidence, _evidence(peer, peer.grid.whole, code)])
+    dtype = np.dtype(band.encoding.dtype)
+    fills_a_byte = code == 255 or (code, dtype) == (127, np.int8)
+    if band.summed and fills_a_byte and evidence.may_be_mask(code):
+        raise InputError(
+            f"{band.path} holds nothing but 0 and {code:g}, which may be a mask or a code for no data, and would be "
+            f"added up. If it is no data, set `nodata = {code:g}` or declare it in the file. "
+            f'The `kind` of a mask is "class". If it is an amount, {HOW_TO_KEEP}.'
+        )
+    return evidence.stands_apart(code, dtype)
+
+
+@lru_cache(4096)
+def _evidence(band: Band, window: Tile, code: float, most_pixels: int = MOST_SAMPLED) -> Evidence:
+    patches = (_read(band, patch) for patch in sample_of(window, most_pixels))
+    return Evidence.joined(Evidence.of(stored[~missing], code) for stored, missing in patches)

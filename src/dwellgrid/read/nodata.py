@@ -1,0 +1,117 @@
+"""Tell a code for no data that a file does not declare from a measurement that happens to have its value."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from dwellgrid.grid import Tile
+
+# No measurement takes these. Whole numbers may be packed to fill their type's range, so there they count only in a file
+# that declares no nodata.
+_CERTAIN_UNSIGNED = {"uint16": [65535], "uint32": [4294967295]}
+_CERTAIN_SIGNED = [-9999, -32767, -32768, -99999, -2147483648]
+
+# These are codes only where they stand apart. They outlive a change of type, so each is looked for in every type.
+_TYPE_LIMITS = [127, 255, 2**15 - 1, 2**16 - 1, 2**31 - 1, 2**31, 2**32 - 1, 2**32, 2**63 - 1, 2**64 - 1]
+_NEGATIVE_LIMITS = [-127, -128, -32767, -32768, -(2**31) + 1, -(2**31), -(2**63) + 2, -(2**63)]
+_FLAGS = [*range(251, 255), *range(32761, 32767), *range(65531, 65535)]  # For water, cloud and so on, as in MODIS.
+_NINES = [*(10**digits - 1 for digits in range(3, 10)), 999.9, 9999.9, 1e20, 1e30]
+_SUSPECTS = [*_TYPE_LIMITS, *_NEGATIVE_LIMITS, *_FLAGS, *_NINES, *(-code for code in _NINES), -99, -99.9, -8888, -9998]
+
+_SMALL = 1000  # A lone pixel may well hold a code below this by chance, and a mask may be drawn with one.
+_CLOSE = 0.05  # Values within this share of a code run up to it.
+_NEAREST = 10  # The distinct values next to a code, whose spacing shows whether the gap up to it is out of line.
+_GAP = 2  # Values that were cut off at the code leave a gap of over twice that spread once in 20,000 rasters.
+_HEAP = 20  # Even a very long tail that is cut off heaps up fewer pixels than this for each in its upper half.
+
+MOST_SAMPLED = 2048**2
+_PATCHES = 8  # Along each side of a window that is too large to be read whole.
+_PATCH = 256
+
+
+def certain_codes(dtype: np.dtype, declares_nodata: bool) -> list[int]:
+    if dtype.kind != "f" and declares_nodata:
+        return []
+    return _CERTAIN_UNSIGNED.get(dtype.name, []) if dtype.kind == "u" else _CERTAIN_SIGNED
+
+
+@cache
+def suspect_codes(dtype: np.dtype) -> np.ndarray:
+    """The usual codes that a type can hold, as it holds them."""
+    if dtype.kind == "f":
+        return np.unique(np.array(_SUSPECTS, np.float64).astype(dtype))
+    limits = np.iinfo(dtype)
+    return np.array([code for code in _SUSPECTS if isinstance(code, int) and limits.min <= code <= limits.max], dtype)
+
+
+def outermost_codes(values: np.ndarray) -> list[float]:
+    """The usual codes that lie beyond all the other known values. In most windows there is none.
+
+    >>> outermost_codes(np.array([-999, 3, 255, 400, 9999]))
+    [-999, 9999]
+    """
+    codes = suspect_codes(values.dtype)
+    if not values.size or (values.max() not in codes[codes > 0] and values.min() not in codes[codes < 0]):
+        return []
+    is_code = np.isin(values, codes)
+    ordinary = values[~is_code]
+    present = np.unique(values[is_code])
+    return present[(present > ordinary.max(initial=0)) | (present < ordinary.min(initial=0))].tolist()
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What some known pixels say of one code. Ordinary values are those that are no usual code."""
+
+    count: int = 0
+    upper_count: int = 0  # The pixels with ordinary values that are over half way from zero to the code.
+    nearest: tuple[float, ...] = ()  # The greatest distinct magnitudes among those, rising.
+    varied: bool = False  # Whether any ordinary value is not zero.
+
+    @classmethod
+    def of(cls, values: np.ndarray, code: float) -> "Evidence":
+        ordinary = values[~np.isin(values, suspect_codes(values.dtype))]
+        upper = ordinary[ordinary > code / 2] if code > 0 else ordinary[ordinary < code / 2]
+        nearest = np.unique(np.abs(upper.astype(np.float64)))[-_NEAREST:]
+        count = int(np.count_nonzero(values == code))
+        return cls(count, upper.size, tuple(nearest.tolist()), bool(ordinary.any()))
+
+    @classmethod
+    def joined(cls, parts: Iterable["Evidence"]) -> "Evidence":
+        parts = list(parts)
+        nearest = sorted({value for part in parts for value in part.nearest})
+        return cls(
+            count=sum(part.count for part in parts),
+            upper_count=sum(part.upper_count for part in parts),
+            nearest=tuple(nearest[-_NEAREST:]),
+            varied=any(part.varied for part in parts),
+        )
+
+    def may_be_mask(self, code: float) -> bool:
+        """Whether there is nothing but zeros and a small code, as in a mask of 0 and 255."""
+        return 0 < code < _SMALL and not self.varied
+
+    def stands_apart(self, code: float, dtype: np.dtype) -> bool:
+        at_limit = dtype.kind != "f" and code in (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        if self.may_be_mask(code) or (self.count < 2 and abs(code) < _SMALL and not at_limit):
+            return False
+        if not self.nearest:
+            return True
+        gap = abs(code) - self.nearest[-1]
+        if gap <= _CLOSE * abs(code):
+            return False
+        ends_abruptly = len(self.nearest) == _NEAREST and gap > _GAP * (self.nearest[-1] - self.nearest[0])
+        return ends_abruptly or self.count > _HEAP * self.upper_count
+
+
+def sample_of(window: Tile, most_pixels: int = MOST_SAMPLED) -> list[Tile]:
+    """The window itself, or fixed patches across it if it is large."""
+    if window.size <= most_pixels:
+        return [window]
+    patches = int(np.clip(most_pixels**0.5 // _PATCH, 1, _PATCHES))
+    steps = (np.arange(patches) + 0.5) / patches
+    rows = (window.row + steps * window.height).astype(int).tolist()
+    cols = (window.col + steps * window.width).astype(int).tolist()
+    return [Tile(row, col, 0, 0).padded(_PATCH // 2) & window for row in rows for col in cols]
