@@ -15,6 +15,7 @@ from dwellgrid.models.gather import gather
 from dwellgrid.models.methods import fit
 from dwellgrid.models.model import Model, Settings
 from dwellgrid.models.sample import Sample
+from dwellgrid.models.sea import Sea, find_sea
 from dwellgrid.models.tune import tuned
 from dwellgrid.recipe.schema import ModelSection
 from dwellgrid.store import key_of
@@ -30,26 +31,31 @@ class Fit:
     sample: Sample
     settings: Settings
     model: Model
+    sea: Sea | None = None
     key: str = field(default_factory=lambda: uuid.uuid4().hex)  # Weights are kept for one run only.
 
     @classmethod
     def of(cls, stack: Stack, census: Placed, section: ModelSection, seed: int) -> Self:
         covariates = Covariates.at(stack, choose_columns(stack, section, census), section.mask, census.when)
         sample = gather(stack.engine, covariates, census, seed)
+        sea = find_sea(stack, covariates, sample, census, section.prior)
+        if sea is not None and sea.sways_the_fit:
+            sample = gather(stack.engine, sea.left_out(covariates, stack, census.when), census, seed)
         settings = Settings(section.prior, section.params, seed, stack.engine.workers)
         if section.tune:
             settings = tuned(section.method, sample, settings)
-        return cls(census, section, sample, settings, fit(section.method, sample, settings))
+        return cls(census, section, sample, settings, fit(section.method, sample, settings), sea)
 
     @property
     def layers(self) -> list[str]:
         return list(dict.fromkeys(column.layer for column in self.sample.columns))
 
     def covariates(self, stack: Stack, when: When) -> Covariates:
-        return Covariates.at(stack, self.sample.columns, self.section.mask, when)
+        covariates = Covariates.at(stack, self.sample.columns, self.section.mask, when)
+        return covariates if self.sea is None else self.sea.left_out(covariates, stack, when)
 
     def weights(self, stack: Stack, when: When, zonings: Sequence[Zoning]) -> Field:
-        """The model's weights on one date's layers: zero outside the mask, and in cells that no zone reaches."""
+        """The model's weights on one date's layers: zero outside the mask, at sea, and where no zone reaches."""
         covariates, model = self.covariates(stack, when), self.model
 
         def compute(tile: Tile) -> np.ndarray:

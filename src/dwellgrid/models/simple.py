@@ -64,10 +64,11 @@ def choose_prior(sample: Sample, settings: Settings) -> int | None:
     usable = sample.non_negative()
     if len(sample) < 3:  # So few counts cannot tell layers apart, but an amount is a better guess than bare area.
         return next((k for k in usable if sample.columns[k].amount), None)
-    misfit = {k: _misplaced(sample.count, sample.sums[:, k]) for k in usable}
+    misfit = {k: misplaced_people(sample.count, sample.sums[:, k]) for k in usable}
     best = min(misfit, key=lambda k: misfit[k], default=None)
-    return best if best is not None and misfit[best] <= _misplaced(sample.count, sample.area_km2) else None
+    return best if best is not None and misfit[best] <= misplaced_people(sample.count, sample.area_km2) else None
 
 
-def _misplaced(count: np.ndarray, weight: np.ndarray) -> float:
+def misplaced_people(count: np.ndarray, weight: np.ndarray) -> float:
+    """The people who would be in the wrong zone, were all shared out by the weight."""
     return float(np.abs(count - weight * count.sum() / max(weight.sum(), 1e-300)).sum())
