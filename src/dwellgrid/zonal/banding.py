@@ -12,7 +12,7 @@ import numpy as np
 from dwellgrid.errors import LimitError
 from dwellgrid.grid import Grid, Tile
 from dwellgrid.layers.field import Field
-from dwellgrid.layers.raster import mosaic
+from dwellgrid.layers.raster import mosaic_of
 from dwellgrid.layers.regrid import regridded, warps_between
 from dwellgrid.read.rasters import Band
 
@@ -71,7 +71,7 @@ class Banding:
             return numbers
 
         codes = classes.codes if edges is None else [float(code) for code in range(len(edges) + 1)]
-        return cls(mosaic(files, "class", read), edges, codes)
+        return cls(mosaic_of(files, "class", read, "numbers"), edges, codes)
 
     def shares(self, grid: Grid, tile: Tile) -> dict[float, np.ndarray]:
         """The share of each cell under each code that occurs. Ground beyond the raster has `NO_DATA` too."""
