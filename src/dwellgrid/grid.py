@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -10,10 +10,14 @@ import pyproj
 from affine import Affine
 
 from dwellgrid.errors import LimitError
+from dwellgrid.globe import EARTH_RADIUS_M as EARTH_RADIUS_M
+from dwellgrid.globe import ECCENTRICITY_2 as ECCENTRICITY_2
+from dwellgrid.globe import EQUATOR_RADIUS_M as EQUATOR_RADIUS_M
+from dwellgrid.globe import Globe
+from dwellgrid.stretch import area_factors, nearly_true
 
 MAX_CELLS = 50_000_000_000
-EARTH_RADIUS_M = 6_371_007.2
-EQUATOR_RADIUS_M, ECCENTRICITY_2 = 6_378_137.0, 0.00669437999014  # WGS 84
+_PROBES = 17  # Along each side of a grid, to see whether its plane is true. The stretch is smooth between them.
 _SNAP = 1e-6  # Bounds this close to a cell's edge, in cells, lie on it.
 
 Bounds = tuple[float, float, float, float]
@@ -58,6 +62,11 @@ def parse_crs(crs: str) -> pyproj.CRS:
 
 
 @cache
+def globe_of(crs: str) -> Globe:
+    return Globe(parse_crs(crs))
+
+
+@cache
 def same_crs(one: str, other: str) -> bool:
     return one == other or parse_crs(one).equals(parse_crs(other), ignore_axis_order=True)
 
@@ -73,16 +82,6 @@ def unit_m(crs: str) -> float:
     """Metres in one unit of the CRS; for degrees, along a meridian."""
     factor = parse_crs(crs).axis_info[0].unit_conversion_factor
     return factor * EARTH_RADIUS_M if parse_crs(crs).is_geographic else factor
-
-
-def unwrapped(lon: np.ndarray) -> np.ndarray:
-    """Give longitudes from -180 to 180, or from 0 to 360 where that keeps a region on the antimeridian whole.
-
-    >>> unwrapped(np.array([178.0, -179.0])), unwrapped(np.array([359.0, 1.0]))
-    (array([178., 181.]), array([-1.,  1.]))
-    """
-    plain, eastward = wrapped(lon, 0), lon % 360
-    return eastward if lon.size and np.ptp(plain) > 180 > np.ptp(eastward) > 0 else plain
 
 
 def wrapped(lon: np.ndarray, centre: float) -> np.ndarray:
@@ -117,7 +116,16 @@ class Grid:
     @property
     def curved(self) -> bool:
         """Whether rows differ in their cells' size on the ground, as in degrees and in Mercator."""
-        return self.geographic or _is_cylindrical(self.crs)
+        return self.geographic or (self.globe.period is not None and not self.globe.equal_area)
+
+    @property
+    def stretched(self) -> bool:
+        """Whether the true areas of cells differ along a row too, as in Robinson or far from a UTM zone's meridian."""
+        return _is_stretched(self)
+
+    @property
+    def globe(self) -> Globe:
+        return globe_of(self.crs)
 
     @property
     def unit_m(self) -> float:
@@ -180,27 +188,37 @@ class Grid:
 
     def lon_lat(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Degrees of this CRS's coordinates."""
-        return (x, y) if self.geographic else transformer(self.crs, "EPSG:4326").transform(x, y)
+        if self.geographic:
+            return x * self.globe.unit_degrees, y * self.globe.unit_degrees
+        return transformer(self.crs, "EPSG:4326").transform(x, y)
 
     def cell_size_m(self, tile: Tile) -> tuple[np.ndarray, np.ndarray]:
-        """The true width and height of the cells of each row, as columns that broadcast over the tile."""
+        """The width and height of the cells of each row, as columns that broadcast over the tile.
+
+        They are those on the ground if the grid is `curved`, and else those on its plane.
+        """
         if not self.curved:
             ones = np.ones((tile.height, 1))
             return ones * self.dx * self.unit_m, ones * self.dy * self.unit_m
+        assert self.globe.period is not None
         x, y = self.to_xy(tile.row + np.arange(tile.height + 1.0), np.zeros(tile.height + 1))
-        (west, lat), (east, _) = self.lon_lat(x, y), self.lon_lat(x + self.dx, y)
+        _, lat = self.lon_lat(x, y) if self.geographic else self.globe.to_degrees(*self.globe.within_rim(x, y, 0))
+        width_degrees = self.dx * (360 / self.globe.period)
         edges = np.radians(np.clip(lat, -90, 90))
         middle = (edges[:-1] + edges[1:]) / 2
         e2, a = ECCENTRICITY_2, EQUATOR_RADIUS_M
         bend = 1 - e2 * np.sin(middle) ** 2
         span = edges[:-1] - edges[1:]
-        width = np.radians((east[0] - west[0]) % 360) * a / np.sqrt(bend) * np.cos(middle) * np.sinc(span / (2 * np.pi))
+        width = np.radians(width_degrees) * a / np.sqrt(bend) * np.cos(middle) * np.sinc(span / (2 * np.pi))
         return width[:, None], (span * a * (1 - e2) / bend**1.5)[:, None]
 
     def area_km2(self, tile: Tile) -> np.ndarray:
-        """The true area of the cells of each row, as a column that broadcasts over the tile."""
+        """The true areas of a tile's cells: as a column that broadcasts over it, unless the grid is `stretched`."""
         width, height = self.cell_size_m(tile)
-        return width * height / 1e6
+        areas = width * height / 1e6
+        if self.stretched:
+            return areas * area_factors(self.globe, *self.centres(tile), self.dx, self.dy, self.unit_m)
+        return areas
 
     def cell_areas_km2(self, tile: Tile, flat: np.ndarray) -> np.ndarray:
         """The true areas of some of a tile's cells, given by flat index."""
@@ -219,8 +237,9 @@ class Grid:
         return self
 
 
-@cache
-def _is_cylindrical(crs: str) -> bool:
-    operation = parse_crs(crs).coordinate_operation
-    name = operation.method_name if operation else ""
-    return name.startswith(("Mercator", "Popular Visualisation", "Equidistant Cylindrical"))
+@lru_cache(256)
+def _is_stretched(grid: Grid) -> bool:
+    if grid.curved or grid.globe.equal_area or not grid.globe.crs.is_projected:
+        return False
+    rows, cols = np.meshgrid(np.linspace(0, grid.height, _PROBES), np.linspace(0, grid.width, _PROBES))
+    return not nearly_true(grid.globe.ground_per_plane(*grid.to_xy(rows, cols))).all()

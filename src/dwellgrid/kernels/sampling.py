@@ -5,19 +5,26 @@ from numba import njit
 
 
 @njit(cache=True, nogil=True)
-def summarise_runs(table: np.ndarray, runs: np.ndarray, units: np.ndarray, zones: int) -> tuple[np.ndarray, np.ndarray]:
+def summarise_runs(
+    table: np.ndarray, runs: np.ndarray, units: np.ndarray, zones: int, areas: np.ndarray, by_area: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Give (zones, 3, columns) sums and (2, columns) extremes, leaving out unknown values.
 
     The sums are of the values, of their positive parts and of one for each known value, all times `units[run, column]`.
+    In the columns that are `by_area`, they are also times each cell's own value in `areas`.
     """
     sums, extremes = np.zeros((zones, 3, len(table))), np.zeros((2, len(table)), np.float32)
     for k in range(len(table)):
         low, high = np.float32(np.inf), np.float32(-np.inf)
         for run in range(len(runs)):
             total = positive = known = 0.0
-            for value in table[k][runs[run, 1] : runs[run, 1] + runs[run, 2]]:
+            first = runs[run, 1]
+            for i, value in enumerate(table[k][first : first + runs[run, 2]]):
                 if abs(value) < np.inf:
-                    total, positive, known = total + value, positive + max(value, 0.0), known + 1
+                    area = areas[first + i] if by_area[k] else 1.0
+                    total += area * value
+                    positive += area * max(value, 0.0)
+                    known += area
                     low, high = min(low, value), max(high, value)
             zone, unit = runs[run, 0], units[run, k]
             sums[zone, 0, k] += unit * total
@@ -29,11 +36,18 @@ def summarise_runs(table: np.ndarray, runs: np.ndarray, units: np.ndarray, zones
 
 @njit(cache=True, nogil=True)
 def draw_cells(
-    table: np.ndarray, runs: np.ndarray, rates: np.ndarray, first_ids: np.ndarray, salt: np.uint64
+    table: np.ndarray,
+    runs: np.ndarray,
+    rates: np.ndarray,
+    first_ids: np.ndarray,
+    salt: np.uint64,
+    areas: np.ndarray,
+    by_area: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Take the cells whose lot is below `sum(rates[run] * positive values)`. Give each one's run, index and lot.
 
     A lot is a number from 0 to 1 that depends on nothing but the cell's id and the salt.
+    `areas` and `by_area` are as in `summarise_runs`.
     """
     most = runs[:, 2].sum()
     taken_run, taken_cell, lots, taken = np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most), 0
@@ -43,7 +57,10 @@ def draw_cells(
         chance[:length] = 0
         for k in range(len(table)):
             values, rate = table[k][first:], rates[run, k]
-            if rate > 0:
+            if rate > 0 and by_area[k]:
+                for i in range(length):
+                    chance[i] += rate * areas[first + i] * values[i] if 0 < values[i] < np.inf else 0.0
+            elif rate > 0:
                 for i in range(length):
                     chance[i] += rate * values[i] if 0 < values[i] < np.inf else 0.0
         for i in range(length):

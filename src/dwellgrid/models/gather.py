@@ -89,13 +89,19 @@ class _Sampler:
         if not len(runs := coverage.runs):
             return None
         rows, cols = np.divmod(runs[:, 1], tile.width)
-        table, area = self.table(tile), grid.area_km2(tile)[rows, 0]
-        units, first_ids = self.units(coverage.shares, area), (tile.row + rows) * grid.width + tile.col + cols
-        sums, extremes = summarise_runs(table, runs, units, len(coverage.zones))
+        table = self.table(tile)
+        areas = grid.area_km2(tile)
+        # Where areas differ along a run, the kernels apply them cell by cell. Elsewhere they are in the run's units.
+        by_area = ~self.amount & grid.stretched
+        units = self.units(coverage.shares, np.ones(len(runs)) if grid.stretched else areas[rows, 0])
+        first_ids = (tile.row + rows) * grid.width + tile.col + cols
+        sums, extremes = summarise_runs(table, runs, units, len(coverage.zones), areas.ravel(), by_area)
         salt = np.uint64(((self.seed << 40) + self.seed + 1) % 2**64)
-        run, cell, lot = draw_cells(table, runs, _SLACK * self.rates(sums)[runs[:, 0]] * units, first_ids, salt)
+        rates = _SLACK * self.rates(sums)[runs[:, 0]] * units
+        run, cell, lot = draw_cells(table, runs, rates, first_ids, salt, areas.ravel(), by_area)
+        area_km2 = np.broadcast_to(areas, tile.shape)[np.divmod(cell, tile.width)]
         zone, ids = coverage.zones[runs[run, 0]], first_ids[run] + cell - runs[run, 1]
-        drawn = _Drawn(zone, ids, lot.copy(), coverage.shares[run], area[run], table[:, cell].T)
+        drawn = _Drawn(zone, ids, lot.copy(), coverage.shares[run], area_km2, table[:, cell].T)
         return coverage.zones, sums, extremes, drawn
 
 

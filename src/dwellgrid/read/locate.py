@@ -3,12 +3,14 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from pyproj.exceptions import CRSError
 
 from dwellgrid.errors import InputError, listed
 from dwellgrid.grid import parse_crs
-from dwellgrid.read import shapes
+from dwellgrid.read import shapes, units
 from dwellgrid.read.features import Features
 from dwellgrid.read.formats.base import VectorFile
+from dwellgrid.read.geodesics import along_geodesics
 from dwellgrid.read.projection import GCJ02, LON_LAT, in_degrees
 from dwellgrid.read.table import Table, find_name, require_name
 
@@ -28,6 +30,7 @@ class Locator:
     columns: list[str]
     crs: str
     encoding: str
+    edges: str
 
     def features(self, table: Table) -> Features:
         if len(self.columns) == 2:
@@ -36,8 +39,11 @@ class Locator:
             places = shapes.decode(table.cells(self.columns[0]), table.source, self.encoding)
             features = Features(table.without(self.columns[0]), places, self.crs)
         if not in_degrees(self.crs):
+            _require_not_degrees(features)
             return features
         wrong = _off_the_globe(features)
+        if self.edges != "planar" and not features.points:
+            return replace(features, places=along_geodesics(features.geometry, self.edges))
         if features.points and wrong.any():
             return replace(features, places=(np.where(wrong, np.nan, features.points[0]), features.points[1]))
         return features
@@ -50,14 +56,29 @@ def locator(file: VectorFile, name: str, crs: str | None, x: str | None, y: str 
     columns = [require_name(axis, file.columns, name) for axis in (x, y)] if x and y else _place_columns(file, name)
     # A table with no CRS is taken for degrees, and refused as it is read if it is not.
     stated = crs or (file.crs if file.geometry and not x else LON_LAT)
-    if stated is None or not (stated == GCJ02 or parse_crs(stated).is_projected or parse_crs(stated).is_geographic):
+    if stated is None or not _is_for_maps(stated):
         raise InputError(f'{name} does not say which CRS it is in. Set `crs`, such as "EPSG:4326" for degrees.')
-    return Locator(columns, stated, file.encoding)
+    return Locator(columns, stated, file.encoding, file.edges)
+
+
+def _is_for_maps(crs: str) -> bool:
+    try:
+        return crs == GCJ02 or parse_crs(crs).is_projected or parse_crs(crs).is_geographic
+    except CRSError:
+        return False
+
+
+def _require_not_degrees(features: Features) -> None:
+    first = features.placed.argmax()
+    west, south, east, north = (side[first] for side in features.boxes)
+    if units.could_be_degrees((west, south, east, north)):  # Nearly always, one feature is enough to clear them all.
+        units.require_not_degrees(np.column_stack(features.boxes), features.crs, features.table.source)
 
 
 def _place_columns(file: VectorFile, name: str) -> list[str]:
     if file.geometry is not None:
-        return [f"{file.geometry}.x", f"{file.geometry}.y"] if file.encoding == "point" else [file.geometry]
+        axes = [f"{file.geometry}.x", f"{file.geometry}.y"]
+        return axes if file.encoding == "point" and set(axes) <= set(file.columns) else [file.geometry]
     for names in (*((shape,) for shape in _SHAPES), *_PAIRS):
         found = [column for wanted in names if (column := find_name(wanted, file.columns))]
         if len(found) == len(names):

@@ -42,6 +42,15 @@ def repair(geometry: np.ndarray) -> np.ndarray:
     return repaired
 
 
+def collected(shapes: np.ndarray, dimension: int) -> shapely.Geometry:
+    """Make one valid shape of the parts that have a dimension. It is empty if there are none."""
+    parts = shapely.get_parts(shapely.get_parts(shapes))
+    parts = parts[(shapely.get_dimensions(parts) == dimension) & ~shapely.is_empty(parts)]
+    if not len(parts):
+        return shapely.Polygon()
+    return repair(np.array([_COLLECT[dimension](parts)]))[0]
+
+
 def _highest_parts(collection: shapely.Geometry) -> shapely.Geometry | None:
     parts = shapely.get_parts(collection)
     while (shapely.get_type_id(parts) >= shapely.GeometryType.MULTIPOINT).any():

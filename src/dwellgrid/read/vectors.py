@@ -9,7 +9,7 @@ import shapely
 
 from dwellgrid.errors import InputError, listed, suggestion
 from dwellgrid.grid import Bounds
-from dwellgrid.read import projection, shapes
+from dwellgrid.read import parts, projection, seams, shapes, units
 from dwellgrid.read.features import MEASURES, Features
 from dwellgrid.read.files import GIS_SUFFIXES, PARQUET_SUFFIXES, TEXT_SUFFIXES, expand, has_suffix, short_name
 from dwellgrid.read.formats import VectorFile, open_vector
@@ -31,6 +31,8 @@ class VectorSource:
     x: str | None = None
     y: str | None = None
     encoding: str | None = None
+    buildings: bool = False
+    """Whether only whole buildings above the ground are read."""
 
     @property
     def name(self) -> str:
@@ -77,6 +79,11 @@ def read_stored(source: VectorSource, columns: Sequence[str] | None = None) -> I
 def require_features(source: VectorSource, crs: str, bounds: Bounds) -> None:
     """Raise an error that says why, if the source has nothing within `bounds`. It reads no more than it must."""
     first = next(read_stored(source, ()), None)
+    if first is None and source.buildings and next(read_stored(replace(source, buildings=False), ()), None):
+        raise InputError(
+            f"{source.name} holds only parts of buildings, or buildings under the ground. Give `buildings` the file of "
+            "whole outlines, such as Overture's type=building, or add these up with `sum`."
+        )
     if first is None:
         raise InputError(f"{source.name} holds no features.")
     west, south, east, north = first.boxes
@@ -97,14 +104,23 @@ def require_features(source: VectorSource, crs: str, bounds: Bounds) -> None:
 
 def column_names(source: VectorSource) -> list[str]:
     """List the attribute columns of the source's first file."""
-    _, file = next(_files(source, ()))
+    _, file = next(_files(source, ()), None) or next(_files(replace(source, buildings=False), ()))
     return [name for name in file.columns if name != file.geometry]
 
 
 def _files(source: VectorSource, columns: Sequence[str]) -> Iterator[tuple[str, VectorFile]]:
     expect = [*filter(None, (source.x, source.y)), *columns, *PLACE_NAMES]
-    for path, layer in dict.fromkeys(pair for pattern in source.paths for pair in _layers(pattern, source.layer)):
-        yield short_name(path), open_vector(path, layer, source.encoding, expect)
+    listed_files = list(dict.fromkeys(pair for pattern in source.paths for pair in _layers(pattern, source.layer)))
+    kept = set(parts.without_repeats([path for path, _ in listed_files]))
+    files = [(path, layer) for path, layer in listed_files if path in kept]
+
+    def columns_of_all() -> Iterator[list[str]]:
+        return (open_vector(path, layer, source.encoding, expect).columns for path, layer in files)
+
+    for path, layer in files:
+        file = open_vector(path, layer, source.encoding, expect)
+        if not (source.buildings and parts.is_file_of_parts(path, file.columns, columns_of_all)):
+            yield short_name(path), file
 
 
 def _layers(pattern: str, layer: str | None) -> list[tuple[str, str | None]]:
@@ -134,8 +150,14 @@ def _stored(source: VectorSource, columns: Sequence[str] | None, near: tuple[Bou
         places = locator(file, name, source.crs, source.x, source.y)
         present = [column for column in asked if column not in MEASURES or find_name(column, file.columns)]
         names = list(dict.fromkeys(require_name(column, file.columns, name) for column in present))
+        marks = parts.marking_columns(file.columns) if source.buildings else []
+        names = file.columns if columns is None else list(dict.fromkeys([*names, *marks]))
         window = projection.source_window(*near, places.crs) if near else None
-        for table in file.batches(file.columns if columns is None else names, window, places.columns):
+        if window and file.extent and not projection.in_degrees(places.crs):
+            _require_rightly_skipped(np.array([file.extent], np.float64), window, places.crs, name)
+        for table in file.batches(names, window, places.columns):
+            if marks:
+                table = table.take(parts.standing(table))
             if len(table):
                 features = places.features(table)
                 yield (
@@ -143,6 +165,12 @@ def _stored(source: VectorSource, columns: Sequence[str] | None, near: tuple[Bou
                     if window
                     else features
                 )
+
+
+def _require_rightly_skipped(extent: np.ndarray, window: list[Bounds], crs: str, name: str) -> None:
+    """One tile of a glob may miss the window only because it is in degrees, and its rows would never be seen."""
+    if not projection.touches(window, *extent.T).any():
+        units.require_not_degrees(extent, crs, name)
 
 
 def _matching(features: Features, where: Expression | None) -> Features:
@@ -158,33 +186,22 @@ def _projected(features: Features, crs: str, bounds: Bounds | None) -> Features:
         features = Features(features.table, projection.project_points(*features.points, features.crs, crs), crs)
     else:
         features = shaped(features, crs)
-    if bounds and projection.in_degrees(crs):
-        features = _turned_to(features, (bounds[0] + bounds[2]) / 2)
+    if bounds and (period := projection.period_of(crs)):
+        features = _turned_to(features, (bounds[0] + bounds[2]) / 2, period)
     return features.take(features.placed & (projection.touches([bounds], *features.boxes) if bounds else True))
 
 
 def shaped(features: Features, crs: str) -> Features:
     """Turn stored features into valid 2D shapes in `crs`. One that has no place there has None."""
-    geometry = features.geometry
-    if projection.in_degrees(features.crs):
-        geometry = projection.mended(geometry)
-    geometry = projection.project_shapes(geometry, features.crs, crs)
-    if projection.in_degrees(crs) and not projection.in_degrees(features.crs):
-        geometry = projection.mended(geometry)
+    geometry = projection.project_shapes(features.geometry, features.crs, crs)
     geometry = np.where(np.isfinite(shapely.bounds(geometry)).all(axis=1), geometry, np.array(None))
     return Features(features.table, shapes.repair(geometry), crs, features)
 
 
-def _turned_to(features: Features, middle: float) -> Features:
-    """Give longitudes as the grid has them, be that 0-360 or across the antimeridian. Each part turns alone."""
+def _turned_to(features: Features, middle: float, period: float) -> Features:
+    """Give longitudes as the grid has them, be that 0-360 or across the antimeridian."""
     if features.points:
         x, y = features.points
-        return replace(features, places=(x + projection.turns_to(np.where(np.isfinite(x), x, middle), middle), y))
-    west, _, east, _ = features.boxes
-    away = (west < middle - 180) | (east > middle + 180)
-    parts = shapely.get_parts(features.geometry[away])
-    turns = projection.turns_to(shapely.bounds(parts)[:, ::2].mean(axis=1), middle)
-    shifts = np.repeat(turns, shapely.get_num_coordinates(parts))
-    geometry = features.geometry.copy()
-    geometry[away] = shapes.repair(projection.moved(geometry[away], lambda x, y: (x + shifts, y)))
-    return replace(features, places=geometry)
+        turns = np.round((middle - np.where(np.isfinite(x), x, middle)) / period)
+        return replace(features, places=(x + turns * period, y))
+    return replace(features, places=seams.folded(features.geometry, middle - period / 2, period))

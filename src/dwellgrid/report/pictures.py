@@ -4,6 +4,7 @@ import base64
 import math
 import zlib
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,12 @@ def overview(path: Path, factor: int, band: int = 1) -> np.ndarray:
 
 
 def per_km2(per_cell: np.ndarray, grid: Grid) -> np.ndarray:
+    if grid.stretched:  # A pixel is measured as one large cell, and its area shared among the cells under it.
+        height, width = per_cell.shape
+        across = grid.width / width
+        down = grid.height / height
+        pixels = replace(grid, dx=grid.dx * across, dy=grid.dy * down, height=height, width=width)
+        return per_cell / (pixels.area_km2(pixels.whole) / (across * down)).astype(np.float32)
     rows = ((np.arange(len(per_cell)) + 0.5) * grid.height / len(per_cell)).astype(int)
     return per_cell / grid.area_km2(Tile(0, 0, grid.height, 1))[rows].astype(np.float32)
 

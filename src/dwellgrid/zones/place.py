@@ -7,9 +7,10 @@ import shapely
 from geopandas import GeoSeries
 
 from dwellgrid.errors import InputError, LimitError, RecipeError
-from dwellgrid.grid import Grid, Tile, parse_crs, unit_m, unwrapped
-from dwellgrid.read.projection import mended, moved, project_shapes
+from dwellgrid.grid import Bounds, Grid, Tile, globe_of, parse_crs, unit_m
+from dwellgrid.read.projection import LON_LAT, project_shapes
 from dwellgrid.read.rasters import grid_of
+from dwellgrid.read.seams import folded, narrowest_span
 from dwellgrid.recipe.schema import GridSection
 
 FINEST_M = 1
@@ -19,21 +20,15 @@ _SPARE = 4  # A `like` raster with over this many times the zones' cells is cut 
 def project(geometry: GeoSeries, grid: Grid) -> np.ndarray:
     """Give polygons in the grid's CRS. Those that it has no place for are empty.
 
-    In degrees, each part is put on every turn of the globe at which it meets the grid, so none is torn at its edge.
+    A polygon across the edge of a world map has a part on each side. Where the plane repeats, as in degrees and in
+    Mercator, all lie in the one turn of the globe that has the grid in its middle.
     """
     shapes = project_shapes(np.array(geometry.array), geometry.crs.to_wkt(), grid.crs)
     shapes[~np.isfinite(shapely.bounds(shapes)).all(axis=1)] = shapely.Polygon()
-    if not grid.geographic:
+    if (period := grid.globe.period) is None:
         return shapes
-    parts, zone = shapely.get_parts(mended(shapes), return_index=True)
-    (west, _, east, _), (left, _, right, _) = shapely.bounds(parts).T, grid.bounds()
-    turns = np.array([-360, 0, 360])
-    part, turn = np.nonzero((east[:, None] + turns > left) & (west[:, None] + turns < right))
-    shifts = np.repeat(turns[turn], shapely.get_num_coordinates(parts[part]))
-    shapes = np.full(len(shapes), shapely.Polygon())
-    if len(part):
-        shapely.multipolygons(moved(parts[part], lambda x, y: (x + shifts, y)), indices=zone[part], out=shapes)
-    return shapes
+    left, _, right, _ = grid.bounds()
+    return folded(shapes, (left + right - period) / 2, period)
 
 
 def choose_grid(section: GridSection, zones: Sequence[GeoSeries], whole: bool = False) -> Grid:
@@ -47,7 +42,7 @@ def choose_grid(section: GridSection, zones: Sequence[GeoSeries], whole: bool = 
     crs = parse_crs(section.crs or _equal_area_crs(zones)).to_wkt()
     size = section.resolution / unit_m(crs)
     lattice = Grid(crs, 0, 0, size, size, 1, 1)
-    grid = lattice.cut(_window(lattice, zones)).checked()
+    grid = lattice.cut(lattice.window(_bounds(zones, crs))).checked()
     if section.resolution < FINEST_M:  # A small region stays under the limit of cells, and would still fill the disk.
         raise LimitError(
             f"`resolution` is {section.resolution:g}, and the least is {FINEST_M}: it is in metres, not degrees."
@@ -55,26 +50,33 @@ def choose_grid(section: GridSection, zones: Sequence[GeoSeries], whole: bool = 
     return grid
 
 
-def _vertices(zones: Sequence[GeoSeries], crs: str) -> tuple[np.ndarray, np.ndarray]:
-    shapes = [project_shapes(np.array(geometry.array), geometry.crs.to_wkt(), crs) for geometry in zones]
-    x, y = shapely.get_coordinates(np.concatenate(shapes)).T
-    if not np.isfinite(x + y).all():
+def _bounds(zones: Sequence[GeoSeries], crs: str, near: Grid | None = None) -> Bounds:
+    """Bound the zones in a CRS. Where its plane repeats, a region is kept whole, on the turn nearest to a grid."""
+    projected = [project_shapes(np.array(geometry.array), geometry.crs.to_wkt(), crs) for geometry in zones]
+    shapes = np.concatenate(projected)
+    if not np.isfinite(shapely.get_coordinates(shapes)).all():
         raise InputError(f"The zones cannot be drawn in {parse_crs(crs).name!r}. Check their `crs`, and the grid's.")
-    return (unwrapped(x) if parse_crs(crs).is_geographic else x), y
-
-
-def _window(grid: Grid, zones: Sequence[GeoSeries]) -> Tile:
-    x, y = _vertices(zones, grid.crs)
-    if grid.geographic and np.ptp(x) < 180:
-        x = x + 360 * round((grid.left + grid.width * grid.dx / 2 - x.mean()) / 360)
-    return grid.window((float(x.min()), float(y.min()), float(x.max()), float(y.max())))
+    west, south, east, north = shapely.total_bounds(shapes).tolist()
+    globe = globe_of(crs)
+    if (period := globe.period) is None:
+        return west, south, east, north
+    left, _, right, _ = near.bounds() if near else (globe.middle_x,) * 4
+    west, east = narrowest_span(shapes, period)
+    if east - west < period / 2:
+        shift = period * round((left + right - west - east) / 2 / period)
+        return west + shift, south, east + shift, north
+    # Zones all over the world get the usual turn, moved as far as it must be to hold the grid.
+    start = min(max(globe.middle_x - period / 2, right - period), left)
+    west, _, east, _ = shapely.total_bounds(folded(shapes, start, period)).tolist()
+    return west, south, east, north
 
 
 def _extended(like: Grid, zones: Sequence[GeoSeries], whole: bool) -> Grid:
-    window = _window(like, zones)
+    window = like.window(_bounds(zones, like.crs, like))
     row, col = min(window.row, 0), min(window.col, 0)
     bottom, right = max(window.row + window.height, like.height), max(window.col + window.width, like.width)
-    if like.geographic and like.width * like.dx > 360 - like.dx / 2:  # It already has a column for every longitude.
+    period = like.globe.period
+    if period and like.width * like.dx > period - like.dx / 2:  # It already has a column for every longitude.
         col, right = 0, like.width
     both = Tile(row, col, bottom - row, right - col)
     return like.cut(both if whole or both.size <= _SPARE * window.size else window)
@@ -82,8 +84,9 @@ def _extended(like: Grid, zones: Sequence[GeoSeries], whole: bool) -> Grid:
 
 def _equal_area_crs(zones: Sequence[GeoSeries]) -> str:
     """Lambert's azimuthal projection about the zones' middle, or Equal Earth for more than half the globe."""
-    lon, lat = _vertices(zones, "EPSG:4326")
-    if np.ptp(lon) > 180:
+    west, south, east, north = _bounds(zones, LON_LAT)
+    if east - west > 180:
         return "EPSG:8857"
-    middle_lon, middle_lat = ((lon.min() + lon.max()) / 2 + 180) % 360 - 180, (lat.min() + lat.max()) / 2
+    middle_lon = ((west + east) / 2 + 180) % 360 - 180
+    middle_lat = (south + north) / 2
     return f"+proj=laea +lat_0={middle_lat:.2f} +lon_0={middle_lon:.2f} +datum=WGS84 +units=m"

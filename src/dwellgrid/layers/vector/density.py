@@ -7,6 +7,7 @@ import numpy as np
 import shapely
 
 from dwellgrid.errors import LimitError, listed
+from dwellgrid.grid import unit_m
 from dwellgrid.layers.field import Field
 from dwellgrid.layers.vector.bandwidth import FEWEST_ZONES, candidates_m, correlations
 from dwellgrid.layers.vector.index import Index
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from dwellgrid.layers.stack import Stack
 
 MAX_RADIUS = 5000  # In cells.
+_APART_M = 5_000_000  # Parts this far apart lie on the two sides of a world map, with their centroid in neither.
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,9 @@ class _Mass(Tally):
             return features
         shapes = features.geometry.copy()
         polygons = shapely.get_dimensions(shapes) == 2
+        west, _, east, _ = features.boxes
+        for at in np.flatnonzero(polygons & (east - west > _APART_M / unit_m(features.crs))):
+            shapes[at] = max(shapely.get_parts(shapes[at]), key=shapely.area)
         shapes[polygons] = shapely.centroid(shapes[polygons])
         return replace(features, places=shapes)
 

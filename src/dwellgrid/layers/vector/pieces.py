@@ -14,6 +14,7 @@ from dwellgrid.kernels.scatter import cut_segments
 from dwellgrid.layers.distance import positions_m
 from dwellgrid.layers.vector.index import BLOCK, chunked, counted_from, gathered, grouped
 from dwellgrid.read.features import Features
+from dwellgrid.read.projection import length_m
 from dwellgrid.zones.coverage import in_cells, rings_of
 
 _LONGEST_CHORD_M = 1000  # On the globe, a straight segment this long strays from its line by centimetres.
@@ -50,7 +51,7 @@ def _points(
 
 def segments_of(shapes: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Give the shape, start and end of each segment of lines, short enough to be straight on the ground."""
-    if grid.curved:
+    if grid.curved or _distorts_lengths(grid):
         shapes = shapely.segmentize(shapes, _LONGEST_CHORD_M / grid.unit_m)
     parts, owner = shapely.get_parts(shapes, return_index=True)
     xy, part = shapely.get_coordinates(parts, return_index=True)
@@ -58,9 +59,17 @@ def segments_of(shapes: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray,
     return owner[part[firsts]], xy[firsts], xy[firsts + 1]
 
 
+def _distorts_lengths(grid: Grid) -> bool:
+    """Whether lengths on the plane are far from true. A world map that keeps areas still shears the ground."""
+    return not grid.curved and (grid.stretched or grid.globe.rim is not None)
+
+
 def _lines(features: Features, grid: Grid, extent: Tile) -> Iterator[np.ndarray]:
     owner, starts, ends = segments_of(features.geometry, grid)
     metres = np.linalg.norm(positions_m(grid, *starts.T) - positions_m(grid, *ends.T), axis=0)
+    if _distorts_lengths(grid):
+        on_ground_m = length_m(shapely.linestrings(np.stack([starts, ends], axis=1)), grid.crs)
+        metres = np.where(np.isfinite(on_ground_m), on_ground_m, metres)
     shares = metres / np.bincount(owner, metres)[owner]
     starts, ends = (np.column_stack(grid.to_cells(*xy.T)) for xy in (starts, ends))
     low = np.array(extent[:2], np.float64)
@@ -74,15 +83,18 @@ def _lines(features: Features, grid: Grid, extent: Tile) -> Iterator[np.ndarray]
 def _polygons(features: Features, grid: Grid, extent: Tile) -> Iterator[np.ndarray]:
     shapes = in_cells(features.geometry, grid)
     rings, boxes = rings_of(shapes), shapely.bounds(shapes)
-    row_m2 = 1e6 * grid.area_km2(extent)[:, 0]
+    row_m2 = 1e6 * grid.area_km2(extent._replace(width=1))[:, 0]
 
     def areas_m2() -> Iterator[np.ndarray]:
+        if grid.stretched:
+            yield from gathered(_cell_by_cell_m2(pieces, grid) for pieces in covering(rings, boxes, extent))
+            return
         for pieces in gathered(covering(rings, boxes, extent)):
             pieces[:, 4] *= row_m2[pieces[:, 1].astype(np.int64) - extent.row]
             yield pieces
 
     whole_m2 = shapely.area(shapes) * row_m2[0]
-    if grid.curved:  # Cells differ by row, so a polygon is measured in its own pieces, and they add up to it.
+    if grid.curved or grid.stretched:  # Cells differ, so a polygon is measured in its own pieces, which add up to it.
         whole_m2 = np.zeros(len(shapes))
         for pieces in areas_m2():
             whole_m2 += np.bincount(pieces[:, 0].astype(np.int64), pieces[:, 3] * pieces[:, 4], len(shapes))
@@ -92,6 +104,21 @@ def _polygons(features: Features, grid: Grid, extent: Tile) -> Iterator[np.ndarr
     for pieces in areas_m2():
         pieces[:, 4] /= whole_m2[pieces[:, 0].astype(np.int64)].clip(1e-30)
         yield pieces
+
+
+def _cell_by_cell_m2(pieces: np.ndarray, grid: Grid) -> np.ndarray:
+    """Split the runs of one block into single cells, and turn their shares of a cell into true areas."""
+    if not len(pieces):
+        return pieces
+    lengths = pieces[:, 3].astype(np.int64)
+    cells = np.repeat(pieces, lengths, axis=0)
+    rows = cells[:, 1].astype(np.int64)
+    cols = counted_from(pieces[:, 2].astype(np.int64), lengths)
+    window = Tile(int(rows.min()), int(cols.min()), int(np.ptp(rows)) + 1, int(np.ptp(cols)) + 1)
+    cells[:, 2] = cols
+    cells[:, 3] = 1
+    cells[:, 4] *= 1e6 * grid.area_km2(window)[rows - window.row, cols - window.col]
+    return cells
 
 
 def covering(rings: Rings, boxes: np.ndarray, extent: Tile) -> Iterator[np.ndarray]:

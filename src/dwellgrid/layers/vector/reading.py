@@ -17,7 +17,7 @@ from dwellgrid.read.features import Features
 from dwellgrid.read.files import fingerprint
 from dwellgrid.read.vectors import VectorSource, read_features, require_features
 from dwellgrid.recipe.expression import Expression
-from dwellgrid.recipe.layers import FocalSpec, SumSpec, Vector
+from dwellgrid.recipe.layers import BuildingsSpec, FocalSpec, SumSpec, Vector
 from dwellgrid.store import Store, key_of
 from dwellgrid.tiles import MARGIN
 from dwellgrid.when import When, bracket
@@ -76,7 +76,8 @@ class Reading:
     @property
     def bounds(self) -> Bounds:
         west, south, east, north = self.grid.bounds(self.extent)
-        return (west, max(south, -90), east, min(north, 90)) if self.grid.geographic else (west, south, east, north)
+        pole = 90 / self.grid.globe.unit_degrees if self.grid.geographic else math.inf
+        return west, max(south, -pole), east, min(north, pole)
 
     def features(self, columns: Sequence[str] = (), unplaced: list[int] | None = None) -> Iterator[Features]:
         return read_features(self.source, columns, self.grid.crs, self.bounds, unplaced)
@@ -144,7 +145,8 @@ def summed(spec: SumSpec, stack: "Stack", when: When) -> Field:
 
 
 def source_of(spec: Vector, stack: "Stack", when: When) -> VectorSource:
-    return VectorSource(stack.paths(spec, when), spec.where, spec.layer, spec.crs, spec.x, spec.y, spec.encoding)
+    keys = spec.where, spec.layer, spec.crs, spec.x, spec.y, spec.encoding
+    return VectorSource(stack.paths(spec, when), *keys, buildings=isinstance(spec, BuildingsSpec))
 
 
 def siblings(spec: Spec, stack: "Stack") -> list[Spec]:
