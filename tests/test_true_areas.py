@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dwellgrid
-from dwellgrid.grid import Grid, Tile, unit_m
+from dwellgrid.grid import Grid, Tile, transformer, unit_m
 from dwellgrid.report.pictures import per_km2
 from tests import made
 from tests.features import layer, saved
@@ -22,14 +22,14 @@ ROBINSON = Grid("ESRI:54030", 9e6, 7.5e6, 30_000.0, 30_000.0, 30, 40)
 
 
 def grid_at(crs, lon, lat, metres, cells=24):
-    x, y = pyproj.Transformer.from_crs(4326, crs, always_xy=True).transform(lon, lat)
+    x, y = transformer("EPSG:4326", crs).transform(lon, lat)
     size = metres / unit_m(crs)
     return Grid(crs, x - size * cells / 2, y + size * cells / 2, size, size, cells, cells)
 
 
 def true_km2(grid, row, col):
     outline = shapely.segmentize(shapely.box(*grid.bounds(Tile(row, col, 1, 1))), grid.dx / 20)
-    to_degrees = pyproj.Transformer.from_crs(grid.crs, 4326, always_xy=True)
+    to_degrees = transformer(grid.crs, "EPSG:4326")
     return abs(GEOD.polygon_area_perimeter(*to_degrees.transform(*shapely.get_coordinates(outline).T))[0]) / 1e6
 
 
@@ -70,6 +70,10 @@ def test_cells_off_the_globe_have_an_area(crs):
     found = areas(Grid(crs, -2.1e7, 1.2e7, 3e5, 3e5, 80, 140))
     assert np.isfinite(found).all()
     assert (found > 0).all()
+
+
+def test_a_projection_that_proj_cannot_compute_keeps_its_plain_area():
+    assert areas(Grid("ESRI:54099", 1e6, 1e6, 1000, 1000, 1, 1)).item() == 1
 
 
 def test_the_cell_on_a_pole_has_its_area():

@@ -56,15 +56,24 @@ class Globe:
         self._unit_m = self.crs.axis_info[0].unit_conversion_factor
 
     @cached_property
-    def _projector(self) -> pyproj.Transformer:
-        return pyproj.Transformer.from_crs(self.geodetic, self.crs, always_xy=True)
+    def _projector(self) -> pyproj.Transformer | None:
+        """None for a projection that PROJ knows only by name. Inputs that all share it can still be mapped."""
+        try:
+            return pyproj.Transformer.from_crs(self.geodetic, self.crs, always_xy=True)
+        except pyproj.exceptions.ProjError:
+            return None
 
     def to_plane(self, lon: np.ndarray, lat: np.ndarray) -> Points:
-        return self._projector.transform(lon / self.unit_degrees, lat / self.unit_degrees)
+        return self._projected(lon / self.unit_degrees, lat / self.unit_degrees, "FORWARD")
 
     def to_degrees(self, x: np.ndarray, y: np.ndarray) -> Points:
-        lon, lat = self._projector.transform(x, y, direction="INVERSE")
+        lon, lat = self._projected(x, y, "INVERSE")
         return lon * self.unit_degrees, lat * self.unit_degrees
+
+    def _projected(self, x: np.ndarray, y: np.ndarray, direction: str) -> Points:
+        if self._projector is None:
+            return np.full(np.shape(x), np.nan), np.full(np.shape(y), np.nan)
+        return self._projector.transform(x, y, direction=direction)
 
     @cached_property
     def lobes(self) -> tuple[Lobe, ...]:
@@ -96,8 +105,8 @@ class Globe:
 
     @cached_property
     def rim(self) -> Rim | None:
-        """The outline of a world projection that has north up and is cut at its two sides, or else None."""
-        if not self.lobes:
+        """The outline of a world projection that has north up and is cut only at its sides, or else None."""
+        if len(self.lobes) != 1:
             return None
         lat = np.linspace(-90, 90, _RIM_POINTS)
         cut = np.full(len(lat), self.lobes[0].west)

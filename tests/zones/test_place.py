@@ -28,7 +28,8 @@ CUTS = {
 def world(crs, cells=180):
     if crs == "EPSG:4326":
         return Grid(crs, -180, 90, 360 / cells, 360 / cells, cells // 2, cells)
-    half = globe_of(crs).rim.half_width.max()
+    rim = globe_of(crs).rim
+    half = rim.half_width.max() if rim else 2.004e7
     size = 2 * half / cells
     return Grid(crs, globe_of(crs).middle_x - half, size * cells * 0.35, size, size, int(cells * 0.7), cells)
 
@@ -114,8 +115,8 @@ def test_map_totals_and_score_agree_across_the_antimeridian(tmp_path, crs):
     inner = [with_jumps(shapely.box(179, -19, 182, -15)), shapely.box(-178, -19, -177, -15)]
     zones = made.counts(tmp_path / "inner.parquet", inner, [200, 67], crs=4326)["zones"]
     totals = dwellgrid.totals(raster, zones, workers=1)
-    assert totals.table["population"].tolist() == pytest.approx([200, 66.7], rel=0.03)
-    assert dwellgrid.score_map(raster, zones, "people", workers=1).relative_mae < 0.03
+    assert totals.table["people"][:2].tolist() == pytest.approx([200, 66.7], rel=0.03)
+    assert dwellgrid.score_map(raster, census["zones"], "people", workers=1).relative_mae < 0.03
 
 
 @pytest.mark.parametrize(("crs", "cut"), [each for each in CUTS.items() if each[0] != "ESRI:54052"])

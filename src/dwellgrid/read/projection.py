@@ -54,8 +54,7 @@ def project_shapes(geometry: np.ndarray, source: str, target: str) -> np.ndarray
     globe = globe_of(target)
     if in_degrees(target):
         return seams.joined(projected, 360 / globe.unit_degrees, dense=True)
-    torn = _torn(projected, unit_m(target))
-    if len(torn) and globe.lobes:
+    if globe.lobes and len(torn := _torn(projected, unit_m(target))):
         degrees = _carried(dense[torn], source, _geodetic_of(target))
         degrees = moved(degrees, lambda lon, lat: (lon * globe.unit_degrees, lat * globe.unit_degrees))
         projected[torn] = _drawn(seams.joined(degrees, 360, dense=True), globe)

@@ -21,7 +21,7 @@ def require_grid_units(grid: Grid, name: str) -> None:
     remedy = "Set its layer's `crs` to the CRS that it is in, or store that in the file with `rio edit-info --crs`."
     west, south, east, north = grid.bounds()
     if not grid.geographic:
-        if _are_degrees(grid.bounds(), max(grid.dx, grid.dy), grid.crs):
+        if grid.globe.crs.is_projected and _are_degrees(grid.bounds(), max(grid.dx, grid.dy), grid.crs):
             raise InputError(f"{_in_degrees(name, grid.bounds(), grid.crs)} {remedy}")
         return
     turn = _PADDING * 360 / globe_of(grid.crs).unit_degrees

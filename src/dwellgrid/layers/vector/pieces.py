@@ -61,7 +61,7 @@ def segments_of(shapes: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray,
 
 def _distorts_lengths(grid: Grid) -> bool:
     """Whether lengths on the plane are far from true. A world map that keeps areas still shears the ground."""
-    return not grid.curved and (grid.stretched or grid.globe.rim is not None)
+    return not grid.curved and (grid.stretched or grid.globe.rim is not None or len(grid.globe.lobes) > 1)
 
 
 def _lines(features: Features, grid: Grid, extent: Tile) -> Iterator[np.ndarray]:
