@@ -5,6 +5,7 @@ import threading
 from functools import partial
 from pathlib import Path
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
@@ -72,3 +73,10 @@ def test_a_damaged_download_is_fetched_again(tmp_path):
                 path.write_bytes(damage(path.read_bytes()))
                 assert Path(fetch()).read_bytes() == data
         server.shutdown()
+
+
+@pytest.mark.parametrize("damage", DAMAGES)
+def test_damaged_vector_indexes_are_made_again_with_their_notes(tmp_path, damage):
+    path = str(tmp_path / "parks.parquet")
+    gpd.GeoDataFrame({"trees": [1, np.nan, 3, 4]}, geometry=made.squares(2, 5), crs=made.CRS).to_parquet(path)
+    assert_survives(damage, {"trees": {"sum": path, "value": "trees"}, "to_park": {"distance": path}}, tmp_path)

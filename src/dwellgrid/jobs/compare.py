@@ -109,7 +109,9 @@ def _contest(run: Run, first: Series, when: When, validations: list[Placed]) -> 
 def _published(run: Run, paths: tuple[str, ...], when: When) -> PeopleMap:
     """Ask the stack for the files, so that URLs are fetched and the summary lists them among the inputs."""
     files = run.stack.paths(RasterSpec.model_construct(raster={None: paths}, kind="amount"), when)
-    return one_map_of_people(open_files(files))
+    opened = open_files(files)
+    run.warnings += opened.nodata_notes(run.grid)
+    return one_map_of_people(opened)
 
 
 def _on_common_ground(run: Run, contest: Contest, entries: list[Entry]) -> tuple[Contest, list[Entry]]:

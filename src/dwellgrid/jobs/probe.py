@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from dwellgrid.errors import DwellgridError, suggestion
 from dwellgrid.grid import Tile
-from dwellgrid.layers.raster import bands_of, require_tiles
+from dwellgrid.layers.raster import as_tiles, bands_of, require_tiles
 from dwellgrid.layers.stack import Stack
+from dwellgrid.layers.undeclared import undeclared_notes
 from dwellgrid.layers.vector.proximity import FARTHEST_M
 from dwellgrid.layers.vector.reading import Reading
 from dwellgrid.recipe.expression import Expression
@@ -32,6 +33,8 @@ def _probe_rasters(spec: Gridded, stack: Stack, when: When) -> None:
         band.read(Tile(band.grid.height - 1, band.grid.width - 1, 1, 1))  # What a cut download lacks.
     if spec.paths(when) == spec.paths(When(when.year)):  # Or else they are the files of several scenarios.
         require_tiles(bands)
+        for note in undeclared_notes(as_tiles(bands, "class"), stack.grid):
+            stack.note(note)
 
 
 def _probe_features(spec: Vector, stack: Stack, when: When) -> None:

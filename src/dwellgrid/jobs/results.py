@@ -110,7 +110,7 @@ class MapResult(Result):
             cube = open_cube(np.array(rows), self.path, {"scenario": scenarios, "year": years}, units=units)
         else:
             cube = open_cube(np.array(rows[0]), self.path, {"year": years}, units=units)
-        return cube.rename(name)
+        return cube.rename(name).assign_attrs(recipe_hash=self.summary["recipe"]["hash"])
 
 
 class GrowResult(MapResult):

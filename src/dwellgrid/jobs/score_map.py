@@ -80,11 +80,12 @@ def score_map(
         opened = open_raster(raster, folder, band)
         mapped = raster_by_zone(engine, one_map_of_people(opened), counts, opened.path)
         validation = validation_of_raster(engine, opened.grid, counts, mapped)
+        raster_notes = opened.nodata_notes(validation.zoning.grid) + opened.homes_notes
     answer = validation.answer
     mapped = mapped[validation.scored]
     scores = answer.scores(mapped)
     table = pd.DataFrame({"id": answer.ids, "counted": answer.counted, "mapped": mapped, "area_km2": answer.area_km2})
-    warnings = [undated(note) for note in counts.notes] + opened.notes + validation.notes
+    warnings = [undated(note) for note in counts.notes] + raster_notes + validation.notes
     return MapScore(
         scores["counts"], scores["density"], scores["by"]["groups"] if scores["by"] else [], table, warnings
     )

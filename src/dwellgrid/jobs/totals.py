@@ -17,7 +17,8 @@ import shapely
 from dwellgrid.errors import InputError, OutputError, RecipeError, listed
 from dwellgrid.evaluate.sums import sum_intervals
 from dwellgrid.jobs.guess.names import ID_NAME, words
-from dwellgrid.layers.raster import open_bands
+from dwellgrid.layers.raster import as_tiles, open_bands
+from dwellgrid.layers.undeclared import undeclared_notes
 from dwellgrid.read.download import localised
 from dwellgrid.read.files import expand, short_name
 from dwellgrid.read.table import Table
@@ -93,7 +94,8 @@ def totals(
         paths = {name: _local(value, name, Path(scratch)) for name, value in given.items() if value is not None}
         paths["raster"] = opened.path
         target = None if out is None else _target(Path(out), list(paths.values()))
-        banding = Banding.of(open_bands([paths["by"]], band), edges) if "by" in paths else None
+        by_files = as_tiles(open_bands([paths["by"]], band), "class") if "by" in paths else []
+        banding = Banding.of(by_files, edges) if by_files else None
         if zones is None:
             polygons = gpd.GeoSeries([], crs=opened.grid.crs)
         else:
@@ -101,12 +103,13 @@ def totals(
             polygons = _polygons(VectorSource((paths["zones"],), picked, layer, crs and known_crs(crs)), id)
         zoning = Zoning.of(polygons, opened.grid)
         warnings = _off_the_raster(zoning, polygons.index, paths)
+        warnings += [*opened.nodata_notes(), *undeclared_notes(by_files, opened.grid)]
         sums = Sums.of(engine, opened, zoning, banding, partial(sum_intervals, engine, opened.path, polygons))
     table = sums.table(polygons)
     if target is not None:
         write_table(table, target)
     if zones is not None:
-        warnings += opened.notes
+        warnings += opened.homes_notes
     return TotalsResult(table, [*warnings, *sums.notes(polygons.index)], target)
 
 

@@ -185,7 +185,7 @@ def aligned(pixels: Field, grid: Grid, fill: Fill = None) -> Field:
         return values
 
     cells = regridded(replace(pixels, key=key_of(pixels.key, fill), compute=fill_pixels), grid)
-    pixel_km2 = own.area_km2(Tile(own.height // 2, 0, 1, 1))
+    pixel_km2 = own.area_km2(Tile(own.height // 2, own.width // 2, 1, 1))
 
     def fill_cells(tile: Tile) -> np.ndarray:
         values = cells.read(tile)

@@ -28,6 +28,7 @@ from dwellgrid.read.files import (
 )
 from dwellgrid.read.netcdf import Layout, as_stored, auxiliary_names, layout_of
 from dwellgrid.read.nodata import MOST_SAMPLED, Evidence, certain_codes, outermost_codes, sample_of
+from dwellgrid.read.units import require_grid_units
 from dwellgrid.tiles import tiles_over
 
 HOW_TO_KEEP = 'set its layer\'s `nodata = "declared"`, or tag the file with `rio edit-info --tag nodata=declared`'
@@ -189,8 +190,12 @@ def _grid(dataset: rasterio.DatasetReader, layout: Layout | None, path: str, crs
             f'{path} does not say which CRS it is in. Set its layer\'s `crs`, such as "EPSG:4326" for degrees, '
             "or store one in the file with `rio edit-info --crs`."
         )
-    if layout:
-        return layout.grid(wkt, path)
+    grid = layout.grid(wkt, path) if layout else _grid_of_transform(dataset, path, wkt)
+    require_grid_units(grid, path)
+    return grid
+
+
+def _grid_of_transform(dataset: rasterio.DatasetReader, path: str, wkt: str) -> Grid:
     dx, shear_x, left, shear_y, dy, top = dataset.transform[:6]
     if shear_x or shear_y or dx < 0:
         raise InputError(f"{path} is rotated or mirrored. Warp it to north-up, as with `rio warp`.")

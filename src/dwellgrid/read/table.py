@@ -103,6 +103,8 @@ class Table:
         return InputError(f'{self.source}: nothing matches "{expression}".{held} Change the filter.')
 
     def _operand(self, name: str, expression: Expression) -> np.ndarray:
+        if self.cells(name).dtype in ("float32", "Float32", "float32[pyarrow]"):  # It is compared as it was stored.
+            return self.numbers(name).astype(np.float32)
         numeric = name in expression.numeric_names or pd.api.types.is_numeric_dtype(self.cells(name))
         return self.numbers(name) if numeric else self.text(name)
 

@@ -80,12 +80,33 @@ def _write_raster(value: Any, path: Path) -> None:
         raise InputError(f"`{path.stem}` is no raster, as its x or y are unevenly spaced. Interpolate it to a grid.")
     if array.x[0] > array.x[-1]:
         array = array.isel(x=slice(None, None, -1))
+    if hasattr(array, "data_vars"):
+        array = array.assign({name: _masked(variable) for name, variable in array.data_vars.items()})
+    else:
+        array = _masked(array)
     if getattr(array, "dtype", None) == "bool":
         array = array.astype("uint8")
     try:
         array.transpose(..., "y", "x").rio.to_raster(path, tiled=True, windowed=True, BIGTIFF="IF_SAFER")
     except (RioXarrayError, TypeError, ValueError) as error:
         raise InputError(f"`{path.stem}` cannot be taken as a raster ({error}). Give numbers by y and x.") from error
+
+
+def _masked(array: Any) -> Any:
+    """Make NaN of all that the CF attributes call missing, as a GeoTIFF declares only one code."""
+    attrs = dict(array.attrs)
+    codes = [code for key in ("_FillValue", "missing_value") for code in np.ravel(attrs.pop(key, []))]
+    limits = attrs.pop("valid_range", (attrs.pop("valid_min", -np.inf), attrs.pop("valid_max", np.inf)))
+    if not codes and np.isinf(limits).all():
+        return array
+    # The range is of stored numbers, which xarray may have unpacked.
+    scale, offset = array.encoding.get("scale_factor", 1), array.encoding.get("add_offset", 0)
+    low, high = np.sort(np.multiply(limits, scale, dtype=float) + offset).tolist()
+    slack = abs(scale) / 2 if (scale, offset) != (1, 0) else 0
+    known = array.where(~array.isin(codes) & (array >= low - slack) & (array <= high + slack))
+    known.attrs = attrs
+    known.encoding = {key: value for key, value in array.encoding.items() if key == "grid_mapping"}
+    return known
 
 
 def _evenly_spaced(centres: np.ndarray) -> bool:

@@ -90,7 +90,8 @@ class Banding:
             marks = Field("", self.pixels.grid, "amount", marked)
             return np.nan_to_num(regridded(marks, grid).read(tile))
 
-        known = pixels_in_cells(partial(is_known)) / _areas_in_pixels(self.pixels.grid, grid, tile)
+        with np.errstate(invalid="ignore"):  # A cell just off the rim of a world map has no area.
+            known = pixels_in_cells(partial(is_known)) / _areas_in_pixels(self.pixels.grid, grid, tile)
         known = np.where(known > 1 - _ALL_BUT, 1, np.nan_to_num(known))
         by_code = sorted(present, key=self.codes.__getitem__)
         counts = {self.codes[number]: pixels_in_cells(partial(has_number, number)) for number in by_code}

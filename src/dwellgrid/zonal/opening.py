@@ -11,10 +11,11 @@ import numpy as np
 from dwellgrid.errors import InputError
 from dwellgrid.grid import Grid
 from dwellgrid.layers.field import Field, blend
-from dwellgrid.layers.raster import mosaic, open_bands
+from dwellgrid.layers.raster import as_tiles, mosaic, open_bands
+from dwellgrid.layers.undeclared import undeclared_notes
 from dwellgrid.read.download import localised
 from dwellgrid.read.files import RASTER_SUFFIXES, expand, short_name
-from dwellgrid.read.rasters import band_names, tags_of, units_of
+from dwellgrid.read.rasters import Band, band_names, tags_of, units_of
 from dwellgrid.recipe.spill import spill
 from dwellgrid.when import When
 from dwellgrid.zonal.homes import Homes, PeopleMap
@@ -35,6 +36,7 @@ class MapBand:
     quantity: str
     field: Field
     homes: StoredHomes | None
+    files: list[Band]
 
 
 @dataclass(frozen=True)
@@ -50,8 +52,12 @@ class OpenRaster:
     def grid(self) -> Grid:
         return self.bands[0].field.grid
 
+    def nodata_notes(self, under: Grid | None = None) -> list[str]:
+        """Say which values, under a grid or else anywhere, are taken for nodata though it is not declared."""
+        return list(dict.fromkeys(note for band in self.bands for note in undeclared_notes(band.files, under)))
+
     @property
-    def notes(self) -> list[str]:
+    def homes_notes(self) -> list[str]:
         """Say if one of our maps has to be summed like anyone else's."""
         if "land" not in self.tags or all(band.homes and band.homes.rates is not None for band in self.bands):
             return []
@@ -90,7 +96,7 @@ def open_files(paths: Sequence[str], band: int | str | None = None, folder: Path
         # A lone band that has lost its name on the way through a GIS is still the population.
         stored_name = "population" if name == "1" else name
         homes = None if folder is None else read_homes(folder, tags, stored_name)
-        bands.append(MapBand(name, quantity, mosaic(tiles, "amount"), homes))
+        bands.append(MapBand(name, quantity, mosaic(tiles, "amount"), homes, as_tiles(tiles, "amount")))
     return OpenRaster(paths[0], tags, bands, folder)
 
 

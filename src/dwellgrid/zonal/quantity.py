@@ -45,9 +45,8 @@ def quantity_of(path: str, band: str, units: str, tags: Mapping[str, str]) -> st
     names = f"{name} {band}".casefold()
     if _PEOPLE.search(names):
         return PEOPLE
-    is_layer = tags.get("kind") == "amount"
     has_other_units = bool(plain_units) and not _COUNTS.fullmatch(plain_units)
-    if is_layer or has_other_units or _NAMED_FOR_BUILDINGS.search(names):
+    if has_other_units or _NAMED_FOR_BUILDINGS.search(names):
         return SUM
     return PEOPLE
 

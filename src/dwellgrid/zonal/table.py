@@ -16,15 +16,12 @@ from dwellgrid.tiles import Engine
 from dwellgrid.zonal.banding import NO_DATA, Banding
 from dwellgrid.zonal.exposure import Exposure
 from dwellgrid.zonal.opening import OpenRaster, ends_of_change, people_map
-from dwellgrid.zonal.quantity import PEOPLE, SUM
 from dwellgrid.zones.coverage import Zoning
 
 EVERYWHERE = "(all)"
 OUTSIDE = "(outside the zones)"
 TWICE = "(counted twice)"
 _RESERVED = ("zone", "band", "class", "geometry", "fid", "geom")
-# Our own rasters give these names to a lone band of people. Any other is a group's, or a layer's.
-_PLAIN_BANDS = ("1", "population", "change", "difference")
 # A zone with less of its ground known is named, as its sum may be of a small part of its people.
 _MOSTLY_KNOWN = 0.5
 
@@ -125,9 +122,9 @@ def _column_names(raster: OpenRaster) -> list[str]:
     """A lone band is called by what it holds, unless it is a group or a layer. Several go by their names."""
     bands = raster.bands
     if len(bands) == 1:
-        ours = "recipe_hash" in raster.tags or short_name(raster.path).startswith("groups_")
-        named = ours and bands[0].name not in _PLAIN_BANDS and bands[0].quantity in (PEOPLE, SUM)
-        if not named:
+        is_group = raster.tags.get("shares", short_name(raster.path)).startswith(("shares_groups_", "groups_"))
+        is_layer = "recipe_hash" in raster.tags and "kind" in raster.tags
+        if not (is_group or is_layer) or bands[0].name == "1":
             return [bands[0].quantity]
     names = [f"band_{number}" if band.name == str(number) else band.name for number, band in enumerate(bands, 1)]
     taken = [*_RESERVED, *(name.casefold() for name in names)]

@@ -19,7 +19,7 @@ from dwellgrid.layers.vector.reading import Reading, cell_sides_m
 from dwellgrid.read.features import Features
 from dwellgrid.read.locate import UNSWAP
 from dwellgrid.recipe.layers import FileDistanceSpec
-from dwellgrid.store import atomic
+from dwellgrid.store import is_sealed, sealed
 from dwellgrid.when import When
 from dwellgrid.zones.coverage import in_cells, rings_of
 
@@ -64,8 +64,8 @@ def _gathered(near: Reading, reach_m: float) -> tuple[Index, Path]:
     """Give the index of the cells whose centres are in a polygon, and the file of all segments within reach."""
     inside = near.index(("inside", reach_m))
     path = inside.path.with_name("segments")
-    if not inside.path.exists():
-        with inside.writer() as writer, atomic(path) as partial, partial.open("wb") as file:
+    if not (inside.is_whole() and is_sealed(path)):
+        with inside.writer() as writer, sealed(path) as file:
 
             def segments() -> Iterator[np.ndarray]:
                 for features in near.widened(reach_m).features():
@@ -86,7 +86,7 @@ def _gathered(near: Reading, reach_m: float) -> tuple[Index, Path]:
 
 def _targets(path: Path) -> Targets:
     """Map the file: its segments, their groups' spheres, and the number of those. Only the parts used are read."""
-    file = np.asarray(np.memmap(path, np.float64, "r"))
+    file = np.asarray(np.memmap(path, np.float64, "r"))[:-1]  # The last word is the seal.
     end = len(file) - 1 - 4 * int(file[-1])
     segments, spheres = file[:end].reshape(-1, 6), file[end:-1].reshape(-1, 4)
     return Targets(segments[:, :3], segments[:, 3:], spheres[:, :3], spheres[:, 3])

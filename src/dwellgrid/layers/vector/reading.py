@@ -93,14 +93,17 @@ class Reading:
     def tallied(self, tally: Tally, others: Iterable[Tally] = ()) -> tuple[Index, dict[str, int]]:
         """Give a tally's index and its numbers of features. `others` of its class are made in the same pass."""
         index = self._filtered(tally.where).index(tally)
-        if not index.path.exists():
+        if not self._is_filled(index):
             wanted = {each: self._filtered(each.where).index(each) for each in (tally, *others)}
-            missing = {each: index for each, index in wanted.items() if not index.path.exists()}
+            missing = {each: index for each, index in wanted.items() if not self._is_filled(index)}
             self._filtered(tally.where if all(each.where == tally.where for each in missing) else None)._fill(missing)
         numbers = {name: int(number) for name, number in self.cache.arrays(index.key, dict).items()}
         if not numbers.get("features"):
             self._filtered(tally.where).require()
         return index, Counter(numbers)
+
+    def _is_filled(self, index: Index) -> bool:
+        return index.is_whole() and self.cache.has_arrays(index.key)
 
     def _filtered(self, where: Expression | None) -> Self:
         return replace(self, source=replace(self.source, where=where))
@@ -120,7 +123,7 @@ class Reading:
                         amounts = values[tally][owner] * shares
                         keep = slice(None) if amounts.all() else np.flatnonzero(amounts)
                         writer.add(rows[keep], cols[keep], lengths[keep], amounts[keep])
-            for tally, index in indexes.items():  # Before the index appears, as it is the sign that all is there.
+            for tally, index in indexes.items():
                 numbers[tally]["unplaced"] = sum(unplaced)
                 self.cache.arrays(index.key, {name: np.array(n) for name, n in numbers[tally].items()}.copy)
 
