@@ -11,12 +11,22 @@ from dwellgrid.when import When
 from dwellgrid.zones.placed import Placed
 
 
+def group_counts(calendar: Calendar, when: When, allocation: Allocation) -> dict[str, np.ndarray] | None:
+    """Each group's count in each zone of the allocation, if its band is exactly ``allocation.of(count).people``.
+
+    It is None where the mix changes within those zones, as it does when it comes from a census of another year.
+    """
+    own = calendar.census(when.year) or calendar.total(when)
+    if not own or not own.groups:
+        return None
+    scale = np.divide(allocation.count, own.count, out=np.ones(len(own.count)), where=own.count > 0)
+    return {name: count * scale for name, count in own.groups.items()}
+
+
 def groups(calendar: Calendar, when: When, allocation: Allocation) -> dict[str, Field]:
     """Each group's people: by the year's own counts of it, or else in the shares that the censuses found."""
-    own = calendar.census(when.year) or calendar.total(when)
-    if own and own.groups:
-        anchored = np.divide(allocation.count, own.count, out=np.ones(len(own.count)), where=own.count > 0)
-        return {name: allocation.of(count * anchored).people for name, count in own.groups.items()}
+    if counts := group_counts(calendar, when, allocation):
+        return {name: allocation.of(count).people for name, count in counts.items()}
     censuses = around(calendar.censuses, when.year)
     shared = [name for name in censuses[0][0].groups if all(name in census.groups for census, _ in censuses)]
     return {name: _in_census_shares(allocation.people, name, censuses) for name in shared}
