@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import rasterio
 import rioxarray
 from rasterio.transform import from_origin
 from sklearn import metrics
@@ -56,3 +57,31 @@ def test_a_map_on_other_cells_is_refused(tmp_path, volumes):
     shifted = write(tmp_path / "shifted.tif", volumes[2], transform=from_origin(500_050, 5_000_000, 100, 100))
     with pytest.raises(InputError, match=r"shifted\.tif is not on the cells"):
         score_growth(*written(tmp_path, volumes[:2]), shifted)
+
+
+@pytest.mark.parametrize(
+    "recoded",
+    [
+        lambda m3: 1 + (m3 >= 1e4),
+        lambda m3: 255 * (m3 >= 1e4),
+        lambda m3: np.select([m3 >= 2e4, m3 >= 1e4], [11100, 12220], 21000),
+        lambda m3: m3 / 3000,
+        lambda m3: (m3 / 200).round(),
+    ],
+    ids=["1 and 2", "0 and 255", "land use", "heights", "people"],
+)
+def test_codes_heights_and_people_are_not_scored_as_volumes(tmp_path, volumes, recoded):
+    with pytest.raises(InputError, match="0 and 1"):
+        score_growth(*written(tmp_path, [recoded(values) for values in volumes]))
+
+
+def test_a_files_units_decide_what_its_values_cannot(tmp_path, volumes):
+    paths = written(tmp_path, [values / 1000 for values in volumes])
+    for units in ("m3 per cell", "people per cell"):
+        for path in paths:
+            with rasterio.open(path, "r+") as file:
+                file.update_tags(units=units)
+        if units.startswith("m3"):
+            assert "height_rmse_m" in score_growth(*paths).measures
+    with pytest.raises(InputError, match="holds people"):
+        score_growth(*paths)

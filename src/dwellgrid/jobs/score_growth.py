@@ -10,6 +10,7 @@ import numpy as np
 
 from dwellgrid.errors import InputError
 from dwellgrid.evaluate.growth import Confusion, Errors, Overlap, roc
+from dwellgrid.evaluate.volumes import Values, stated_instead_of_volume, states_volume
 from dwellgrid.grid import Grid, Tile
 from dwellgrid.layers.field import Field
 from dwellgrid.layers.raster import aligned, mosaic, open_bands
@@ -36,7 +37,9 @@ class _Tally(NamedTuple):
     new_land: Overlap = Overlap()
     land: Confusion = Confusion()
     heights: Errors = Errors()
-    not_binary: Any = 0  # Cells of each map that are neither 0 nor 1.
+    start: Values = Values()
+    observed: Values = Values()
+    simulated: Values = Values()
     by_likelihood: Any = 0  # Open cells that stayed open, and that turned urban.
 
     def plus(self, other: "_Tally") -> "_Tally":
@@ -53,6 +56,8 @@ def score_growth(
     workers: int | None = None,
 ) -> GrowthScore:
     """Compare simulated with observed growth. The three rasters are all 0/1 urban land, or all volume in cubic metres.
+
+    Class codes, heights and people are refused.
 
     It gives the figure of merit, overall accuracy, kappa, and quantity and allocation disagreement. For volumes it adds
     the figure of merit of new urban land, and R2, RMSE and MAE of height in the cells that either map has as urban.
@@ -77,7 +82,15 @@ def score_growth(
         tally = engine.fold(
             lambda tile: _tally(grid, tile, fields, least_m3), engine.tiles(grid), _Tally.plus, _Tally(), "Scoring"
         )
-    volumes = tally.not_binary > 0
+        held = [tally.start, tally.observed, tally.simulated]
+        for path, values in zip(paths, held, strict=False):
+            _require_land_or_volume(path, values, grid)
+    if not tally.observed.greatest:
+        raise InputError(
+            f"{paths[1]} has no urban land: it is zero or nodata in every cell. If it marks urban land with a code "
+            "such as 255, recode it to 0 and 1 with `dwellgrid layers`."
+        )
+    volumes = np.array([not values.binary for values in held])
     if volumes[1] != volumes[2] or volumes[0] > volumes[1] or (least_m3 and not volumes.any()):
         kinds = "; ".join(
             f"{path} is {'volume' if kind else '0/1'}" for path, kind in zip(paths, volumes, strict=False)
@@ -97,19 +110,30 @@ def _on_one_grid(paths: list[str]) -> list[Field]:
     """Resampling would blur change into cells that had none, so other cells are refused."""
     bands = [open_bands([path]) for path in paths]
     fields = [mosaic(each, "level") for each in bands]
-    for path, field, each in zip(paths, fields, bands, strict=True):
+    for path, field in zip(paths, fields, strict=True):
         offset = field.grid.offset_in(fields[0].grid)
         if offset is None or not (Tile(*offset, *field.grid.whole.shape) & fields[0].grid.whole).size:
             raise InputError(f"{path} is not on the cells of {paths[0]}. Align it first, with `dwellgrid layers`.")
-        if tags_of(each[0].path).get("units", "").startswith("m:"):
-            raise InputError(f"{path} holds heights. Give the volume raster, from which height is scored too.")
     return [aligned(field, fields[0].grid) for field in fields]
 
 
+def _require_land_or_volume(path: str, values: Values, grid: Grid) -> None:
+    units = tags_of(open_bands([path])[0].path).get("units", "")
+    held = stated_instead_of_volume(units)
+    if held is None and not values.binary and not states_volume(units):
+        held = values.instead_of_volume(grid.resolution_m**2)
+    if held:
+        raise InputError(
+            f"{path} holds {held}. Give urban land as 0 and 1, or volume in cubic metres a cell, from which height is "
+            'scored too. `dwellgrid layers` recodes classes by a formula such as "land == 2". If it is volume, give '
+            'the file the tag units="m3".'
+        )
+
+
 def _tally(grid: Grid, tile: Tile, fields: list[Field], least_m3: float) -> _Tally:
-    maps = np.stack([field.read(tile) for field in fields])
-    known = ~np.isnan(maps[:2]).all(axis=0)
-    before, real, made, *likelihood = maps = np.nan_to_num(maps).astype(float)
+    stored = np.stack([field.read(tile) for field in fields])
+    known = ~np.isnan(stored[:2]).all(axis=0)
+    before, real, made, *likelihood = maps = np.nan_to_num(stored).astype(float)
     was, is_real, is_made = (maps[:3] > 0) & (maps[:3] >= least_m3)
     area_m2, either = grid.area_km2(tile) * 1e6, known & (is_real | is_made)
     by_likelihood: Any = 0
@@ -123,6 +147,8 @@ def _tally(grid: Grid, tile: Tile, fields: list[Field], least_m3: float) -> _Tal
         Overlap.of(is_real & ~was, is_made & ~was),
         Confusion.of(is_real[known], is_made[known]),
         Errors.of((real / area_m2)[either], (made / area_m2)[either]),
-        ((maps[:3] != 0) & (maps[:3] != 1)).sum(axis=(1, 2)),
+        Values.of(stored[0]),
+        Values.of(stored[1]),
+        Values.of(stored[2]),
         by_likelihood,
     )
