@@ -109,13 +109,30 @@ def _basis(run: Run, series: Series, when: When, allocation: Allocation) -> dict
     by_area = (own.ids if own else np.array(["the whole area"]))[allocation.by_area].tolist()
     if by_area:
         run.warnings.append(f"In {when}, zones with people but no weight were spread by area: {listed(by_area)}.")
-    entry = {"basis": "census" if census else "totals" if totals else "between censuses", "spread_by_area": by_area}
-    if census and totals and not any(totals is each for block in series.calendar.anchored for each in block):
+    entry: dict[str, Any] = {
+        "basis": "census" if census else "totals" if totals else "between censuses",
+        "spread_by_area": by_area,
+    }
+    if totals and not census:
+        entry |= _made_from(run, series, when)
+    if census and totals and not totals.bases:
         entry["totals_gap"] = gap = totals.count.sum() - census.count.sum()
         if abs(gap) >= 0.5:
             run.warnings.append(
                 f"The totals of {when} differ from its census by {gap:+,.0f} people. The census is kept."
             )
+    return entry
+
+
+def _made_from(run: Run, series: Series, when: When) -> dict[str, list[int]]:
+    """The years that a year's totals are interpolated from, and the censuses that they are anchored to."""
+    sources = [source for source, _ in series.calendar.sources(when)]
+    run.warnings[:0] = [source.counts.remark for source in sources if source.counts.remark]
+    entry = {}
+    if len(sources) > 1:
+        entry["interpolated_from"] = [source.when.year for source in sources]
+    if anchors := {base.year for source in sources for base in source.counts.bases}:
+        entry["anchored_to"] = sorted(anchors)
     return entry
 
 

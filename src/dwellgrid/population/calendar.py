@@ -2,13 +2,35 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from dwellgrid.errors import InputError, RecipeError, listed
+from dwellgrid.population.ground import SharedGround
 from dwellgrid.when import When, bracket
-from dwellgrid.zones.placed import Placed, nearest
+from dwellgrid.zones.counts import Base
+from dwellgrid.zones.placed import Placed, nearest, place
+
+
+class Term(NamedTuple):
+    """One share of a year's people: some totals as they stand, or else a census in their zones.
+
+    With a base, the census is multiplied by the totals' growth from it.
+    """
+
+    share: float
+    totals: Placed
+    census: Placed | None = None
+    base: Base | None = None  # With a row for each zone of `totals`.
+
+
+class _Totals(NamedTuple):
+    """A year's totals, and the given totals or censuses that they are made from, with their shares."""
+
+    placed: Placed
+    sources: list[tuple[Placed, float]]
 
 
 @dataclass(frozen=True)
@@ -18,7 +40,8 @@ class Calendar:
     censuses: Sequence[Placed]  # All are learned from.
     kept: Sequence[Placed]  # Those whose counts the maps keep.
     totals: Sequence[Placed]
-    anchored: Sequence[Sequence[Placed]] = ()  # The blocks of totals that only give growth rates.
+    _found: dict[When, _Totals | None] = field(default_factory=dict, init=False, repr=False, compare=False)
+    _alike: dict[tuple[str, int], bool] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         for role, dated in (("census", self.censuses), ("totals", self.totals)):
@@ -33,9 +56,28 @@ class Calendar:
         return next((census for census in self.kept if census.when.year == year), None)
 
     def total(self, when: When) -> Placed | None:
-        """A scenario's own totals, or else the year's."""
-        by_date = {totals.when: totals for totals in self.totals}
-        return by_date.get(when) or by_date.get(When(when.year))
+        """A scenario's own totals, or else the year's, or else those on the straight line between the years around."""
+        found = self._totals(when)
+        return found.placed if found else None
+
+    def sources(self, when: When) -> list[tuple[Placed, float]]:
+        """The given totals, or the census, that a year's totals are made from, with their shares."""
+        found = self._totals(when)
+        return found.sources if found else []
+
+    def terms(self, when: When) -> list[Term]:
+        """What the people of a year with totals add up from."""
+        sources = self.sources(when)
+        given = [source for source, _ in sources if not self._is_census(source)]
+        terms = []
+        for source, share in sources:
+            if self._is_census(source):
+                terms.append(Term(share, given[0], source))
+            elif source.bases:
+                terms += [Term(share * base.share, source, self.census(base.year), base) for base in source.bases]
+            else:
+                terms.append(Term(share, source))
+        return terms
 
     def around(self, year: int) -> list[tuple[Placed, float]]:
         """The kept censuses that a year is blended from, with their shares."""
@@ -43,14 +85,19 @@ class Calendar:
 
     def counts(self, when: When) -> Placed:
         """The counts whose zones a year is mapped in: its census, its totals, or between two censuses the nearer."""
-        if found := self.census(when.year) or self.total(when):
-            return found
+        if census := self.census(when.year):
+            return census
+        if totals := self.total(when):
+            if faults := [fault for source, _ in self.sources(when) for fault in source.counts.faults]:
+                raise InputError(faults[0])
+            return totals
         if len(self.around(when.year)) > 1:
             return nearest(self.kept, when.year)
         given = sorted({placed.when.year for placed in (*self.kept, *self.totals)})
         raise RecipeError(
-            f"Nothing says how many people lived in {when}: it is not between two censuses, and has no [[totals]]. "
-            f"Add totals for it, or choose `years` from: {listed(given, 20) or 'none yet'}."
+            f"Nothing says how many people lived in {when}: it has no [[totals]], and is not between two censuses or "
+            "two counts of one territory. Add totals for it, or choose `years` from: "
+            f"{listed(given, 20) or 'none yet'}."
         )
 
     def territories(self, dates: Sequence[When] = ()) -> list[tuple[When, Placed]]:
@@ -65,10 +112,11 @@ class Calendar:
         """The maps to make for some years, by default the censuses': one for each scenario that has totals."""
         if not self.censuses:
             raise RecipeError("A population map needs a [[census]] block to learn from.")
+        scenarios = sorted({totals.when.scenario for totals in self.totals}, key=lambda name: name or "")
         dates = []
         for year in years or sorted(census.when.year for census in self.censuses):
-            own = [] if self.census(year) else [totals.when for totals in self.totals if totals.when.year == year]
-            dates += own or [When(year)]
+            found = [] if self.census(year) else [self.total(When(year, scenario)) for scenario in scenarios]
+            dates += list(dict.fromkeys(totals.when for totals in found if totals)) or [When(year)]
         for when in dates:
             self.counts(when)
         for label, times in Counter(when.label.casefold() for when in dates).items():
@@ -76,46 +124,67 @@ class Calendar:
                 raise InputError(f"Two scenarios would share the file population_{label}.tif. Rename one of them.")
         return dates
 
-    def anchors(self, totals: Placed) -> list[tuple[Placed, np.ndarray]]:
-        """The censuses that anchored totals grow from, each with what its people in every zone are multiplied by.
+    def _is_census(self, placed: Placed) -> bool:
+        return self.census(placed.when.year) is placed
 
-        Between two censuses both have a share, or the series would jump at the second. Other totals have no anchor.
-        """
-        block = next((block for block in self.anchored if any(totals is each for each in block)), None)
-        if block is None:
-            return []
-        if not self.kept:
-            raise RecipeError("[[totals]] `anchor` needs a [[census]] that is kept.")
-        series = {each.when.year: each for each in block if each.when.scenario is None}
-        series |= {each.when.year: each for each in block if each.when.scenario == totals.when.scenario}
-        nearby = [census for census, _ in self.around(totals.when.year)]
-        if not (reached := [census for census in nearby if min(series) <= census.when.year <= max(series)]):
-            raise InputError(
-                f"`anchor` needs {totals.counts.source} to reach the census year {nearby[0].when.year}. "
-                "Add that year to it."
-            )
-        return [
-            (census, share * _growth(totals, series, census.when.year))
-            for census, share in around(reached, totals.when.year)
-        ]
+    def _totals(self, when: When) -> _Totals | None:
+        if when not in self._found:
+            path = {totals.when.year: totals for totals in self.totals if totals.when.scenario is None}
+            path |= {totals.when.year: totals for totals in self.totals if totals.when.scenario == when.scenario}
+            given = path.get(when.year)
+            self._found[when] = _Totals(given, [(given, 1.0)]) if given else self._between(path, when)
+        return self._found[when]
+
+    def _between(self, path: dict[int, Placed], when: When) -> _Totals | None:
+        """Interpolate between the nearest counts on each side. One may be a census, so that there is no jump at it."""
+        if not path or self.census(when.year):
+            return None
+        years = [census.when.year for census, _ in self.around(when.year)]
+        if len(years) > 1 and not any(years[0] < year < years[1] for year in path):
+            return None  # The censuses say all that is known of the years between them.
+        known = {census.when.year: census for census in self.kept} | path
+        sources = around(list(known.values()), when.year)
+        if len(sources) < 2 or not self._one_territory(sources[0][0], sources[1][0]):
+            return None
+        given = [(source, share) for source, share in sources if not self._is_census(source)]
+        return _Totals(self._blended(given, when), sources)
+
+    def _one_territory(self, first: Placed, second: Placed) -> bool:
+        census, totals = (first, second) if self._is_census(first) else (second, first)
+        if not self._is_census(census):
+            whole = [each.counts.geometry is None for each in (first, second)]
+            return all(whole) or (not any(whole) and first.zoning.key == second.zoning.key)
+        if totals.counts.geometry is None or totals.bases:
+            return True
+        key = totals.zoning.key, census.when.year
+        if key not in self._alike:
+            self._alike[key] = SharedGround.of(totals.counts.geometry.iloc[totals.rows], census.counts).alike
+        return self._alike[key]
+
+    def _blended(self, given: list[tuple[Placed, float]], when: When) -> Placed:
+        """The totals' own figures in a year between theirs. It belongs to a scenario only if one of them does."""
+        first = given[0][0]
+        shares = [share for _, share in given]
+
+        def mean(figures: list[np.ndarray]) -> np.ndarray:
+            values = np.full(len(first.counts.ids), np.nan)
+            values[first.rows] = np.average(figures, axis=0, weights=shares)
+            return values
+
+        names = [name for name in first.groups if all(name in totals.counts.groups for totals, _ in given)]
+        counts = replace(
+            first.counts,
+            when=when if any(totals.when.scenario for totals, _ in given) else When(when.year),
+            count=mean([totals.count for totals, _ in given]),
+            groups={name: mean([totals.counts.groups[name][totals.rows] for totals, _ in given]) for name in names},
+            bases=(),
+        )
+        if counts.geometry is None:
+            return place([counts], first.zoning.grid, self.censuses)[0]
+        return replace(first, counts=counts)
 
 
 def around(dated: Sequence[Placed], year: int) -> list[tuple[Placed, float]]:
     """The counts that a year is blended from, with their shares; outside them, the nearest."""
     by_year = {each.when.year: each for each in dated}
     return [(by_year[date], share) for date, share in bracket(year, by_year)] if by_year else []
-
-
-def _growth(totals: Placed, series: dict[int, Placed], year: int) -> np.ndarray:
-    """Each zone's total as a multiple of what its series gives it in a census year."""
-    base = np.zeros(len(totals.ids))
-    for each, share in around(list(series.values()), year):
-        counts = dict(zip(each.ids, each.count, strict=True))
-        base += share * np.array([counts.get(zone, np.nan) for zone in totals.ids])
-    base[totals.count == 0] = 1  # An uninhabited zone needs no base.
-    if not (base > 0).all():
-        raise InputError(
-            f"`anchor` needs people in {year}, and {totals.counts.source} has none for "
-            f"{listed(totals.ids[~(base > 0)])}. Add them."
-        )
-    return totals.count / base

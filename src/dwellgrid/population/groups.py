@@ -6,6 +6,7 @@ from dwellgrid.grid import Tile
 from dwellgrid.layers.field import Field
 from dwellgrid.population.allocate import Allocation
 from dwellgrid.population.calendar import Calendar, around
+from dwellgrid.population.mix import Composed, fractions
 from dwellgrid.store import key_of
 from dwellgrid.when import When
 from dwellgrid.zones.placed import Placed
@@ -17,33 +18,56 @@ def group_counts(calendar: Calendar, when: When, allocation: Allocation) -> dict
     It is None where the mix changes within those zones, as it does when it comes from a census of another year.
     """
     own = calendar.census(when.year) or calendar.total(when)
-    if not own or not own.groups:
+    if not own or not own.groups or _keeps_census_mix(own, allocation):
         return None
     scale = np.divide(allocation.count, own.count, out=np.ones(len(own.count)), where=own.count > 0)
     return {name: count * scale for name, count in own.groups.items()}
 
 
 def groups(calendar: Calendar, when: When, allocation: Allocation) -> dict[str, Field]:
-    """Each group's people: by the year's own counts of it, or else in the shares that the censuses found."""
+    """Each group's people: by the year's own counts of it, or in the censuses' shares, which totals may change."""
     if counts := group_counts(calendar, when, allocation):
         return {name: allocation.of(count).people for name, count in counts.items()}
+    totals = calendar.total(when)
+    if totals and totals.groups and isinstance(allocation, Composed):
+        return {name: _grown_from_census(allocation, name, when) for name in totals.groups}
     censuses = around(calendar.censuses, when.year)
     shared = [name for name in censuses[0][0].groups if all(name in census.groups for census, _ in censuses)]
     return {name: _in_census_shares(allocation.people, name, censuses) for name in shared}
 
 
-def _in_census_shares(people: Field, name: str, censuses: list[tuple[Placed, float]]) -> Field:
-    parts = [(census.zoning, _fractions(census.groups[name], census.count), share) for census, share in censuses]
+def _keeps_census_mix(totals: Placed, allocation: Allocation) -> bool:
+    """Whether some of the people are grown from a census that has its own counts of the totals' groups."""
+    if not isinstance(allocation, Composed):
+        return False
+    censuses = [part.term.census for part in allocation.parts if part.term.census]
+    return any(census.counts.groups.keys() & totals.counts.groups.keys() for census in censuses)
+
+
+def _grown_from_census(allocation: Composed, name: str, when: When) -> Field:
+    people = allocation.people
+    count = allocation.count
+    shares = [np.divide(part.count, count, out=np.zeros(len(count)), where=count > 0) for part in allocation.parts]
 
     def compute(tile: Tile) -> np.ndarray:
-        fractions = (share * zoning.coverage(tile).mean(*fraction) for zoning, fraction, share in parts)
-        return people.read(tile) * sum(fractions)
+        # A cell takes the growth of the zone that puts most people in it.
+        zones, flat, area = allocation.zoning.coverage(tile).entries()
+        order = np.argsort(area * (allocation.per_weight + allocation.per_km2)[zones], kind="stable")
+        zone = np.zeros(tile.size, np.int64)
+        zone[flat[order]] = zones[order]
+        fraction = np.zeros(tile.size)
+        for part, share in zip(allocation.parts, shares, strict=True):
+            fraction += share[zone] * part.fraction(name, tile, zone)
+        return people.read(tile) * fraction.reshape(tile.shape)
+
+    return Field(key_of(people.key, name, when.year, when.scenario), people.grid, "amount", compute)
+
+
+def _in_census_shares(people: Field, name: str, censuses: list[tuple[Placed, float]]) -> Field:
+    parts = [(census.zoning, fractions(census.groups[name], census.count), share) for census, share in censuses]
+
+    def compute(tile: Tile) -> np.ndarray:
+        blend = (share * zoning.coverage(tile).mean(fraction, fraction[-1]) for zoning, fraction, share in parts)
+        return people.read(tile) * sum(blend)
 
     return Field(key_of(people.key, name), people.grid, "amount", compute)
-
-
-def _fractions(group: np.ndarray, count: np.ndarray) -> tuple[np.ndarray, float]:
-    """The group's fraction of each zone, and of them all, which stands for empty zones and for land outside."""
-    known = ~np.isnan(group)
-    overall = float(group[known].sum() / (count[known].sum() or 1))
-    return np.divide(group, count, out=np.full(len(count), overall), where=count > 0), overall

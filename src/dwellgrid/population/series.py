@@ -1,6 +1,6 @@
 """People in any year. `map` and `grow` both fill cells through `Series.allocation`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 
 import numpy as np
@@ -11,8 +11,9 @@ from dwellgrid.layers.field import Field, blend
 from dwellgrid.layers.stack import Stack
 from dwellgrid.models.fitting import Fit
 from dwellgrid.population.allocate import Allocation, allocate, people_by_zone
-from dwellgrid.population.calendar import Calendar
+from dwellgrid.population.calendar import Calendar, Term
 from dwellgrid.population.carry import carried, remembered, usual_rate
+from dwellgrid.population.mix import Composed, Part
 from dwellgrid.recipe.schema import ModelSection
 from dwellgrid.store import Store, key_of
 from dwellgrid.when import When, bracket
@@ -47,11 +48,10 @@ class Series:
             return self._census(census)
         target = self.calendar.counts(when)
         if self.calendar.total(when):
-            zoning, count = target.zoning, self._anchored(target)
-        else:
-            zoning = target.zoning.merged(np.zeros(len(target.zoning), np.int64))
-            around = self.calendar.around(when.year)
-            count = np.array([sum(share * self._people_within(each, target) for each, share in around)])
+            return self._of_totals(target, when)
+        zoning = target.zoning.merged(np.zeros(len(target.zoning), np.int64))
+        around = self.calendar.around(when.year)
+        count = np.array([sum(share * self._people_within(each, target) for each, share in around)])
         return allocate(self.stack.engine, self._expected(when), zoning, count, f"Weighing {when}")
 
     def weights(self, census: Placed, when: When) -> Field:
@@ -92,9 +92,20 @@ class Series:
             parts += [(corrected, share * held), (weights, share * (1 - held) * usual_rate(counted))]
         return blend([part for part in parts if part[1] > 0])
 
-    def _anchored(self, totals: Placed) -> np.ndarray:
-        grown = [self._people_in_zones(census, totals) * growth for census, growth in self.calendar.anchors(totals)]
-        return np.sum(grown, axis=0) if grown else totals.count
+    def _of_totals(self, totals: Placed, when: When) -> Composed:
+        parts = tuple(self._part(term, totals) for term in self.calendar.terms(when))
+        count = np.sum([part.count for part in parts], axis=0)
+        plain = allocate(self.stack.engine, self._expected(when), totals.zoning, count, f"Weighing {when}")
+        return Composed(**{each.name: getattr(plain, each.name) for each in fields(plain) if each.init}, parts=parts)
+
+    def _part(self, term: Term, totals: Placed) -> Part:
+        given = term.totals.count
+        if term.census is None:
+            return Part(term, term.share * given)
+        people = self._people_in_zones(term.census, totals)
+        if term.base is not None:  # A zone that the totals leave empty needs no base.
+            people = people * np.divide(given, term.base.count, out=np.zeros(len(given)), where=given > 0)
+        return Part(term, term.share * people, self._census(term.census))
 
     def _people_in_zones(self, census: Placed, totals: Placed) -> np.ndarray:
         """A census's people in each zone of the totals. A zone that it does not count has nobody to grow from."""
@@ -104,7 +115,7 @@ class Series:
         if totals.count[people == 0].sum() > _MOST_UNCOUNTED * totals.count.sum():
             raise InputError(
                 f"`anchor` grows the census of {census.when}, which has nobody in {listed(totals.ids[people == 0])} of "
-                f"{totals.counts.source}. Leave those zones out with `where`, or remove `anchor`."
+                f"{totals.counts.source}. Leave those zones out with `where`, or set `anchor = false`."
             )
         return people
 

@@ -80,8 +80,9 @@ class CountsBlock(Section):
     """`"ignore"` allows rows without a zone."""
     keep: bool = True
     """Census: `false` learns from it, but keeps that year's totals instead."""
-    anchor: bool = False
-    """Totals: use them as growth rates from the last census, so that a projection starts without a jump."""
+    anchor: bool | None = None
+    """Totals: `true` uses only their growth from the census, and `false` maps them as they stand. By default they are
+    anchored if they are far from the census in its year, as a nation's are from a town's."""
     by: Column | None = None
     """Validation: a column to report errors by."""
 

@@ -26,6 +26,16 @@ _WHOLE_AREA = np.array(["all"], object)
 
 
 @dataclass(frozen=True)
+class Base:
+    """What anchored totals give their zones in a census year, and that census's share in the map."""
+
+    year: int
+    share: float
+    count: np.ndarray
+    groups: dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
 class Counts:
     """The people of a set of zones in one year."""
 
@@ -41,7 +51,11 @@ class Counts:
     notes: tuple[str, ...] = ()
     """What was left out, as sentences for the summary."""
     faults: tuple[str, ...] = ()
-    """Why they must not be mapped. Only `survey_counts` gives counts that have any."""
+    """Why they must not be mapped. `read_counts` gives none that have any, but totals may not fit the census."""
+    bases: tuple[Base, ...] = ()
+    """For anchored totals, the figures that their growth is measured from."""
+    remark: str | None = None
+    """What the summary says of a map that is made from these totals."""
 
 
 def read_counts(block: CountsBlock, role: Role) -> list[Counts]:

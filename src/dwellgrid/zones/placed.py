@@ -1,13 +1,14 @@
 """Counts whose zones have been placed on a grid."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from dwellgrid.errors import RecipeError
 from dwellgrid.grid import Grid
 from dwellgrid.when import When
-from dwellgrid.zones.counts import Counts
+from dwellgrid.zones.counts import Base, Counts
 from dwellgrid.zones.coverage import Zoning
 
 
@@ -35,6 +36,14 @@ class Placed:
     def groups(self) -> dict[str, np.ndarray]:
         return {name: counts[self.rows] for name, counts in self.counts.groups.items()}
 
+    @property
+    def bases(self) -> list[Base]:
+        bases = []
+        for base in self.counts.bases:
+            groups = {name: counts[self.rows] for name, counts in base.groups.items()}
+            bases.append(replace(base, count=base.count[self.rows], groups=groups))
+        return bases
+
 
 def place(dated: Sequence[Counts], grid: Grid, censuses: Sequence[Placed] = ()) -> list[Placed]:
     """Place each set of polygons once, however many years share it.
@@ -46,6 +55,11 @@ def place(dated: Sequence[Counts], grid: Grid, censuses: Sequence[Placed] = ()) 
     for counts in dated:
         rows = np.flatnonzero(~np.isnan(counts.count))
         if counts.geometry is None:
+            if not censuses:
+                raise RecipeError(
+                    "[[totals]] with no `zones` are spread over the zones of a [[census]], and there is none. "
+                    "Add one, or leave out the [[totals]]."
+                )
             whole = nearest(censuses, counts.when.year).zoning
             placed.append(Placed(counts, rows, whole.merged(np.zeros(len(whole), np.int64))))
             continue

@@ -1,5 +1,6 @@
 """The rows of a block of counts, sorted into years and scenarios."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -13,6 +14,9 @@ from dwellgrid.recipe.schema import CountsBlock
 from dwellgrid.when import When
 
 _PAST = ("historical", "historical reference", "history")
+# The SSP database of 2013 adds each model's version and date to a scenario's name, as in SSP2_v9_130325, and one model
+# writes SSP4d. Version 3 writes plain SSP2, after a preview that wrote "SSP2 - Review Phase 1".
+_SSP = re.compile(r"(SSP[1-5])(?:d?_v[0-9]+_[0-9]{6}| - Review Phase [0-9]+)")
 
 
 @dataclass(frozen=True)
@@ -79,4 +83,16 @@ def scenario_names(table: Table) -> list[str] | str:
     """Give each row's scenario, which is empty for the past."""
     if not table.find("scenario"):
         return ""
-    return ["" if name is None or name.casefold() in _PAST else name for name in table.text("scenario")]
+    return [scenario_name(name) for name in table.text("scenario")]
+
+
+def scenario_name(written: str | None) -> str:
+    """Give one name to a scenario, whichever model or version of the SSP database wrote it. The past has none.
+
+    >>> [scenario_name(name) for name in ("SSP2_v9_130325", "SSP4d_v9_130115", "SSP2-4.5", "Historical Reference")]
+    ['SSP2', 'SSP4', 'SSP2-4.5', '']
+    """
+    if written is None or written.casefold() in _PAST:
+        return ""
+    match = _SSP.fullmatch(written)
+    return match[1] if match else written
