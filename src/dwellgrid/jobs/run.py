@@ -17,6 +17,7 @@ from dwellgrid.jobs.provenance import input_files, provenance
 from dwellgrid.layers.field import Field
 from dwellgrid.layers.gaps import raster_gaps
 from dwellgrid.layers.stack import Stack
+from dwellgrid.population.anchor import anchor_totals
 from dwellgrid.population.calendar import Calendar
 from dwellgrid.population.series import Series
 from dwellgrid.recipe.load import CACHE, Loaded, RecipeLike, load_recipe
@@ -171,16 +172,13 @@ def lay_out(
     """Read the counts, choose the grid that covers them, and place them and the layers on it."""
     recipe = loaded.recipe
     census = [(counts, block.keep) for block in recipe.census for counts in read(block, "census")]
-    totals = [(counts, block) for block in recipe.totals for counts in read(block, "totals")]
-    zones = {id(counts.geometry): counts.geometry for counts, _ in (*census, *totals) if counts.geometry is not None}
+    totals = anchor_totals([(read(block, "totals"), block.anchor) for block in recipe.totals], census)
+    dated = [*(counts for counts, _ in census), *totals]
+    zones = {id(counts.geometry): counts.geometry for counts in dated if counts.geometry is not None}
     grid = choose_grid(recipe.grid, list(zones.values()), whole=recipe.growth is not None)
     censuses = place([counts for counts, _ in census], grid)
-    placed = place([counts for counts, _ in totals], grid, censuses)
     kept = [each for each, (_, keep) in zip(censuses, census, strict=True) if keep]
-    by_block = [
-        (block, [p for p, (_, of) in zip(placed, totals, strict=True) if of is block]) for block in recipe.totals
-    ]
-    calendar = Calendar(censuses, kept, placed, [dated for block, dated in by_block if block.anchor])
+    calendar = Calendar(censuses, kept, place(totals, grid, censuses))
     latest = max(censuses, key=lambda each: each.when.year, default=None)
     cache = Store(loaded.out / CACHE, engine.tile_size)
     return Stack(recipe.layers, grid, engine, cache, latest, recipe.model.mask), calendar
