@@ -3,6 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import dwellgrid
 from dwellgrid.errors import DwellgridError
 from dwellgrid.growth.prepare import demand_of, land_of
 from dwellgrid.jobs.run import start
@@ -183,3 +184,38 @@ def test_without_urban_share_demand_follows_gdp_and_says_so(city, economy):
 def test_mistakes_in_an_estimate_are_named(city, economy, change, keys, message):
     with pytest.raises(DwellgridError, match=message):
         demand(city, demand={"history": "ghsl", "table": change(economy), **keys}, regions=REGIONS)
+
+
+def test_a_nations_demand_around_the_start_year_gives_only_its_growth(city):
+    scaled = demand(city, demand=csv(city, "scenario,year,volume_m3\nhistorical,2015,9e11\na,2025,11e11\na,2030,12e11"))
+    assert scaled.paths["a"].loc[2030, 0] == pytest.approx(1.2 * city.base_m3.sum())
+    assert not scaled.cautions
+    (caution,) = demand(city, demand=csv(city, "year,volume_m3\n2030,12e11")).cautions
+    assert "add its figure for 2020" in caution
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_the_models_of_one_ssp_meet_in_both_versions_of_the_database(city, economy, version):
+    expected = demand(city, demand={"history": "ghsl", "table": economy}, regions=REGIONS).paths["SSP3"]
+    table = iamc(economy, SSP | {"ghsl": ("ghsl", "m3", 1)}).reset_index(drop=True)
+    future = table.scenario.str.startswith("SSP")
+    gdp = table.Variable == "GDP|PPP"
+    if version == 2:
+        table.loc[future, "scenario"] += np.where(gdp[future], "_v9_130325", "_v9_130115")
+    else:  # The scenarios of GDP begin in a year that population has only in its history.
+        base = table[gdp & ~future].set_index("region")[2020]
+        table.loc[gdp & future, 2020] = table.region.map(base)
+        table.loc[gdp & ~future, 2020] = np.nan
+    keys = {"history": "ghsl", "table": table, "scenarios": ["SSP3_v9_130115" if version == 2 else "SSP3"]}
+    np.testing.assert_allclose(demand(city, demand=keys, regions=REGIONS).paths["SSP3"], expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("noise", [0, 1])
+def test_a_demand_that_means_little_is_said_first(city, economy, noise):
+    economy["ghsl"] *= np.random.default_rng(0).lognormal(0, noise, len(economy))
+    keys = {"history": "ghsl", "table": economy, "scenarios": ["SSP1"]}
+    recipe = city.recipe(demand=keys, regions=REGIONS, layers=city.dated(2020), exclude=None)
+    result = dwellgrid.grow(recipe, out=city.folder / "out", workers=1)
+    page = result.path("report.html").read_text("utf-8")
+    firsts = result.summary["warnings"][0], str(result).splitlines()[0], page.partition("<main>")[2][:200]
+    assert ["The demand is so uncertain" in text for text in firsts] == [bool(noise)] * 3

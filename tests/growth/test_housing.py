@@ -100,3 +100,10 @@ def test_map_says_that_it_grows_nothing(city):
     for year, warned in ((2020, False), (2030, True)):
         result = map_population(city.recipe(top=top | {"years": [year]}), out=city.folder / "out", report=False)
         assert any("dwellgrid grow" in text for text in result.summary["warnings"]) == warned
+
+
+def test_a_nations_ssp_is_housed_by_its_growth_in_a_year_between_its_own(city):
+    totals = pd.DataFrame({"scenario": ["historical", "a", "b"], "year": [2020, 2040, 2040], "people": [5e7, 7e7, 6e7]})
+    result = peopled(city, {"method": "proportional"}, totals=totals)
+    people = [read(result.folder / f"population_2030_{scenario}.tif").sum() for scenario in "ab"]
+    assert people == pytest.approx(np.array([1.2, 1.1]) * city.base_m3.sum() / 200)

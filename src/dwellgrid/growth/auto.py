@@ -12,6 +12,7 @@ from dwellgrid.growth.learner import Examples, fit_chance, fit_size
 from dwellgrid.growth.nearby import REACH
 from dwellgrid.growth.place import place
 from dwellgrid.growth.run import Method, Offer, Period, Run
+from dwellgrid.growth.unknown import require_known
 from dwellgrid.growth.view import View
 from dwellgrid.layers.stack import Stack
 from dwellgrid.when import When
@@ -26,8 +27,9 @@ class Auto(Method):
     def __init__(self, land: Land, by_volume: bool, need: np.ndarray, seed: int) -> None:
         self._land, self._by_volume, self._seed, self._engine = land, by_volume, seed, land.stack.engine
         self._layer, start = land.measured(by_volume), land.section.start
-        self.sites = land.sites(start, land.survey(start).cells_for(need, by_volume))
         self._dates = self._past_dates()
+        require_known(land, self._dates)
+        self.sites = land.sites(start, land.survey(start).cells_for(need, by_volume))
         changes = [
             Change.observed(land, self._past_view(land.stack, first, When(first)), (first, last), by_volume, seed)
             for first, last in pairwise(self._dates)

@@ -9,9 +9,10 @@ import pandas as pd
 from dwellgrid.errors import InputError, RecipeError, listed
 from dwellgrid.growth.figures import figures, variable
 from dwellgrid.growth.land import Land
+from dwellgrid.population.pace import beyond_growth
 from dwellgrid.read.table import Table
 from dwellgrid.read.tables import read_table
-from dwellgrid.when import file_safe
+from dwellgrid.when import bracket, file_safe
 
 UNNAMED = "future"
 """The scenario of a table that names none."""
@@ -30,6 +31,7 @@ class Demand:
     history: pd.DataFrame | None = None
     estimate: dict[str, Any] | None = None
     notes: tuple[str, ...] = ()
+    cautions: tuple[str, ...] = ()  # Why the maps may mean little.
 
     def __post_init__(self) -> None:
         names = pd.Series(list(self.paths))
@@ -70,32 +72,58 @@ def read_demand(location: str, land: Land) -> Demand:
     stock = land.survey(start).stock(by_volume)
     if rows.scenario.eq("").all():
         rows["scenario"] = UNNAMED
-    paths, notes = {}, []
+    paths = {}
+    notes = []
+    cautions = []
     for scenario in rows.scenario[(rows.year > start) & (rows.scenario != "")].unique():
-        own = rows[
-            (rows.year >= start) & ((rows.scenario == scenario) | ((rows.scenario == "") & (rows.year == start)))
-        ]
-        path = own.sort_values("scenario").pivot_table("value", "year", "region", "last")
-        path = path.reindex(index=sorted({start, *path.index}), columns=range(len(stock)))
-        if len(lacking := [land.regions[region] for region in path.columns[path.iloc[-1].isna()]]):
+        # The past serves every scenario, and a scenario's own figure comes first.
+        own = rows[rows.scenario.isin(["", scenario])].sort_values("scenario")
+        given = own.pivot_table("value", "year", "region", "last")
+        given = given.reindex(index=sorted({start, *given.index}), columns=range(len(stock)))
+        if len(lacking := [land.regions[region] for region in given.columns[given.iloc[-1].isna()]]):
             raise InputError(
-                f"{table.source} has no demand for {listed(lacking)} in {path.index[-1]} ({scenario}). "
+                f"{table.source} has no demand for {listed(lacking)} in {given.index[-1]} ({scenario}). "
                 "Add their rows, or leave those polygons out of `regions`."
             )
-        given = path.loc[start].to_numpy()
-        ratio = np.divide(stock, given, out=np.ones(len(stock)), where=(given > 0) & (stock > 0))
+        base, unexplained = _in_start_year(given, stock, start)
+        ratio = np.divide(stock, base, out=np.ones(len(stock)), where=(base > 0) & (stock > 0))
         if (worst := ratio[np.argmax(np.abs(np.log(ratio)))]) < 0.99 or worst > 1.01:
             notes.append(
                 f"The demand of {scenario} was scaled, by up to {worst:.3g}, to equal the base map in {start}."
             )
-        path *= ratio
+        if unexplained:
+            cautions.append(
+                f"The demand of {scenario} for {listed(land.regions[region] for region in unexplained)} is further "
+                f"from the base map than growth can explain. If it is of a larger region or in another unit, the maps "
+                f"are wrong: add its figure for {start} to {table.source}, so that only its growth is used."
+            )
+        path = given.loc[start:] * ratio
         path.loc[start] = stock
         paths[scenario] = path.interpolate("index")
     if not paths:
         raise InputError(
             f"{table.source} has no scenario with a year after the start, {start}. Add rows, or change `start`."
         )
-    return Demand(by_volume, paths, notes=tuple(notes))
+    return Demand(by_volume, paths, notes=tuple(notes), cautions=tuple(cautions))
+
+
+def _in_start_year(given: pd.DataFrame, stock: np.ndarray, start: int) -> tuple[np.ndarray, list[int]]:
+    """Each region's figure to scale to the base map, if any; and the regions that need one but have none.
+
+    A table that only has years around the start is taken as it stands, unless it cannot be of the same place.
+    """
+    base = given.loc[start].to_numpy(copy=True)
+    unexplained = []
+    for region in np.flatnonzero(np.isnan(base) & (stock > 0)).tolist():
+        figures = given[region].dropna()
+        around = bracket(start, figures.index.tolist())
+        if not beyond_growth({year: figures[year] / stock[region] for year, _ in around}, start):
+            continue
+        if len(around) > 1:
+            base[region] = sum(share * figures[year] for year, share in around)
+        else:
+            unexplained.append(region)
+    return base, unexplained
 
 
 def _measure(table: Table, land: Land) -> str:

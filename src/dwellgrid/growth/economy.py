@@ -64,17 +64,34 @@ class Economy:
         return pd.DataFrame({name: self._at(name, scenario, start, years).stack() for name in names})
 
     def _at(self, name: str, scenario: str | None, start: int, years: list[int]) -> pd.DataFrame:
-        """A scenario's own figure comes first, then the past's, then the mean of the scenarios: SSP tables repeat the
-        past in each. Years between are interpolated."""
-        rows = self.variables[name]
-        table = pd.DataFrame(index=sorted({*years, *rows.year}), columns=range(len(self.regions)), dtype=float)
-        for part in (
-            rows[rows.scenario == scenario],
-            rows[rows.scenario == ""],
-            rows[rows.year <= start] if scenario else rows,
-        ):
-            table = table.fillna(part.groupby(["year", "region"]).value.mean().unstack())
-        return table.interpolate("index", limit_area="inside").loc[years].rename_axis(index="year", columns="region")
+        return _by_year(self.variables[name], scenario, start, years, len(self.regions))
+
+
+def _by_year(rows: pd.DataFrame, scenario: str | None, start: int, years: list[int], regions: int) -> pd.DataFrame:
+    """A variable as years by regions. Years between are interpolated.
+
+    A scenario's own figure comes first, then the past's, then the mean of the scenarios: SSP tables repeat the past in
+    each.
+    """
+    table = pd.DataFrame(index=sorted({*years, *rows.year}), columns=range(regions), dtype=float)
+    for part in (
+        rows[rows.scenario == scenario],
+        rows[rows.scenario == ""],
+        rows[rows.year <= start] if scenario else rows,
+    ):
+        table = table.fillna(part.groupby(["year", "region"]).value.mean().unstack())
+    return table.interpolate("index", limit_area="inside").loc[years].rename_axis(index="year", columns="region")
+
+
+def _per_person(totals: pd.DataFrame, people: pd.DataFrame, start: int, regions: int) -> pd.DataFrame:
+    """Divide by the people of the same year. The models of an SSP table differ in their years, and in where the past
+    ends and the scenarios begin."""
+    parts = []
+    for scenario, rows in totals.groupby("scenario"):
+        by_year = _by_year(people, str(scenario) or None, start, sorted(set(rows.year)), regions)
+        count = by_year.to_numpy()[by_year.index.get_indexer(rows.year), rows.region]
+        parts.append(rows.assign(value=rows.value / np.where(count > 0, count, np.nan)))
+    return pd.concat(parts).dropna()
 
 
 def read_economy(section: EstimatedDemand, regions: Sequence[str], start: int, history: str | None) -> Economy:
@@ -86,10 +103,12 @@ def read_economy(section: EstimatedDemand, regions: Sequence[str], start: int, h
         tables = [
             table.where(where) if fit or not any(fits) else table for table, fit in zip(tables, fits, strict=True)
         ]
-    source, parts = " and ".join(table.source for table in tables), [_variables(table, regions) for table in tables]
+    source = " and ".join(table.source for table in tables)
+    parts = [_variables(table, regions, start) for table in tables]
     names = [name for name in parts[0] if all(name in part for part in parts)]
     variables = {name: pd.concat([part[name] for part in parts], ignore_index=True) for name in names}
-    if "urban_share" in variables and variables["urban_share"].year.max() <= start:
+    shares = variables.get("urban_share")
+    if shares is not None and not ((shares.year > start) & (shares.scenario != "")).any():
         del variables["urban_share"]
     for name, rows in variables.items():
         _refuse_other_units(rows, start, f"{source}: {name}")
@@ -103,14 +122,13 @@ def read_economy(section: EstimatedDemand, regions: Sequence[str], start: int, h
     return Economy(source, regions, variables, terms)
 
 
-def _variables(table: Table, regions: Sequence[str]) -> dict[str, pd.DataFrame]:
+def _variables(table: Table, regions: Sequence[str], start: int) -> dict[str, pd.DataFrame]:
     """Population, GDP per person and, if the table has it, urban share as a fraction."""
     people = figures(table, "population", regions, others=True)
     found = {"population": people}
     for term, (ratios, totals) in SPELLINGS.items():
         if name := variable(table, *totals):
-            rows = figures(table, name, regions, others=True).merge(people, on=["scenario", "year", "region"])
-            found[term] = rows.assign(value=rows.value_x / rows.value_y.where(rows.value_y > 0))[people.columns]
+            found[term] = _per_person(figures(table, name, regions, others=True), people, start, len(regions))
         elif name := variable(table, *ratios):
             found[term] = figures(table, name, regions, others=True)
     if "gdp_per_person" not in found:

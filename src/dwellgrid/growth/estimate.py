@@ -14,6 +14,7 @@ from dwellgrid.growth.land import Land
 from dwellgrid.recipe.growth import EstimatedDemand
 from dwellgrid.regression.panel import Panel
 from dwellgrid.when import When
+from dwellgrid.zones.rows import scenario_name
 
 
 def estimate_demand(section: EstimatedDemand, land: Land, places: np.ndarray, seed: int) -> Demand:
@@ -86,7 +87,9 @@ def _scenarios(section: EstimatedDemand, economy: Economy, start: int) -> list[s
     known = economy.scenarios(start)
     if not known:
         raise InputError(f"{economy.source} has no `scenario` with a year after the start, {start}. Add the futures.")
-    wanted = section.scenarios if isinstance(section.scenarios, list) else known
+    if not isinstance(section.scenarios, list):
+        return known
+    wanted = list(dict.fromkeys(scenario_name(name) or name for name in section.scenarios))
     for name in wanted:
         if name not in known:
             raise RecipeError(f"[growth.demand] scenarios: {economy.source} has no {name!r}. {suggestion(name, known)}")

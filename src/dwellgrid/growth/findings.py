@@ -8,14 +8,23 @@ import numpy as np
 from dwellgrid.errors import listed
 from dwellgrid.growth.demand import in_year
 from dwellgrid.growth.simulate import Future, Simulation
+from dwellgrid.when import When
 
 _MOST_HISTORY = 8
+
+# A map of growth means little if the demand's interval cannot tell that growth from none, or from twice as much. It is
+# let pass while the doubt is a small share of what stands already, for then the map is near the base map in any case.
+_SMALL_DOUBT = 0.1
+# It also means little, whatever the growth, if the interval's upper end is three times its lower end.
+_GREAT_DOUBT = 0.5
+_FEW_REGIONS = 0.1  # Regions that hold less than this share of the demand do not decide what the whole map is worth.
 
 
 def findings(simulation: Simulation, futures: Sequence[Future]) -> dict[str, Any]:
     """The summary's `growth`."""
     section, demand, method = simulation.land.section, simulation.demand, simulation.method
     return {
+        "cautions": [*_too_wide(simulation, futures), *demand.cautions],
         "method": section.method,
         "start": section.start,
         "layers": {"urban": section.urban, "volume": section.volume},
@@ -50,6 +59,34 @@ def warnings(growth: dict[str, Any]) -> Iterator[str]:
             )
     if (check := growth["check"]) and check.get("figure_of_merit", 1) < check.get("baseline_figure_of_merit", 0):
         yield f"In its hindcast of {check['from']} to {check['to']}, the model did worse than {check['baseline']}."
+
+
+def _too_wide(simulation: Simulation, futures: Sequence[Future]) -> Iterator[str]:
+    """Say if the interval of an estimated demand is so wide that the maps mean little, and give the worst case."""
+    demand = simulation.demand
+    found = []
+    for future in futures if demand.margins else ():
+        path = demand.paths[future.scenario]
+        base = path.iloc[0].to_numpy()
+        for year in future.stock:
+            wanted = in_year(path, year)
+            margin = in_year(demand.margins[future.scenario], year)
+            wide = margin > np.maximum(np.abs(wanted - base), _SMALL_DOUBT * base)
+            wide |= margin > _GREAT_DOUBT * np.maximum(wanted, base)
+            size = np.maximum(wanted, base)
+            if size[wide].sum() > _FEW_REGIONS * size.sum():
+                region = int(np.argmax(margin * wide))
+                found.append((margin[region], wanted[region], base[region], region, When(year, future.scenario)))
+    if not found:
+        return
+    margin, wanted, base, region, when = max(found)
+    place = "" if simulation.land.zoning is None else f" in {simulation.land.regions[region]}"
+    yield (
+        f"The demand is so uncertain that the maps of {listed((each[-1] for each in found), 3)} mean little. Its 95% "
+        f"interval{place} for {when} runs from {max(wanted - margin, 0):,.0f} to {wanted + margin:,.0f} m3, against "
+        f"{base:,.0f} in {simulation.land.section.start}. Give [growth.demand] more years or regions of history, or "
+        "give the demand as a table."
+    )
 
 
 def _history(simulation: Simulation) -> Iterator[dict[str, Any]]:

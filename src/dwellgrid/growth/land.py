@@ -8,17 +8,22 @@ from typing import NamedTuple
 import numpy as np
 
 from dwellgrid.errors import InputError, RecipeError
+from dwellgrid.evaluate.volumes import Values, stated_instead_of_volume, states_volume
 from dwellgrid.grid import Tile
 from dwellgrid.growth.figures import WHOLE_GRID
 from dwellgrid.growth.nearby import REACH, nearby
 from dwellgrid.growth.sites import Sites, gather
+from dwellgrid.growth.stored import as_stored
+from dwellgrid.layers.derived import evaluated
 from dwellgrid.layers.distance import distance_to
 from dwellgrid.layers.field import Field
+from dwellgrid.layers.raster import bands_of
 from dwellgrid.layers.stack import Stack
+from dwellgrid.read.rasters import tags_of
 from dwellgrid.recipe.growth import GrowthSection
 from dwellgrid.recipe.layers import FormulaSpec, RasterSpec
 from dwellgrid.store import key_of
-from dwellgrid.when import When
+from dwellgrid.when import When, bracket
 from dwellgrid.zones.coverage import Zoning
 
 SPARE = 5
@@ -59,9 +64,31 @@ class Land:
 
     def __post_init__(self) -> None:
         section = self.section
-        self.stack.lineage([section.urban, *section.drivers, *(section.exclude.names if section.exclude else ())])
+        self.stack.lineage(self.layers)
+        if section.volume == section.urban:
+            raise RecipeError(
+                f"[growth] `urban` and `volume` both name {section.urban!r}. Make `urban` a layer of 0 and 1, such as "
+                f'{{ formula = "{section.urban} >= 10000" }}, or leave out `volume`.'
+            )
         if section.volume and isinstance(spec := self.stack.spec(section.volume), RasterSpec) and spec.kind != "amount":
             raise RecipeError(f'[growth] volume: {section.volume!r} is cubic metres a cell. Give it kind = "amount".')
+
+    @property
+    def layers(self) -> list[str]:
+        """The layers that `[growth]` names."""
+        return [*self._deciding, *self.section.drivers]
+
+    @property
+    def _deciding(self) -> list[str]:
+        """The layers that say whether a cell can be built on."""
+        section = self.section
+        excluding = section.exclude.names if section.exclude else ()
+        return [section.urban, *([section.volume] if section.volume else []), *excluding]
+
+    @cached_property
+    def as_stored(self) -> Stack:
+        """Those layers, with no amount read as zero for want of data."""
+        return as_stored(self.stack, self._deciding, self.section.start)
 
     @property
     def urban_follows_volume(self) -> bool:
@@ -107,9 +134,23 @@ class Land:
         """The name of the layer whose stock the demand is."""
         return self.section.volume if self.section.volume and by_volume else self.section.urban
 
-    def excluded(self) -> Field:
+    def exclusion(self) -> Field:
+        """The value of `exclude`, which is unknown wherever the layers that it reads leave it open."""
         exclude = self.section.exclude
-        return self.stack.holds(exclude, When(self.section.start)) if exclude else self._constant(0)
+        return evaluated(exclude, self.as_stored, When(self.section.start), "level") if exclude else self._constant(0)
+
+    def barred(self, year: int) -> Field:
+        """1 where nothing may be built: on excluded land, and where exclusion, urban land or volume is unknown."""
+        section = self.section
+        exclusion = self.exclusion()
+        built = [self.as_stored.field(name, When(year)) for name in (section.urban, section.volume) if name]
+
+        def compute(tile: Tile) -> np.ndarray:
+            unknown = np.any([np.isnan(layer.read(tile)) for layer in built], axis=0)
+            return unknown | (exclusion.read(tile) != 0)
+
+        key = key_of(exclusion.key, [layer.key for layer in built], "barred")
+        return Field(key, self.stack.grid, "class", compute)
 
     def sums(self, layer: Field) -> np.ndarray:
         """Sum a field over each region's cells."""
@@ -127,23 +168,31 @@ class Land:
         region, urban, volume, section = self.region, self.urban(year), self.volume(year), self.section
         grid, count = self.stack.grid, len(self.regions)
 
-        def chunk(tile: Tile) -> np.ndarray:
+        def chunk(tile: Tile) -> tuple[np.ndarray, Values]:
             on, m3, area = urban.read(tile), volume.read(tile), grid.area_km2(tile)
             if len(odd := on[np.abs(on * (on - 1)) > 0]):
                 raise InputError(
                     f"[growth] urban: {section.urban!r} must be 0 or 1, but holds {odd[0]:g} in {year}. "
-                    f'Name a layer such as {{ formula = "{section.urban} >= 0.5" }}.'
+                    f'Name a layer such as {{ formula = "{section.urban} == CODE" }} for class codes, or one with '
+                    '">=" for shares and amounts.'
                 )
             if (m3 < 0).any():
                 raise InputError(f"[growth] volume: {section.volume!r} is negative in {year}. Check its nodata value.")
-            return _by_region(region.read(tile), [1, area, on, on * area, on * m3, m3], count)
+            return _by_region(region.read(tile), [1, area, on, on * area, on * m3, m3], count), Values.of(m3)
 
-        return Survey(*sum(self.stack.engine.map(chunk, self.tiles, f"Surveying {year}"), np.zeros((6, count))))
+        sums = np.zeros((6, count))
+        values = Values()
+        for part, seen in self.stack.engine.map(chunk, self.tiles, f"Surveying {year}"):
+            sums += part
+            values += seen
+        if section.volume and year == section.start:
+            self._require_volume(values, year)
+        return Survey(*sums)
 
     def sites(self, year: int, needed: np.ndarray) -> Sites:
         """Keep the urban cells and the open cells nearest to them: in each region, several for each one `needed`."""
         engine, grid, survey = self.stack.engine, self.stack.grid, self.survey(year)
-        region, urban, volume, excluded = self.region, self.urban(year), self.volume(year), self.excluded()
+        region, urban, volume, excluded = self.region, self.urban(year), self.volume(year), self.barred(year)
         distance = distance_to(urban, engine, self.stack.cache).stored(self.stack.store)
 
         def ranked(tile: Tile) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -169,6 +218,21 @@ class Land:
         ids, regions = engine.fold(ranked, self.tiles, _Best.add, best, "Choosing sites").by_id()
         area, on, m3, barred, away = gather(engine, grid, ids, described)
         return Sites(grid, ids, regions, area.copy(), on == 1, np.nan_to_num(m3), barred == 0, away.copy())
+
+    def _require_volume(self, values: Values, year: int) -> None:
+        name = str(self.section.volume)
+        spec = self.stack.spec(name)
+        units = ""
+        if isinstance(spec, RasterSpec):
+            date, _ = bracket(year, spec.dates() or [0])[0]
+            units = tags_of(bands_of(spec, self.stack, When(date))[0].path).get("units", "")
+        if states_volume(units) or not values.greatest:
+            return
+        if held := stated_instead_of_volume(units) or values.instead_of_volume(self.stack.grid.resolution_m**2):
+            raise InputError(
+                f"[growth] volume: in {year}, {name!r} holds {held}. It must be cubic metres a cell, such as "
+                '{ formula = "footprint * height", kind = "amount" }. For flat growth, leave out `volume`.'
+            )
 
     def _constant(self, value: float) -> Field:
         return Field(key_of(value), self.stack.grid, "level", lambda tile: np.full(tile.shape, value, np.float32))

@@ -12,6 +12,7 @@ from dwellgrid.growth.automaton import roulette
 from dwellgrid.growth.land import Land
 from dwellgrid.growth.nearby import REACH, nearby
 from dwellgrid.growth.run import Method, Offer, Period, Run
+from dwellgrid.growth.unknown import require_known
 from dwellgrid.layers.derived import focal_of
 from dwellgrid.layers.field import Field
 from dwellgrid.layers.stack import Stack
@@ -36,6 +37,7 @@ class Meca(Method):
         from dwellgrid.growth.network import train
 
         self._land, self._by_volume, section = land, by_volume, land.section
+        require_known(land, [section.start])
         # A new cell gets at least a tenth of the mean volume, so twice the usual sites are sure to be enough.
         self.sites = land.sites(section.start, 2 * land.survey(section.start).cells_for(need, by_volume))
         patches = self._patches(seed)

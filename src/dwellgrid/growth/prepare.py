@@ -6,6 +6,7 @@ import shapely
 from dwellgrid.errors import InputError
 from dwellgrid.growth.demand import Demand, read_demand
 from dwellgrid.growth.estimate import estimate_demand
+from dwellgrid.growth.gaps import require_past
 from dwellgrid.growth.land import Land
 from dwellgrid.layers.distance import positions_m
 from dwellgrid.layers.stack import Stack
@@ -16,11 +17,14 @@ from dwellgrid.zones.polygons import read_zones
 
 
 def land_of(stack: Stack, section: GrowthSection) -> Land:
-    """Place the regions on the grid. No layer is computed."""
+    """Place the regions on the grid, and refuse rasters that miss them. No layer is computed."""
     if (regions := section.regions) is None:
-        return Land(stack, section)
-    zones = read_zones(VectorSource(regions.zones, regions.where, regions.layer, regions.crs), regions.id)
-    return Land(stack, section, tuple(zones.ids), Zoning.of(zones.geometry, stack.grid))
+        land = Land(stack, section)
+    else:
+        zones = read_zones(VectorSource(regions.zones, regions.where, regions.layer, regions.crs), regions.id)
+        land = Land(stack, section, tuple(zones.ids), Zoning.of(zones.geometry, stack.grid))
+    require_past(land)
+    return land
 
 
 def demand_of(land: Land, seed: int) -> Demand:

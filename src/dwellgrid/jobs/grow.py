@@ -9,6 +9,7 @@ from dwellgrid.errors import RecipeError, listed
 from dwellgrid.grid import Tile
 from dwellgrid.growth.auto import Auto
 from dwellgrid.growth.findings import findings, warnings
+from dwellgrid.growth.gaps import require_future
 from dwellgrid.growth.housing import Housing
 from dwellgrid.growth.meca import Meca
 from dwellgrid.growth.prepare import demand_of, land_of
@@ -53,6 +54,7 @@ def grow(
             land = land_of(run.stack, section)
             demand = demand_of(land, run.recipe.seed)
             years = {scenario: demand.years(scenario, run.recipe.years) for scenario in demand.paths}
+            require_future(land, [When(year, scenario) for scenario, own in years.items() for year in own])
             peopled = _peopled(run, years)
         with run.timed("learning"):
             method = (Meca if section.method == "meca" else Auto)(
@@ -70,6 +72,7 @@ def grow(
             tiles = land.known_tiles()
             for future in futures:
                 _write_city(run, section, stack, future, tiles)
+        run.warnings[:0] = growth["cautions"]
         summary = run.finish({"growth": growth, **people}, report)
     return GrowResult(run.loaded.out, summary)
 
@@ -95,6 +98,8 @@ def _peopled(run: Run, years: dict[str, list[int]]) -> list[When]:
     peopled = [when for when in dates if calendar.total(when) and not calendar.census(when.year)]
     if unpeopled := [when for when in dates if when not in peopled and not calendar.census(when.year)]:
         run.warnings.append(f"There are no [[totals]] for {listed(unpeopled)}, so their people are not mapped.")
+    for when in peopled:  # Totals that do not fit the census are refused before anything is grown.
+        calendar.counts(when)
     return peopled
 
 

@@ -53,7 +53,7 @@ class GrowthSection(Section):
     drivers: Names = ()
     """Layers that explain growth. They may change by year and scenario."""
     exclude: Formula | None = None
-    """Where nothing may be built, in the start year."""
+    """Where nothing may be built, in the start year. Nor is anything built where it is unknown."""
     method: Literal["auto", "meca"] = "auto"
     """`"meca"` is the network and roulette of MECA-3D, and needs the `deep` extra."""
     runs: Annotated[int, Field(ge=1, le=10_000)] = 20

@@ -50,6 +50,8 @@ def amount(summary: Summary) -> Point:
     if first["year"] < ends[0]["year"] and not growth:
         text += f", from {whole(first['people'])} in {first['year']}"
     text += f", on cells of {length(summary['grid']['resolution_m'])}."
+    if anchors := sorted({year for entry in years for year in entry.get("anchored_to", ())}):
+        text += f" The totals give only their growth from the census of {listed(anchors)}."
     headline = _range([round(end["people"]) for end in ends])
     return Point(f"{headline} people", f"{text} {_building(growth).sentence}" if growth else text)
 
@@ -125,9 +127,14 @@ def _skill(check: Summary | None) -> Point:
     )
 
 
+def cautions(summary: Summary) -> list[str]:
+    """Why the maps may mean little. A reader must meet this before any figure."""
+    return (summary.get("growth") or {}).get("cautions", [])
+
+
 def concerns(summary: Summary) -> list[str]:
     """What to look into, the gravest first."""
-    return list(dict.fromkeys([*_failings(summary), *summary["warnings"], *_doubts(summary)]))
+    return list(dict.fromkeys([*cautions(summary), *_failings(summary), *summary["warnings"], *_doubts(summary)]))
 
 
 def _failings(summary: Summary) -> Iterator[str]:
@@ -169,7 +176,8 @@ def covariates(model: Summary) -> list[str]:
 
 def closing(summary: Summary, folder: Path) -> str:
     """The few lines that a command ends with."""
-    lines = [("People" if summary.get("years") else "Growth", amount(summary).sentence)]
+    lines = [("Caution", text) for text in cautions(summary)]
+    lines.append(("People" if summary.get("years") else "Growth", amount(summary).sentence))
     if models := summary.get("models"):
         layers = ", ".join(covariates(models[-1]))
         lines.append(("Model", models[-1]["method"] + (f", from {layers}" if layers else "")))
@@ -178,6 +186,7 @@ def closing(summary: Summary, folder: Path) -> str:
         lines.append(("", "Also " + listed(map(_in_short, others), 4) + "."))
     lines += [("", line) for line in _ranking(summary.get("comparison", {}).get("rows", []))]
     found = concerns(summary) or [attention(summary).sentence]
+    found = [text for text in found if text not in cautions(summary)]
     lines += [("Check", _brief(text, 2 * _BRIEF)) for text in found[:_MOST_PRINTED]]
     if len(found) > _MOST_PRINTED:
         lines.append(("", f"{len(found) - _MOST_PRINTED} more are in summary.json."))
