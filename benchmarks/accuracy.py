@@ -20,7 +20,7 @@ from benchmarks.measure import CASES, Row
 from dwellgrid.evaluate.scores import Validation
 from dwellgrid.jobs.map import with_method
 from dwellgrid.jobs.run import start
-from dwellgrid.population.homes import map_of
+from dwellgrid.zonal.homes import PeopleMap
 
 MODELS = ("auto", "proportional", "forest", "xgboost", "area")
 
@@ -52,14 +52,14 @@ REAL = (
 
 
 def errors(recipe: Recipe, models: Sequence[str], out: Path) -> list[float]:
-    """Score each model's map on the validation zones, with no files written and no other assessment."""
+    """Score each model's raster alone, as anyone else's would be, on the validation zones. No file is written."""
     found = []
     with start("map", recipe, out) as run:
         (fine,) = run.validations()
         for model in models:
-            series = replace(run.series(), section=with_method(run.recipe.model, model))
-            validation = Validation.of(run.engine, fine, series.allocation(fine.when))
-            mapped = validation.people(run.engine, map_of(series, fine.when))
+            allocation = replace(run.series(), section=with_method(run.recipe.model, model)).allocation(fine.when)
+            validation = Validation.of(run.engine, fine, allocation)
+            mapped = validation.people(run.engine, PeopleMap([allocation.people]))
             found.append(validation.answer.scores(mapped)["relative_mae"])
     return found
 

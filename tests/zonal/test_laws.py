@@ -170,6 +170,8 @@ def test_other_years_and_their_change_keep_the_zones_apart_too(series):
     zones, result = series
     people = zones.people.to_numpy()
     assert summed(result.path("population_2030_SSP5.tif"), zones)[:12] == pytest.approx(1.5 * people, rel=1e-5)
+    old = summed(result.path("groups_2030_SSP5.tif"), zones, "old")
+    assert old[:12] == pytest.approx(1.5 * zones.old.to_numpy(), rel=1e-5)
     assert summed(result.path("change_2020_2030_SSP2.tif"), zones)[:12] == pytest.approx(0.2 * people, rel=1e-4)
 
 

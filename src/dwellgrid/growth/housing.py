@@ -64,12 +64,15 @@ class Housing:
 
     def _sources_move(self, name: str) -> set[bool]:
         """For each source that a layer is made from, whether it keeps changing until the last year."""
-        growth = self.land.section
-        if name in (growth.urban, growth.volume):
-            return {True}
-        if parents := self.stack.spec(name).parents:
-            return set().union(*map(self._sources_move, parents))
-        return {any(year >= when.year for year in self.stack.dates(name, when.scenario)) for when in self.ends}
+        grown = {self.land.section.urban, self.land.section.volume}
+        moving: set[bool] = set()
+        for layer in self.stack.lineage([name], ends=grown):
+            if layer in grown:
+                moving.add(True)
+            elif not self.stack.spec(layer).parents:
+                for when in self.ends:
+                    moving.add(any(year >= when.year for year in self.stack.dates(layer, when.scenario)))
+        return moving
 
     def _checked_mask(self, section: ModelSection) -> list[str]:
         if (mask := section.mask) is None:

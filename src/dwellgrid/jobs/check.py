@@ -176,6 +176,10 @@ def _check_maps(recipe: Recipe, stack: Stack, calendar: Calendar, result: CheckR
     result.facts.append(f"Layers: {', '.join(stack.specs) or 'none, so people are spread by area'}.")
     if recipe.growth is not None and not result.problems:
         land_of(stack, recipe.growth)
+        result._add(stack.notes)
+        future = [totals for totals in calendar.totals if totals.when.year > recipe.growth.start]
+        result._add(InputError(fault) for totals in future for fault in totals.counts.faults)
+    result._add(totals.counts.remark for totals in calendar.totals if totals.counts.remark)
 
 
 def _check_tables(recipe: Recipe, result: CheckResult) -> None:

@@ -67,6 +67,7 @@ def compare(
         first = replace(run.series(), section=candidates[0].section)
         dates = run.calendar.dates([zones.when.year for zones in validations[:1]] or None)
         when = dates[0] if validations else dates[-1]
+        run.require_free([f"compared_{when.label}.tif", "compare.csv", *(["report.html"] if report else [])])
         run.warnings += [f"Only the first validation is used, not that of {each.when}." for each in validations[1:]]
         run.require_rasters([name for each in candidates for name in layers_read(run.stack, each.section)], [when])
         published = {name: _published(run, paths, when) for name, paths in run.recipe.compare.rasters.items()}

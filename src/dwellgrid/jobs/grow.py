@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from dwellgrid.errors import RecipeError, listed
+from dwellgrid.errors import LimitError, RecipeError, listed
 from dwellgrid.grid import Tile
 from dwellgrid.growth.auto import Auto
 from dwellgrid.growth.findings import findings, warnings
@@ -26,6 +26,8 @@ from dwellgrid.store import key_of
 from dwellgrid.tiles import TILE_SIZE
 from dwellgrid.when import When
 from dwellgrid.write.geotiff import tiles_of
+
+MAX_YEARS_GROWN = 300  # The longest usual scenarios end in 2300. A later year is a slip, grown decade by decade.
 
 
 def grow(
@@ -56,6 +58,8 @@ def grow(
             years = {scenario: demand.years(scenario, run.recipe.years) for scenario in demand.paths}
             require_future(land, [When(year, scenario) for scenario, own in years.items() for year in own])
             peopled = _peopled(run, years)
+        _require_horizon(section.start, years)
+        run.require_free(_foreseen(section, years, peopled, report))
         with run.timed("learning"):
             method = (Meca if section.method == "meca" else Auto)(
                 land, demand.by_volume, demand.most_needed, run.recipe.seed
@@ -75,6 +79,24 @@ def grow(
         run.warnings[:0] = growth["cautions"]
         summary = run.finish({"growth": growth, **people}, report)
     return GrowResult(run.loaded.out, summary)
+
+
+def _require_horizon(start_year: int, years: dict[str, list[int]]) -> None:
+    last = max(year for own in years.values() for year in own)
+    if last - start_year > MAX_YEARS_GROWN:
+        raise LimitError(
+            f"Growing from {start_year} to {last} is {last - start_year:,} years, and the limit is {MAX_YEARS_GROWN}. "
+            "Correct the demand's years or `start`, or end `years` sooner."
+        )
+
+
+def _foreseen(section: GrowthSection, years: dict[str, list[int]], peopled: list[When], report: bool) -> list[str]:
+    """The names of the outputs that are known before anything is grown."""
+    stems = ["urban", "likelihood", "volume", "height"] if section.volume else ["urban", "likelihood"]
+    dates = [When(year, scenario) for scenario, own in years.items() for year in own]
+    names = [f"{stem}_{when.label}.tif" for when in dates for stem in stems]
+    names += [f"population_{when.label}.tif" for when in peopled]
+    return [*names, "report.html"] if report else names
 
 
 def _joined(futures: Sequence[Future]) -> Grown:

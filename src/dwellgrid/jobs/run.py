@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import rasterio
 
-from dwellgrid.errors import InputError, LimitError, RecipeError
+from dwellgrid.errors import InputError, LimitError
 from dwellgrid.grid import Grid
 from dwellgrid.jobs.provenance import input_files, provenance
 from dwellgrid.layers.field import Field

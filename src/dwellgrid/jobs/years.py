@@ -75,7 +75,7 @@ def _write_year(run: Run, series: Series, when: When, allocation: Allocation, de
     if density:
         dense = run.engine.map(lambda tile: (tile, (people.read(tile) / grid.area_km2(tile)).astype("f4")), tiles)
         run.write_tiles(f"density_{when.label}.tif", dense, ["density"], False, units="people per km2", **when.tags)
-    if fields := groups(series.calendar, when, allocation):
+    if fields := groups(series, when, allocation):
         bands = tiles_of(run.engine, list(fields.values()), tiles, f"Groups of {when}")
         name = f"groups_{when.label}.tif"
         homes = homes_of_groups(series, when, allocation, list(fields))

@@ -6,7 +6,8 @@ from dwellgrid.grid import Tile
 from dwellgrid.layers.field import Field
 from dwellgrid.population.allocate import Allocation
 from dwellgrid.population.calendar import Calendar, around
-from dwellgrid.population.mix import Composed, fractions
+from dwellgrid.population.mix import Composed, fractions, residents
+from dwellgrid.population.series import Series
 from dwellgrid.store import key_of
 from dwellgrid.when import When
 from dwellgrid.zones.placed import Placed
@@ -24,8 +25,9 @@ def group_counts(calendar: Calendar, when: When, allocation: Allocation) -> dict
     return {name: count * scale for name, count in own.groups.items()}
 
 
-def groups(calendar: Calendar, when: When, allocation: Allocation) -> dict[str, Field]:
+def groups(series: Series, when: When, allocation: Allocation) -> dict[str, Field]:
     """Each group's people: by the year's own counts of it, or in the censuses' shares, which totals may change."""
+    calendar = series.calendar
     if counts := group_counts(calendar, when, allocation):
         return {name: allocation.of(count).people for name, count in counts.items()}
     totals = calendar.total(when)
@@ -33,7 +35,7 @@ def groups(calendar: Calendar, when: When, allocation: Allocation) -> dict[str, 
         return {name: _grown_from_census(allocation, name, when) for name in totals.groups}
     censuses = around(calendar.censuses, when.year)
     shared = [name for name in censuses[0][0].groups if all(name in census.groups for census, _ in censuses)]
-    return {name: _in_census_shares(allocation.people, name, censuses) for name in shared}
+    return {name: _in_census_shares(series, allocation.people, name, censuses) for name in shared}
 
 
 def _keeps_census_mix(totals: Placed, allocation: Allocation) -> bool:
@@ -63,11 +65,22 @@ def _grown_from_census(allocation: Composed, name: str, when: When) -> Field:
     return Field(key_of(people.key, name, when.year, when.scenario), people.grid, "amount", compute)
 
 
-def _in_census_shares(people: Field, name: str, censuses: list[tuple[Placed, float]]) -> Field:
-    parts = [(census.zoning, fractions(census.groups[name], census.count), share) for census, share in censuses]
+def _in_census_shares(series: Series, people: Field, name: str, censuses: list[tuple[Placed, float]]) -> Field:
+    """A cell that census zones share has the mix of the people that they put in it."""
+    parts = []
+    for census, share in censuses:
+        kept = series.calendar.census(census.when.year) is census
+        counted = series.allocation(census.when) if kept else None
+        parts.append((census.zoning, counted, fractions(census.groups[name], census.count), share))
 
     def compute(tile: Tile) -> np.ndarray:
-        blend = (share * zoning.coverage(tile).mean(fraction, fraction[-1]) for zoning, fraction, share in parts)
-        return people.read(tile) * sum(blend)
+        mix = np.zeros(tile.shape)
+        for zoning, counted, fraction, share in parts:
+            if counted is None:
+                mix += share * zoning.coverage(tile).mean(fraction, fraction[-1])
+            else:
+                zone, flat, weight = residents(counted, tile)
+                mix += share * np.bincount(flat, weight * fraction[zone], tile.size).reshape(tile.shape)
+        return people.read(tile) * mix
 
     return Field(key_of(people.key, name), people.grid, "amount", compute)

@@ -7,9 +7,11 @@ import numpy as np
 from dwellgrid.population.allocate import Allocation
 from dwellgrid.population.carry import remembered, usual_rate
 from dwellgrid.population.groups import group_counts
+from dwellgrid.population.mix import fractions
 from dwellgrid.population.series import Series
 from dwellgrid.when import When
 from dwellgrid.zonal.homes import Homes, PeopleMap
+from dwellgrid.zones.placed import Placed, nearest
 
 
 def homes_of(series: Series, when: When, allocation: Allocation) -> Homes:
@@ -26,7 +28,7 @@ def homes_of(series: Series, when: When, allocation: Allocation) -> Homes:
     per_km2 = np.zeros(homes.per_km2.shape)
     for census, share in calendar.around(when.year):
         held = 0.0
-        if np.array_equal(census.zoning.boxes, homes.zoning.boxes, equal_nan=True):
+        if _same_polygons(census, homes):
             held = remembered(when.year - census.when.year)
             counted = series.allocation(census.when)
             per_weight += share * held * counted.homes.per_weight / usual_rate(counted)
@@ -36,11 +38,23 @@ def homes_of(series: Series, when: When, allocation: Allocation) -> Homes:
 
 
 def homes_of_groups(series: Series, when: When, allocation: Allocation, names: list[str]) -> Homes:
-    """Give the homes of each group's band: by its own counts, or else those of all the people."""
+    """Give the homes of each group's band: by its own counts, or else by its census's mix."""
     counts = group_counts(series.calendar, when, allocation)
-    if counts is None or len(allocation.count) == 1:
-        return Homes.stacked([homes_of(series, when, allocation)] * len(names))
-    return Homes.stacked([allocation.of(np.nan_to_num(counts[name])).homes for name in names])
+    if counts is not None and len(allocation.count) > 1:
+        return Homes.stacked([allocation.of(np.nan_to_num(counts[name])).homes for name in names])
+    homes = homes_of(series, when, allocation)
+    census = nearest(series.calendar.censuses, when.year)
+    bands = []
+    for name in names:
+        fraction = np.ones(len(homes.zoning))
+        if counts is None and name in census.groups and _same_polygons(census, homes):
+            fraction = np.nan_to_num(fractions(census.groups[name], census.count)[:-1])
+        bands.append(replace(homes, per_weight=homes.per_weight * fraction, per_km2=homes.per_km2 * fraction))
+    return Homes.stacked(bands)
+
+
+def _same_polygons(census: Placed, homes: Homes) -> bool:
+    return np.array_equal(census.zoning.boxes, homes.zoning.boxes, equal_nan=True)
 
 
 def map_of(series: Series, when: When) -> PeopleMap:

@@ -28,7 +28,7 @@ class Part:
         if self.counted is None:
             totals = self.term.totals
             return fractions(totals.groups[name], totals.count)[zone]
-        own, flat, weight = _residents(self.counted, tile)
+        own, flat, weight = residents(self.counted, tile)
         zones = len(self.count)
         pairs, pair = np.unique(own * zones + zone[flat], return_inverse=True)
         grown = self._grown(*np.divmod(pairs, zones))[name]
@@ -140,7 +140,7 @@ def _scale(
         shares[name] = np.divide(shares[name] * wanted, total, out=fallback, where=total > 0)
 
 
-def _residents(counted: Allocation, tile: Tile) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def residents(counted: Allocation, tile: Tile) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Whose people a tile's cells held at a census: entries of a zone, a flat cell and its share of the cell's people.
 
     A cell that held nobody is shared by area. One outside the census has the zone after the last.
