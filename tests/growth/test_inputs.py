@@ -76,7 +76,7 @@ def test_a_hole_over_half_the_city_is_a_missing_tile(city, file):
     ("made", "message"),
     [
         (lambda m3: 1 + (m3 >= URBAN_M3), "class codes"),
-        (lambda m3: 255 * (m3 >= URBAN_M3), "class codes|no city|zero on all|unknown"),
+        (lambda m3: 255 * (m3 >= URBAN_M3), "nothing but 0 and 255"),
         (lambda m3: m3 / 3000, "heights, people"),
     ],
 )

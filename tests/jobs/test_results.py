@@ -67,11 +67,11 @@ def test_change_equals_the_written_change_map(series):
 
 
 def test_scenarios_share_the_past_and_lack_what_was_not_mapped(tmp_path):
-    table = pd.DataFrame({"scenario": ["a", "a", "b/c"], "year": [2030, 2040, 2030], "people": [10, 20, 30]})
+    table = pd.DataFrame({"scenario": ["a", "a", "b/c"], "year": [2030, 2040, 2030], "people": [9000, 9500, 10_000]})
     result = mapped(tmp_path, years=[2020, 2030, 2040], totals=[{"table": table, "count": "people"}])
     now, cube = result.summary["years"][0]["people"], result.population
     assert cube.dims == ("scenario", "year", "y", "x") and cube.scenario.values.tolist() == ["a", "b/c"]
-    np.testing.assert_allclose(cube.sum(["y", "x"], min_count=1), [[now, 10, 20], [now, 30, np.nan]], rtol=1e-5)
+    np.testing.assert_allclose(cube.sum(["y", "x"], min_count=1), [[now, 9000, 9500], [now, 10_000, np.nan]], rtol=1e-5)
     assert result.plot(scenario="b/c").get_title("left") == "Population, 2030 (b/c)"
     with pytest.raises(RecipeError, match="b/c"):
         result.plot(scenario="d")

@@ -44,7 +44,7 @@ def mapped(recipe, folder):
         maps = {}
         for when in run.calendar.dates(run.recipe.years):
             allocation = series.allocation(when)
-            bands = {name: band.read() for name, band in groups(run.calendar, when, allocation).items()}
+            bands = {name: band.read() for name, band in groups(series, when, allocation).items()}
             for name, count in (group_counts(run.calendar, when, allocation) or {}).items():
                 np.testing.assert_array_equal(bands[name], allocation.of(count).people.read())
             maps[when] = {"people": allocation.people.read(), **bands}

@@ -199,7 +199,7 @@ def test_a_users_geopackage_is_refused_and_nothing_is_left_beside_it(tmp_path):
 
 def test_map_leaves_the_futures_of_a_growth_recipe_to_grow(tmp_path):
     recipe = made.town(tmp_path)
-    (tmp_path / "totals.csv").write_text("scenario,year,people\nboom,2050,90000\n")
+    (tmp_path / "totals.csv").write_text("scenario,year,people\nboom,2050,15000\n")
     recipe["totals"] = [{"table": str(tmp_path / "totals.csv"), "count": "people"}]
     recipe["growth"] = {"start": 2020, "urban": "built", "demand": str(tmp_path / "totals.csv")}
     summary = mapped(recipe | {"years": [2020, 2050]}, tmp_path / "out").summary

@@ -8,13 +8,14 @@ import shapely
 
 from dwellgrid.errors import InputError, listed
 from dwellgrid.grid import Grid
-from dwellgrid.layers.holes import Probes, people_in_holes
+from dwellgrid.layers.holes import Holes, Probes, people_in_holes
 from dwellgrid.layers.raster import bands_of, mosaic, never_negative
 from dwellgrid.layers.regrid import warps_between
 from dwellgrid.layers.stack import Stack
 from dwellgrid.read.files import short_name
 from dwellgrid.read.rasters import Band
 from dwellgrid.recipe.layers import ClassCoverSpec, RasterSpec
+from dwellgrid.store import key_of
 from dwellgrid.when import When, bracket
 from dwellgrid.zones.placed import Placed
 
@@ -60,7 +61,11 @@ def _holes(
     if pixels.kind == "amount":
         pixels = never_negative(pixels)
     zero_is_nodata = pixels.kind != "class" and 0 in (*bands[0].encoding.codes, bands[0].nodata)
-    holes = people_in_holes(pixels, zero_is_nodata, counts, probes, stack.engine)
+
+    def find_holes() -> dict[str, np.ndarray]:
+        return people_in_holes(pixels, zero_is_nodata, counts, probes, stack.engine)._asdict()
+
+    holes = Holes(**stack.cache.arrays(key_of(pixels.key, counts.zoning.key, counts.count, "holes"), find_holes))
     if holes.people.any():
         too_many = holes.unexplained.sum() > MOST_MISSED * counts.count.sum()
         yield _verdict(f"{layer} has a hole of nodata over", counts, holes.people, too_many)
