@@ -168,3 +168,12 @@ def test_a_held_out_miss_is_not_called_mapped_as_the_map_keeps_that_count(tmp_pa
     result = dwellgrid.map_population(made.town(tmp_path), model="proportional", out=tmp_path / "out")
     assert "miss of the held-out test" in str(result) and " mapped," not in str(result)
     assert "error in zones of 1 km²" in result.path("report.html").read_text("utf-8")
+
+
+def test_a_census_that_teaches_another_region_is_not_said_to_lack_zones(tmp_path):
+    shapes = made.squares(4, 5)
+    census = made.counts(tmp_path / "taught.parquet", shapes[:12], np.arange(12) * 300 + 1000) | {"keep": False}
+    totals = made.counts(tmp_path / "mapped.parquet", shapes[12:], [900, 800, 700, 600])
+    recipe = {"grid": {"resolution": 250}, "census": [census], "totals": [totals]}
+    (error,) = mapped(recipe, tmp_path, "area")["errors"]
+    assert not error["measured"] and "none of the zones that it maps holds two" in error["statement"]

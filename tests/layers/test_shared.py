@@ -103,4 +103,4 @@ def test_totals_of_the_whole_area_need_a_census(tmp_path):
     recipe = made.town(tmp_path) | {"census": [], "totals": [{"year": 2030, "count": 1200}]}
     with pytest.raises(RecipeError, match=r"\[\[census\]\], and there is none"):
         dwellgrid.map_population(recipe, out=tmp_path / "out")
-    assert "no [[census]]" in dwellgrid.check(recipe, out=tmp_path / "out").problems[0]
+    assert "[[census]], and there is none" in dwellgrid.check(recipe, out=tmp_path / "out").problems[0]

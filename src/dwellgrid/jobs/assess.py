@@ -95,9 +95,16 @@ class _Assessor:
             if census_year and trial:
                 held_out = [self._entry(trial) | ({"direct": held.direct} if held.direct else {})]
             elif not unseen:
-                held_out = [_not_measured(when, census_year, trial)]
+                held_out = [_not_measured(when, self._why_unmeasured(when, census_year), trial)]
         validated = [self._entry(trial) for trial in trials]
         return validated + held_out if unseen else held_out + validated
+
+    def _why_unmeasured(self, when: When, census_year: bool) -> str:
+        if not census_year:
+            return "it has no counts that the map has not used"
+        if self.series.calendar.census(when.year) is None:
+            return "none of the zones that it maps holds two of its census's zones with people"
+        return "its census has no two zones with people to merge"
 
     def _validated(self, when: When) -> Iterator[Trial]:
         for zones in self.validations:
@@ -121,12 +128,7 @@ class _Assessor:
         return trial.entry(by_column(self.run)) | points
 
 
-def _not_measured(when: When, census_year: bool, nearest_trial: Trial | None) -> dict[str, Any]:
-    reason = (
-        "its census has no two zones with people to merge"
-        if census_year
-        else "it has no counts that the map has not used"
-    )
+def _not_measured(when: When, reason: str, nearest_trial: Trial | None) -> dict[str, Any]:
     statement = f"In {when}, the error is not measured, as {reason}."
     if nearest_trial:
         known = nearest_trial.entry()
