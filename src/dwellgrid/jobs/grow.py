@@ -150,7 +150,7 @@ def _write_city(run: Run, section: GrowthSection, stack: Stack, future: Future, 
         for name, (field, units) in rasters.items():
             file = f"{name}_{when.label}.tif"
             band = tiles_of(run.engine, [field], tiles, f"Writing {file}")
-            run.write_tiles(file, band, [name], name == "urban", units=units, **when.tags)
+            run.write_tiles(file, band, [name], name == "urban", False, units=units, **when.tags)
 
 
 def _height(volume: Field) -> Field:

@@ -52,7 +52,7 @@ def write_intervals(run: Run, series: Series, when: When, source: PeopleMap, hel
 
     name, tiles = f"interval_{when.label}.tif", allocation.zoning.tiles(run.engine)
     bands = run.engine.map(chunk, tiles, f"Intervals of {when}")
-    run.write_tiles(name, bands, ["low", "high"], False, units=PEOPLE, **when.tags, **law_tag(law))
+    run.write_tiles(name, bands, ["low", "high"], False, False, units=PEOPLE, **when.tags, **law_tag(law))
     write_zones((run.folder / name).with_suffix(".parquet"), roles)
     return entry | {"file": name, "statement": _statement(when, learned, len(held.zones), law)}
 

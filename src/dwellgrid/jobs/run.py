@@ -103,17 +103,17 @@ class Run:
         self.timings_s[step] = round(self.timings_s.get(step, 0) + time.perf_counter() - start, 3)
 
     def write_tiles(
-        self, name: str, tiles: Tiles, bands: Sequence[str], classes: bool = False, **tags: str
+        self, name: str, tiles: Tiles, bands: Sequence[str], classes: bool = False, audited: bool = False, **tags: str
     ) -> np.ndarray:
         """Write one of the output rasters, and give each band's sum in the file. Tag it with its `units`."""
         self.require_free([name])
         tags = {**tags, "recipe_hash": self.recipe_hash}
-        return write_geotiff(self.folder / name, self.grid, tiles, bands, tags, self.engine, classes)
+        return write_geotiff(self.folder / name, self.grid, tiles, bands, tags, self.engine, classes, audited)
 
     def write(self, name: str, bands: dict[str, Field], **tags: str) -> np.ndarray:
         fields = list(bands.values())
         tiles = tiles_of(self.engine, fields, label=f"Writing {name}")
-        return self.write_tiles(name, tiles, list(bands), fields[0].kind == "class", **tags)
+        return self.write_tiles(name, tiles, list(bands), fields[0].kind == "class", False, **tags)
 
     def finish(self, findings: dict[str, Any], report: bool) -> dict[str, Any]:
         """Write `summary.json` around a job's findings, and the report if asked; give the summary."""

@@ -69,18 +69,22 @@ def _write_year(run: Run, series: Series, when: When, allocation: Allocation, de
     name = f"population_{when.label}.tif"
     grid = run.grid
     tags = when.tags | write_homes(run.folder / name, homes_of(series, when, allocation), ["population"])
-    run.write_tiles(name, allocation.tiles(run.engine, f"Mapping {when}"), ["population"], False, units=PEOPLE, **tags)
+    run.write_tiles(
+        name, allocation.tiles(run.engine, f"Mapping {when}"), ["population"], False, True, units=PEOPLE, **tags
+    )
     verdict = audit(run.engine, run.folder / name, allocation)
     tiles, people = allocation.zoning.tiles(run.engine), written(run, name)
     if density:
         dense = run.engine.map(lambda tile: (tile, (people.read(tile) / grid.area_km2(tile)).astype("f4")), tiles)
-        run.write_tiles(f"density_{when.label}.tif", dense, ["density"], False, units="people per km2", **when.tags)
+        run.write_tiles(
+            f"density_{when.label}.tif", dense, ["density"], False, False, units="people per km2", **when.tags
+        )
     if fields := groups(series, when, allocation):
         bands = tiles_of(run.engine, list(fields.values()), tiles, f"Groups of {when}")
         name = f"groups_{when.label}.tif"
         homes = homes_of_groups(series, when, allocation, list(fields))
         tags = when.tags | write_homes(run.folder / name, homes, list(fields))
-        run.write_tiles(name, bands, list(fields), False, units=PEOPLE, **tags)
+        run.write_tiles(name, bands, list(fields), False, False, units=PEOPLE, **tags)
     if (fit := series.fits.get(when.year)) and fit.model.coefficient_names():
         _write_coefficients(run, series, fit, when)
     return verdict

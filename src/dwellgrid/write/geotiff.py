@@ -32,8 +32,12 @@ def write_geotiff(
     tags: Mapping[str, str],
     engine: Engine,
     classes: bool = False,
+    audited: bool = False,
 ) -> np.ndarray:
-    """Write float32 bands, NaN wherever no tile is given, and give each band's sum as read back from the file."""
+    """Write float32 bands, NaN wherever no tile is given, and give each band's sum.
+
+    The file is read back to check it, unless it is `audited`: the audit reads it all anyway.
+    """
     plain = path.with_suffix(".plain.tif")
     layout = {"tiled": True, "blockxsize": TILE_SIZE, "blockysize": TILE_SIZE, "interleave": "band", "sparse_ok": True}
     place = {"crs": grid.crs, "transform": grid.transform, "height": grid.height, "width": grid.width}
@@ -51,7 +55,7 @@ def write_geotiff(
                 written.append(tile)
         options = {"compress": "deflate", "level": 1, "num_threads": engine.workers, "bigtiff": "if_safer"}
         rasterio.shutil.copy(plain, path, "COG", resampling="nearest" if classes else "average", **options)
-        found = sum(_read_back(path, written, engine.local), np.zeros_like(given))
+        found = given if audited else sum(_read_back(path, written, engine.local), np.zeros_like(given))
     except (RasterioError, CPLE_BaseError) as error:
         raise OutputError(f"Cannot write {path.name}: {error}. Is the disk full?") from error
     finally:

@@ -119,6 +119,8 @@ def survey(engine: Engine, source: PeopleMap, polygons: Polygons, everywhere: bo
     With `everywhere`, the whole raster is read, for its total. The polygons' people are the same.
     """
 
+    all_homes = polygons.all_homes  # Those leave no gaps to judge.
+
     def survey_tile(tile: Tile) -> _TileSurvey:
         division = Division.of(source, polygons, tile)
         people = division.people
@@ -128,7 +130,7 @@ def survey(engine: Engine, source: PeopleMap, polygons: Polygons, everywhere: bo
             known_area=division.known_areas(),
             total=people.sum(axis=(1, 2), dtype=float),
             negative=people[people < 0].sum(dtype=float),
-            evidence=Evidence.of(division),
+            evidence=Evidence() if all_homes else Evidence.of(division),
         )
 
     tiles = engine.tiles(source.grid) if everywhere else polygons.zoning.tiles(engine)
@@ -145,7 +147,7 @@ def survey(engine: Engine, source: PeopleMap, polygons: Polygons, everywhere: bo
         evidence = evidence.plus(found.evidence)
 
     area = shapely.area(polygons.zoning.shapes)
-    if polygons.all_homes:
+    if all_homes:
         return Survey(sums, known_area, area, total, negative, Gaps.NONE)
     if tiles and not everywhere:
         evidence = _with_people_elsewhere(engine, source, polygons, tiles, evidence)
