@@ -23,7 +23,7 @@ from dwellgrid.jobs.demo import write_inputs
 
 Job = tuple[str, list[str]]
 
-METHODS = "area proportional forest xgboost svr linear gwr mgwr local-forest".split()
+METHODS = ["area", "proportional", "forest", "xgboost", "svr", "linear", "gwr", "mgwr", "local-forest"]
 MODEL = "[model]\n"
 COUNT = 'table = "census.csv"\ncount = "population"\n'
 DEMAND = 'demand = "demand.csv"\n'

@@ -85,3 +85,11 @@ def test_a_files_units_decide_what_its_values_cannot(tmp_path, volumes):
             assert "height_rmse_m" in score_growth(*paths).measures
     with pytest.raises(InputError, match="holds people"):
         score_growth(*paths)
+
+
+@pytest.mark.parametrize("codes", [[0, 11100, 12100, 21000], [1000, 2000, 3000, 5000], [0, 1985, 2000, 2015]])
+def test_a_legend_of_large_codes_is_not_scored_as_volume(tmp_path, codes):
+    rng = np.random.default_rng(0)
+    maps = written(tmp_path, rng.choice(codes, (3, 30, 30)))
+    with pytest.raises(InputError, match="class codes"):
+        score_growth(*maps)

@@ -199,3 +199,23 @@ def test_the_array_of_disaggregate_gives_the_census_back():
     zones = census(np.random.default_rng(5))
     people = dwellgrid.disaggregate(zones, "people", resolution=400, model="area")
     assert summed(people, zones)[:12] == pytest.approx(zones.people.to_numpy(), rel=1e-6)
+
+
+def test_an_array_keeps_its_homes_through_selections_and_masks_until_it_is_saved(series, tmp_path):
+    zones, result = series
+    people = zones.people.to_numpy()
+    future = result.population.sel(year=2030, scenario="SSP5", drop=True).fillna(0).astype(float)
+    assert summed(future, zones)[:12] == pytest.approx(1.5 * people, rel=1e-5)
+    assert summed(result.change(2020, 2030), zones, "SSP2")[:12] == pytest.approx(0.2 * people, rel=1e-4)
+    future.rio.to_raster(tmp_path / "copy.tif")
+    future.to_netcdf(tmp_path / "copy.nc")
+    assert "has lost its zones" in dwellgrid.totals(tmp_path / "copy.tif", zones).warnings[0]
+
+
+def test_the_difference_of_two_maps_of_one_census_is_nobody_in_each_zone(tmp_path):
+    rng = np.random.default_rng(4)
+    zones = census(rng)
+    recipe = made.town(tmp_path, cells=20) | {"compare": {"models": ["proportional"]}, "model": {"prior": "built"}}
+    recipe["census"] = [{"year": 2020, "zones": zones, "count": "people"}]
+    result = dwellgrid.compare(recipe, out=tmp_path / "out", report=False)
+    assert summed(result.path("difference_area.tif"), zones) == pytest.approx(0, abs=0.05)

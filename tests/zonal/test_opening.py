@@ -35,6 +35,8 @@ def tagged(path, **tags):
         ("a", "tonnes", "sum"),
         ("GHS_BUILT_V_E2020", "", "sum"),
         ("building_height", "", "sum"),
+        ("residential_volume", "", "sum"),
+        ("a", "m**3", "volume_m3"),
         ("pop_by_volume", "", "people"),
     ],
 )
@@ -116,7 +118,7 @@ def test_another_runs_shares_are_not_used_and_damaged_ones_are_named(town, tmp_p
     census = {"year": 2020, "zones": zones.assign(people=[10, 1000]), "count": "people"}
     dwellgrid.map_population({"grid": {"like": tmp_path / "like.tif"}, "census": [census]}, out=raster.parent)
     result = dwellgrid.totals(kept, zones)
-    assert result.table.people.tolist() == pytest.approx([901, 109, 0]) and "not both beside it" in result.warnings[0]
+    assert result.table.people.tolist() == pytest.approx([901, 109, 0]) and "not all beside it" in result.warnings[0]
     raster.with_name("shares_population_2020.parquet").write_bytes(b"")
     with pytest.raises(InputError, match="is damaged"):
         dwellgrid.totals(raster, zones)
@@ -132,3 +134,23 @@ def test_compare_scores_every_map_on_the_zones_that_all_of_them_know(tmp_path):
     comparison = result.summary["comparison"]
     assert comparison["rows"][0]["name"] == "half" and comparison["rows"][0]["relative_mae"] < 1e-6
     assert comparison["zones"] == 32 and any("no data in half" in note for note in result.summary["warnings"])
+
+
+def test_a_plot_in_a_lone_cell_or_near_a_coast_gets_only_its_share(tmp_path):
+    values = np.full((12, 12), np.nan, "f4")
+    values[1, 1] = 100
+    assert (
+        dwellgrid.totals(made.raster(tmp_path / "a.tif", values), frame([made.box(1.4, 1.4, 0.2, 0.2)])).table.people[0]
+        == 4
+    )
+    values[4:, :] = 100
+    strip = frame([made.box(4.6, 0, 0.8, 12)])
+    assert dwellgrid.totals(made.raster(tmp_path / "b.tif", values), strip).table.people[0] == pytest.approx(960)
+
+
+def test_zones_saved_with_rounded_degrees_are_still_the_maps_own(town):
+    raster, zones = town
+    beside = frame([*zones.geometry, made.box(0, 5, 4, 3)]).to_crs(4326)
+    beside = beside.set_geometry(beside.set_precision(1e-6))
+    found = dwellgrid.totals(raster, beside).table.people
+    assert found.tolist() == pytest.approx([1000, 10, np.nan, 0], nan_ok=True, abs=0.1)

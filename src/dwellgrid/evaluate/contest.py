@@ -28,11 +28,15 @@ class Entry:
 
     name: str
     kind: str
-    people: Field
+    source: PeopleMap
     mapped: np.ndarray
     model: str | None = None
     set: str | None = None
     seconds: float | None = None
+
+    @property
+    def people(self) -> Field:
+        return self.source.bands[0]
 
 
 @dataclass(frozen=True)

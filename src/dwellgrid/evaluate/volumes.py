@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 _MOST_CLASSES = 64  # CORINE, the longest legend in common use, has 44.
+_CELLS_A_CLASS = 10  # Measured volumes hardly repeat, and a class recurs in more cells than this.
+_ROUND_M3 = 500  # A plan states volumes no more finely than this.
 _VOLUME = re.compile(r"m\^?[3³]|cubic met")
 _PEOPLE = re.compile(r"people|person|inhabitant|population")
 _HEIGHT = re.compile(r"(m|met(er|re)s?|ft|feet|floors|storeys)(:.*)?")
@@ -24,6 +26,7 @@ class Values:
 
     greatest: float = 0.0
     distinct: frozenset[float] | None = frozenset()  # None if there are more than a legend has.
+    cells: int = 0  # Those that are not zero.
 
     @classmethod
     def of(cls, cells: np.ndarray) -> "Values":
@@ -34,13 +37,13 @@ class Values:
         if len(np.unique(others[: 10 * _MOST_CLASSES])) > _MOST_CLASSES:
             return cls(greatest, None)
         distinct = np.unique(others).tolist() + ([0.0] if len(others) < len(known) else [])
-        return cls(greatest, frozenset(distinct[: _MOST_CLASSES + 1])) + cls()
+        return cls(greatest, frozenset(distinct[: _MOST_CLASSES + 1]), len(others)) + cls()
 
     def __add__(self, other: "Values") -> "Values":
         greatest = max(self.greatest, other.greatest)
         if self.distinct is None or other.distinct is None or len(self.distinct | other.distinct) > _MOST_CLASSES:
             return Values(greatest, None)
-        return Values(greatest, self.distinct | other.distinct)
+        return Values(greatest, self.distinct | other.distinct, self.cells + other.cells)
 
     @property
     def binary(self) -> bool:
@@ -51,8 +54,11 @@ class Values:
         least_m3 = max(min(_STOREY_M * cell_m2, _HOUSES_M3), min(_SPREAD_M * cell_m2, _HAMLET_M3))
         codes = sorted(self.distinct or ())
         if codes and all(code.is_integer() for code in codes):
-            # A long legend, such as the Urban Atlas's 11100 to 50000, shows in having no empty land.
-            legend = len(codes) > 2 and codes[0] > 0 and any(code % 1000 for code in codes)
+            # A few whole values on all the land are a legend, such as the Urban Atlas's 11100 to 50000, or years.
+            # Only round figures that run to a large building may be volumes, as a plan would state them.
+            planned = not any(code % _ROUND_M3 for code in codes) and self.greatest >= _HAMLET_M3
+            classes = np.count_nonzero(codes)
+            legend = classes > 2 and not planned and (codes[0] > 0 or self.cells > _CELLS_A_CLASS * classes)
             if self.greatest < max(least_m3, _HOUSES_M3) or legend or self.greatest in _NODATA_CODES:
                 shown = ", ".join(f"{code:.0f}" for code in codes[:6])
                 return f"only the values {shown}{' and a few more' if codes[6:] else ''}, which look like class codes"

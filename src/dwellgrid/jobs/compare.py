@@ -18,10 +18,10 @@ from dwellgrid.jobs.map import with_method
 from dwellgrid.jobs.results import CompareResult
 from dwellgrid.jobs.run import Run, start
 from dwellgrid.jobs.years import PEOPLE, written
-from dwellgrid.layers.field import Field, blend
+from dwellgrid.layers.field import blend
 from dwellgrid.layers.raster import aligned
 from dwellgrid.models.covariates import layers_read
-from dwellgrid.population.homes import homes_of
+from dwellgrid.population.homes import map_of
 from dwellgrid.population.series import Series
 from dwellgrid.recipe.layers import RasterSpec
 from dwellgrid.recipe.load import RecipeLike
@@ -138,7 +138,7 @@ def _models(
     for candidate in candidates:
         series = first if candidate is candidates[0] else replace(first, section=candidate.section)
         try:
-            people, mapped = series.allocation(contest.when).people, contest.of_model(series)
+            people, mapped = map_of(series, contest.when), contest.of_model(series)
         except LimitError as error:
             skipped.append({"name": candidate.name, "reason": str(error)})
             run.warnings.append(f"{candidate.name} is left out. {error}")
@@ -157,13 +157,13 @@ def _baseline_and_rasters(
     allocation, baseline = first.allocation(contest.when), contest.answer.baseline
     assert baseline is not None
     if first.section.method != "area":
-        yield Entry("area", "model", by_area(allocation).people, baseline, "area")
+        yield Entry("area", "model", by_area(allocation).map, baseline, "area")
     for name, pixels in published.items():
         on_grid = aligned(pixels.bands[0], run.grid).stored(run.scratch)
         fair = rescaled(run.engine, on_grid, allocation)
         as_it_is, as_rescaled = contest.of_raster(name, pixels, fair)
-        yield Entry(name, "raster", on_grid, as_it_is)
-        yield Entry(f"{name} (rescaled)", "rescaled raster", fair.bands[0], as_rescaled)
+        yield Entry(name, "raster", PeopleMap([on_grid]), as_it_is)
+        yield Entry(f"{name} (rescaled)", "rescaled raster", fair, as_rescaled)
 
 
 def _write(run: Run, contest: Contest, first: Series, entries: list[Entry]) -> dict[str, Any]:
@@ -173,16 +173,14 @@ def _write(run: Run, contest: Contest, first: Series, entries: list[Entry]) -> d
             "[compare] `rasters` has the name of a model, or of another raster's rescaled map. Rename it."
         )
     name, fit = f"compared_{when.label}.tif", first.fit(nearest(run.calendar.censuses, when.year))
-    tags = when.tags
-    if reference.model == first.section.method:
-        tags |= write_homes(run.folder / name, homes_of(first, when, first.allocation(when)), ["population"])
+    tags = when.tags | _homes_tags(run, name, reference, "population")
     (people,) = run.write(name, {"population": reference.people}, units=PEOPLE, **tags)
     files: list[str] = []
     rows: list[dict[str, Any]] = []
     for entry in entries:
         row = {key: getattr(entry, key) for key in ("name", "kind", "model", "set", "seconds")}
         row |= answer.scores(entry.mapped, by_column(run)) | answer.as_shares(entry.mapped, contest.parent)
-        row["difference"] = None if entry is reference else _write_difference(run, entry, written(run, name), files)
+        row["difference"] = None if entry is reference else _write_difference(run, entry, name, files)
         row["points"] = answer.points(entry.mapped, _MOST_POINTS)
         rows.append(row | {"saturation": saturation_of(run, first, fit, when, entry.people)})
     rows = [{"rank": rank, **row} for rank, row in enumerate(sorted(rows, key=lambda row: row["relative_mae"]), 1)]
@@ -192,12 +190,19 @@ def _write(run: Run, contest: Contest, first: Series, entries: list[Entry]) -> d
     return {"comparison": comparison, "years": [year]}
 
 
-def _write_difference(run: Run, entry: Entry, reference: Field, files: list[str]) -> str:
+def _write_difference(run: Run, entry: Entry, reference: str, files: list[str]) -> str:
     """Names that differ only in signs or in letter case must not share a file."""
     stem = file_safe(entry.name).strip("_") or "map"
     while stem.casefold() in files:
         stem += "_"
     files.append(stem.casefold())
-    difference = blend([(entry.people, 1), (reference, -1)])
-    run.write(f"difference_{stem}.tif", {"difference": difference}, units=PEOPLE)
-    return f"difference_{stem}.tif"
+    name = f"difference_{stem}.tif"
+    difference = blend([(entry.people, 1), (written(run, reference), -1)])
+    tags = _homes_tags(run, name, entry, "difference") | {"minus": reference}
+    run.write(name, {"difference": difference}, units=PEOPLE, **tags)
+    return name
+
+
+def _homes_tags(run: Run, name: str, entry: Entry, band: str) -> dict[str, str]:
+    homes = entry.source.homes
+    return {} if homes is None else write_homes(run.folder / name, homes, [band])

@@ -68,23 +68,31 @@ class MapResult(Result):
 
         Where there are scenarios they are the first dimension, and each holds the years that they all share.
         """
-        from dwellgrid.zonal.opening import HOMES_KEY
+        from dwellgrid.zonal.arrays import ORIGINS_KEY, Origin, Origins
         from dwellgrid.zonal.stored import read_homes_of_maps
 
-        dates = self._dates("population")
-        cube = self._cube("population", dates, "people per cell")
-        cube.encoding[HOMES_KEY] = read_homes_of_maps(
-            {when: self.folder / f"population_{when.label}.tif" for when in dates}
-        )
-        return cube
+        cube = self._cube("population", self._dates("population"), "people per cell")
+        years = {When(year["year"], year["scenario"]): year for year in self.summary["years"]}
+        homes = read_homes_of_maps({when: self.folder / year["file"] for when, year in years.items()})
+        origins = {when: Origin(homes[when], years[when]["people"]) for when in homes}
+        return cube.assign_attrs({ORIGINS_KEY: Origins.of(origins)})
 
     def change(self, first: int, last: int) -> "xr.DataArray":
         """People gained by each cell from one year to another; NaN where either map is."""
+        from dwellgrid.zonal.arrays import ORIGINS_KEY, Origins
+
         cube = self.population
         if absent := [year for year in (first, last) if year not in cube.year]:
             raise RecipeError(f"There is no map of {absent[0]}. Choose from: {listed(cube.year.values, 30)}.")
         change = cube.sel(year=last, drop=True) - cube.sel(year=first, drop=True)
-        return change.rename("change").assign_attrs(cube.attrs)
+        by_date = cube.attrs[ORIGINS_KEY].by_date
+        origins = {}
+        for scenario in {when.scenario for when in by_date if when.year in (first, last)}:
+            earlier, later = (When(y, scenario) if When(y, scenario) in by_date else When(y) for y in (first, last))
+            if earlier in by_date and later in by_date and (earlier.scenario or later.scenario) == scenario:
+                minus = self.folder / f"population_{earlier.label}.tif"
+                origins[When(last, scenario)] = by_date[later]._replace(minus=minus)
+        return change.rename("change").assign_attrs(cube.attrs | {ORIGINS_KEY: Origins.of(origins)})
 
     def plot(self, year: int | None = None, scenario: str | None = None, ax: "Axes | None" = None) -> "Axes":
         """Draw people per km2 with Matplotlib; by default of the last year, in the first scenario."""
@@ -119,12 +127,12 @@ class GrowResult(MapResult):
     @property
     def urban(self) -> "xr.DataArray":
         """1 on urban land and 0 elsewhere, as a cube like `population`."""
-        return self._cube("urban", self._dates("urban"), "1")
+        return self._cube("urban", self._dates("urban"), "1 on urban land")
 
     @property
     def likelihood(self) -> "xr.DataArray":
         """The share of the runs in which each cell is urban."""
-        return self._cube("likelihood", self._dates("likelihood"), "1")
+        return self._cube("likelihood", self._dates("likelihood"), "share of the runs")
 
     @property
     def volume(self) -> "xr.DataArray":

@@ -121,7 +121,10 @@ def _require(source: Any, name: str, **options: object) -> None:
 def _edges(bins: Sequence[float] | None) -> np.ndarray | None:
     if bins is None:
         return None
-    edges = np.array(bins, np.float64).ravel()
+    try:
+        edges = np.array(bins, np.float64).ravel()
+    except (TypeError, ValueError):
+        raise RecipeError(f"`bins` must be a list of numbers, such as [0, 0.5, 2]; not {bins!r}.") from None
     if not 0 < len(edges) < MAX_CLASSES or np.isnan(edges).any() or (edges[1:] <= edges[:-1]).any():
         raise RecipeError(
             f"--bins must be 1 to {MAX_CLASSES - 1} rising numbers, such as 0,0.5,2; not {listed(edges)}."

@@ -23,7 +23,7 @@ from dwellgrid.when import When
 from dwellgrid.write.geotiff import tiles_of
 from dwellgrid.zonal.homes import PeopleMap
 from dwellgrid.zonal.opening import open_files, people_map
-from dwellgrid.zonal.stored import write_homes
+from dwellgrid.zonal.stored import homes_tags, write_homes
 from dwellgrid.zones.placed import nearest
 
 PEOPLE = "people per cell"
@@ -114,9 +114,8 @@ def _write_changes(run: Run, dates: Sequence[When]) -> None:
         if first.year < last.year:
             earlier, later = (f"population_{when.label}.tif" for when in (first, last))
             change = blend([(written(run, later), 1), (written(run, earlier), -1)])
-            run.write(
-                f"change_{first.year}_{last.label}.tif", {"change": change}, units=PEOPLE, earlier=earlier, later=later
-            )
+            tags = homes_tags(run.folder / later) | {"minus": earlier}
+            run.write(f"change_{first.year}_{last.label}.tif", {"change": change}, units=PEOPLE, **tags)
 
 
 def _basis(run: Run, series: Series, when: When, allocation: Allocation) -> dict[str, Any]:

@@ -144,8 +144,8 @@ def units_of(band: Band) -> str:
     """The unit that a band or its file states, if any."""
     number = 1 if band.layout else band.number  # All the bands of a NetCDF variable have its unit.
     with _named(band.path), _open(band.path) as dataset:
-        own = dataset.units[number - 1] or dataset.tags(number).get("units")
-        return own or dataset.tags().get("units", "")
+        tags = {key.casefold(): value for key, value in (dataset.tags() | dataset.tags(number)).items()}
+        return dataset.units[number - 1] or tags.get("units") or tags.get("unit", "")
 
 
 @contextmanager

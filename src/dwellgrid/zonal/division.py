@@ -21,6 +21,8 @@ from dwellgrid.zones.coverage import Coverage
 
 # Shares that differ by less than this are equal. It is far above the rounding error of coverage.
 ROUNDING = 1e-9
+# A piece of up to this share of a cell is a sliver, as rounded coordinates leave along a border.
+SLIVER = 0.01
 
 
 class Gaps(IntEnum):
@@ -30,7 +32,7 @@ class Gaps(IntEnum):
     """
 
     NONE = 0
-    COAST = 1  # Those that border on nodata, which is then the sea.
+    COAST = 1  # Those between a polygon's hinterland and nodata, which is then the sea.
     ALL = 2  # The polygons tile the map. Ground under two is then a sliver, whose people they share.
 
 
@@ -39,6 +41,7 @@ class Surroundings(NamedTuple):
 
     enclosed: np.ndarray  # No inhabited cell beside it lies outside the polygons.
     coastal: np.ndarray  # It borders on nodata within the raster, and no homes say where the land is.
+    backed: np.ndarray  # The polygons cover the whole of a known cell beside it.
     open_ended: np.ndarray  # The raster ends there, and its gap lies between no two polygons.
 
 
@@ -93,7 +96,7 @@ class Division:
         tile = self.coverage.tile
         nowhere = np.zeros(len(self.parts.cell), bool)
         if not ((self.taken > 0) & (self.taken < 1)).any():
-            return Surroundings(nowhere, nowhere, nowhere)
+            return Surroundings(nowhere, nowhere, nowhere, nowhere)
         rimmed = tile.padded(1)
         rows, cols = np.divmod(self.parts.cell, tile.width)
         steps = (np.arange(3)[:, None] * rimmed.width + np.arange(3)).reshape(-1, 1)
@@ -104,14 +107,16 @@ class Division:
         on_raster = on_raster.take(around)
 
         inhabited = (np.nan_to_num(values) != 0).any(axis=0)
-        untouched = self.polygons.zoning.coverage(rimmed).spread().take(around) == 0
-        enclosed = ~(inhabited & untouched).any(axis=0)
+        covered = self.polygons.zoning.coverage(rimmed).spread().take(around)
+        enclosed = ~(inhabited & (covered == 0)).any(axis=0)
+        nodata = np.isnan(values).all(axis=0)
+        backed = (~nodata & (covered > 1 - ROUNDING)).any(axis=0)
         coastal = nowhere
         if self.source.homes is None:
-            coastal = (np.isnan(values).all(axis=0) & on_raster).any(axis=0)
+            coastal = (nodata & on_raster).any(axis=0)
         between_polygons = np.bincount(self.pieces.part, minlength=len(nowhere)) > 1
         open_ended = ~on_raster.all(axis=0) & ~between_polygons
-        return Surroundings(enclosed, coastal, open_ended)
+        return Surroundings(enclosed, coastal, backed, open_ended)
 
     def gains(self, gaps: Gaps) -> np.ndarray:
         """What the polygons' shares of each part are multiplied by, to close gaps and share slivers."""
@@ -119,10 +124,10 @@ class Division:
         gains = np.ones(len(taken))
         if gaps == Gaps.NONE:
             return gains
-        enclosed, coastal, open_ended = self.surroundings
+        enclosed, coastal, backed, open_ended = self.surroundings
         closed = enclosed & (taken > 0) & (taken < 1)
         if gaps == Gaps.COAST:
-            closed &= coastal & ~open_ended
+            closed &= coastal & backed & ~open_ended
         else:
             closed |= taken > 1
         gains[closed] = 1 / taken[closed]
@@ -151,13 +156,17 @@ class Division:
         return sums
 
     def known_areas(self) -> np.ndarray:
-        """Give the ground, in cells, on which each polygon's people are known, by (polygon, band)."""
+        """Give the ground, in cells, on which each polygon's people are known, with and without its slivers.
+
+        It is by (with or without, polygon, map's band).
+        """
         polygons = len(self.coverage.zones)
         row = np.searchsorted(self.coverage.zones, self.pieces.polygon)
         piece_cells = self.parts.cell[self.pieces.part]
-        areas = np.empty((polygons, len(self.known)))
+        areas = np.empty((2, polygons, len(self.known)))
         for band, known in enumerate(self.known):
             in_whole_cells = self.coverage.aggregate((known & ~self.cut).astype(np.float32))
-            in_pieces = np.bincount(row, self.pieces.area * known.take(piece_cells), polygons)
-            areas[:, band] = in_whole_cells + in_pieces
+            piece_areas = self.pieces.area * known.take(piece_cells)
+            areas[0, :, band] = in_whole_cells + np.bincount(row, piece_areas, polygons)
+            areas[1, :, band] = in_whole_cells + np.bincount(row, piece_areas * (piece_areas > SLIVER), polygons)
         return areas

@@ -2,30 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import product
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from dwellgrid.errors import InputError
+from dwellgrid.errors import InputError, listed
 from dwellgrid.grid import Grid
 from dwellgrid.layers.field import Field, blend
-from dwellgrid.layers.raster import as_tiles, mosaic, open_bands
+from dwellgrid.layers.raster import aligned, as_tiles, mosaic, open_bands
 from dwellgrid.layers.undeclared import undeclared_notes
 from dwellgrid.read.download import localised
 from dwellgrid.read.files import RASTER_SUFFIXES, expand, short_name
 from dwellgrid.read.rasters import Band, band_names, tags_of, units_of
 from dwellgrid.recipe.spill import spill
-from dwellgrid.when import When
+from dwellgrid.zonal.arrays import ORIGINS_KEY, as_bands
 from dwellgrid.zonal.homes import Homes, PeopleMap
 from dwellgrid.zonal.quantity import PEOPLE, SUM, quantity_of
 from dwellgrid.zonal.stored import StoredHomes, read_homes
-
-# The key, in the `encoding` of a result's cube, of the `StoredHomes` of each date. Selecting from an
-# xarray keeps its encoding, and arithmetic, after which the homes may not hold, drops it.
-HOMES_KEY = "homes"
-_AXES = ("x", "y", "lon", "lat", "longitude", "latitude")
 
 
 @dataclass(frozen=True)
@@ -37,6 +29,7 @@ class MapBand:
     field: Field
     homes: StoredHomes | None
     files: list[Band]
+    minus: "MapBand | None" = None  # For a change: the earlier map. `homes` are then the later map's.
 
 
 @dataclass(frozen=True)
@@ -46,7 +39,6 @@ class OpenRaster:
     path: str
     tags: dict[str, str]
     bands: list[MapBand]
-    folder: Path | None  # Where the files that belong to it would lie.
 
     @property
     def grid(self) -> Grid:
@@ -59,26 +51,39 @@ class OpenRaster:
     @property
     def homes_notes(self) -> list[str]:
         """Say if one of our maps has to be summed like anyone else's."""
-        if "land" not in self.tags or all(band.homes and band.homes.rates is not None for band in self.bands):
+        ours = "recipe_hash" in self.tags and "kind" not in self.tags and self.bands[0].quantity == PEOPLE
+        with_rates = all(band.homes and band.homes.rates is not None for band in self.bands)
+        with_earlier = "minus" not in self.tags or all(band.minus for band in self.bands)
+        if not ours or (with_rates and with_earlier):
             return []
         consequence = "so a cell that census zones share is divided by area, and their sums are not the census"
-        if "shares" not in self.tags:
-            return [f"This map does not say whose people a cell holds, {consequence}. Make it again to mend that."]
-        return [f"This map's own {self.tags['land']} and {self.tags['shares']} are not both beside it, {consequence}."]
+        if "shares" in self.tags:
+            files = listed(self.tags[tag] for tag in ("land", "shares", "minus") if tag in self.tags)
+            return [f"This map's own files ({files}) are not all beside it, {consequence}."]
+        if ORIGINS_KEY in self.tags:
+            return [f"This copy of a map has lost its zones, {consequence}. Sum the run's own file instead."]
+        if "minus" in self.tags:  # It is the difference of a published raster, which never had zones.
+            return []
+        return [f"This map does not say whose people a cell holds, {consequence}. Make it again to mend that."]
 
 
 def open_raster(raster: Any, scratch: Path, band: int | str | None = None) -> OpenRaster:
     """Open a path, glob, zip, URL or xarray: one `band` of it, or by default all."""
     if isinstance(raster, str | Path):
         return open_files([localised(str(raster), scratch)], band)
-    array, dates = _with_one_dimension_of_bands(raster)
-    encoding = getattr(raster, "encoding", {})
-    folder = Path(encoding["source"]).parent if "source" in encoding else None
-    opened = open_files([str(spill(array, scratch, "raster"))], band, folder)
-    if HOMES_KEY not in encoding:
+    array, origins = as_bands(raster)
+    source = getattr(raster, "encoding", {}).get("source")
+    folder = None if source is None else Path(source).parent
+    path = str(spill(array, scratch, "raster" if source is None else Path(source).stem))
+    opened = open_files([path], band, folder)
+    if not origins:
         return opened
-    by_name = dict(zip(band_names(opened.path), dates, strict=True))
-    bands = [replace(each, homes=_homes_at(encoding[HOMES_KEY], by_name[each.name])) for each in opened.bands]
+    by_name = dict(zip(band_names(path), origins, strict=True))
+    bands = []
+    for each in opened.bands:
+        if origin := by_name[each.name]:
+            each = replace(each, homes=origin.homes, minus=_earlier_map(origin.minus, opened.tags))
+        bands.append(each)
     return replace(opened, bands=bands)
 
 
@@ -88,16 +93,18 @@ def open_files(paths: Sequence[str], band: int | str | None = None, folder: Path
     tags = tags_of(first)
     names = band_names(first)
     folder = None if others else folder or Path(first).parent
+    minus = _earlier_map(folder / Path(tags["minus"]).name, tags) if folder and "minus" in tags else None
     bands = []
     for chosen in range(1, len(names) + 1) if band is None else [band]:
         tiles = open_bands(paths, chosen)
         name = chosen if isinstance(chosen, str) else names[chosen - 1]
         quantity = quantity_of(first, name, units_of(tiles[0]), tags)
-        # A lone band that has lost its name on the way through a GIS is still the population.
-        stored_name = "population" if name == "1" else name
+        # A lone band that has lost its name on the way through a GIS is still the population, and a change has
+        # the homes of its later population.
+        stored_name = "population" if name in ("1", "change") else name
         homes = None if folder is None else read_homes(folder, tags, stored_name)
-        bands.append(MapBand(name, quantity, mosaic(tiles, "amount"), homes, as_tiles(tiles, "amount")))
-    return OpenRaster(paths[0], tags, bands, folder)
+        bands.append(MapBand(name, quantity, mosaic(tiles, "amount"), homes, as_tiles(tiles, "amount"), minus))
+    return OpenRaster(paths[0], tags, bands)
 
 
 def people_map(bands: Sequence[MapBand]) -> PeopleMap:
@@ -121,58 +128,22 @@ def one_map_of_people(opened: OpenRaster) -> PeopleMap:
     return people_map(opened.bands)
 
 
-def ends_of_change(opened: OpenRaster) -> tuple[MapBand, MapBand] | None:
-    """Give the earlier and the later map of one of our maps of change, if they lie beside it.
+def terms_of(band: MapBand) -> list[tuple[MapBand, int]]:
+    """Give the maps whose sums make up a band's, each with its sign.
 
-    The zones that share a cell may have changed in opposite ways, which its one figure cannot tell.
+    The zones that share a cell may have changed in opposite ways, which the one figure of a change cannot tell. So a
+    change is summed as the later map less the earlier. Both are known only where it is, and add up to it.
     """
-    if opened.folder is None or not {"earlier", "later"} <= opened.tags.keys():
+    if band.minus is None:
+        return [(band, 1)]
+    earlier = aligned(band.minus.field, band.field.grid)
+    later_band = replace(band, field=blend([(earlier, 1), (band.field, 1)]))
+    earlier_band = replace(band.minus, field=blend([(earlier, 1), (band.field, 0)]))
+    return [(later_band, 1), (earlier_band, -1)]
+
+
+def _earlier_map(path: Path | None, tags: dict[str, str]) -> MapBand | None:
+    """Open the map that a change was taken from, if it is still there."""
+    if path is None or not path.is_file() or tags_of(str(path)).get("recipe_hash") != tags.get("recipe_hash"):
         return None
-    ends = []
-    for tag in ("earlier", "later"):
-        path = opened.folder / Path(opened.tags[tag]).name
-        if not path.is_file():
-            return None
-        end = open_files([str(path)])
-        if end.grid != opened.grid or end.tags.get("recipe_hash") != opened.tags.get("recipe_hash"):
-            return None
-        ends.append(end.bands[0])
-    earlier, later = ends
-    # Both are taken from the change itself, so that they are known where it is and add up to it.
-    change = opened.bands[0].field
-    earlier_field = blend([(later.field, 1), (change, -1)])
-    later_field = blend([(later.field, 1), (change, 0)])
-    return replace(earlier, field=earlier_field), replace(later, field=later_field)
-
-
-def _with_one_dimension_of_bands(array: Any) -> tuple[Any, list[dict[str, Any]]]:
-    """Make bands of an xarray's years, scenarios and the like, named for their labels.
-
-    Gives the array, and the labels of each band by dimension.
-    """
-    if not hasattr(array, "stack") or not hasattr(array, "coords") or hasattr(array, "data_vars"):
-        return array, [{}]
-    fixed = {
-        name: array[name].item() for name in ("year", "scenario") if name in array.coords and array[name].size == 1
-    }
-    others = [dim for dim in array.dims if dim not in _AXES and array.sizes[dim] > 1]
-    labels = [dict(zip(others, each, strict=True)) for each in product(*(array[dim].values for dim in others))]
-    numbered = others == ["band"] and array["band"].dtype.kind in "iu"
-    if others and not numbered:
-        names = tuple("_".join(map(_label_text, each.values())) for each in labels)
-        array = array.stack(all_bands=others, create_index=False).assign_attrs(long_name=names)
-    return array, [fixed | each for each in labels]
-
-
-def _label_text(label: Any) -> str:
-    return str(np.datetime_as_string(label, "auto") if isinstance(label, np.datetime64) else label)
-
-
-def _homes_at(by_date: dict[When, StoredHomes], labels: dict[str, Any]) -> StoredHomes | None:
-    """A cube repeats the years that have no scenario under each of its scenarios."""
-    fitting = [
-        homes
-        for when, homes in by_date.items()
-        if labels.get("year", when.year) == when.year and when.scenario in (None, labels.get("scenario", when.scenario))
-    ]
-    return fitting[0] if len(fitting) == 1 else None
+    return open_files([str(path)]).bands[0]

@@ -9,12 +9,15 @@ import shapely
 from dwellgrid.grid import Tile
 from dwellgrid.kernels.intersect import shared_areas
 from dwellgrid.kernels.overlap import Rings
+from dwellgrid.read.shapes import repair
 from dwellgrid.zonal.homes import NO_HOME, Homes
 from dwellgrid.zones.coverage import Zoning
 
-# Two drawings are of one polygon if their corners agree to this share of a cell, or of the polygon's
-# width if that is less. It allows for coordinates that were rounded to centimetres.
-_SAME_WITHIN = 1e-3
+# Two drawings are of one polygon if their outlines agree to this share of a cell, or of the polygon's width if that
+# is less. It allows for rounded coordinates, and for long edges that bend in another projection.
+_SAME_WITHIN = 0.02
+# Corners that agree to this share of that tolerance are the same corners.
+_SAME_CORNERS = 0.01
 # Corners are compared along this slanting direction, which no regular pattern of them lines up with.
 _SLANT = 0.618034
 
@@ -94,11 +97,24 @@ def _matching_homes(zoning: Zoning, homes: Zoning) -> np.ndarray:
     for polygon, candidate in zip(polygons[alike], candidates[alike], strict=True):
         one = _corners(zoning.rings, polygon)
         other = _corners(homes.rings, candidate)
-        if len(one) == len(other) and np.abs(one - other).max() <= 2 * tolerance[polygon]:
+        within = tolerance[polygon]
+        same_corners = len(one) == len(other) and np.abs(one - other).max() <= _SAME_CORNERS * within
+        if same_corners or _same_outline(zoning.shapes[polygon], homes.shapes[candidate], within):
             home[polygon] = candidate
             matches[polygon] += 1
     claims = np.bincount(home[home != NO_HOME], minlength=len(homes))
     return np.where((matches == 1) & (claims[home] == 1), home, NO_HOME)
+
+
+def _same_outline(one: shapely.Geometry, other: shapely.Geometry, within: float) -> bool:
+    """Whether each polygon's corners lie on the other's outline, and they differ by no more than that."""
+    for shape, partner in ((one, other), (other, one)):
+        outline = shapely.boundary(partner)
+        shapely.prepare(outline)
+        if not shapely.dwithin(outline, shapely.points(shapely.get_coordinates(shape)), within).all():
+            return False
+    one, other = repair(np.array([one, other]))
+    return bool(shapely.area(shapely.symmetric_difference(one, other)) <= within * shapely.length(one))
 
 
 def _corners(rings: Rings, polygon: int) -> np.ndarray:

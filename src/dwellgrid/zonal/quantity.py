@@ -11,15 +11,16 @@ PEOPLE_PER_CELL = "people per cell"
 # The column of a raster that can be added up, but holds something that we have no name for.
 SUM = "sum"
 
-_PEOPLE = re.compile(r"people|person|popul|inhabit|resident|(?<![a-z])(pop|ppp)(?![a-z])")
+_PEOPLE = re.compile(r"people|person|popul|inhabit|residents?\b|(?<![a-z])(pop|ppp)(?![a-z])")
 _COUNTS = re.compile(r"1|-|none|unitless|dimensionless|counts?|number")
 _PER_AREA = re.compile(r"(per|/) ?(sq|km|m\b|m\^?[2²]|ha\b|hectare|acre|mi)|(km|m|ha)\^?-[12]|density")
-_LEVELS = re.compile(r"([kc]?m|met(er|re)s?|ft|feet|deg(ree)?s?|%|percent|share|fraction)(?![\w^²³])")
+_LEVELS = re.compile(r"([kc]?m|met(er|re)s?|ft|feet|deg(ree)?s?|%|percent|share|fraction)(?![\w^*²³])")
 _AMOUNTS = {
-    "volume_m3": re.compile(r"m\^?[3³]|cubic met"),
-    "area_m2": re.compile(r"m\^?[2²]|square met"),
+    "volume_m3": re.compile(r"m(\^|\*\*)?[3³]|cubic met"),
+    "area_m2": re.compile(r"m(\^|\*\*)?[2²]|square met"),
     "urban_cells": re.compile(r"1 on urban land"),
 }
+_UNIT_IN_NAME = re.compile(r"_(m[23]?)$")  # As in a band called volume_m3.
 # Names of files and bands are weak evidence, so they only keep a sum from being called people.
 _NAMED_FOR_BUILDINGS = re.compile(r"volume|height|footprint|elevation|built_[hsv](?![a-z])")
 
@@ -32,6 +33,8 @@ def quantity_of(path: str, band: str, units: str, tags: Mapping[str, str]) -> st
     """
     name = Path(path).name
     plain_units = units.strip().casefold()
+    if not plain_units and (suffix := _UNIT_IN_NAME.search(band.casefold())):
+        plain_units = suffix[1]
     if reason := _reason_for_no_sum(plain_units, tags):
         raise InputError(
             f"The cells of {name} cannot be added up, as it holds {reason}. Give a raster of people a cell, such as "

@@ -91,6 +91,11 @@ def read_homes(folder: Path, tags: Mapping[str, str], band: str) -> StoredHomes 
     return StoredHomes(land.read_bytes(), land.name, _read_rates(folder, tags, band))
 
 
+def homes_tags(raster: Path) -> dict[str, str]:
+    """The tags that lead a raster to its homes, for another that is to share them."""
+    return {tag: value for tag, value in tags_of(str(raster)).items() if tag in ("land", "shares", "shares_digest")}
+
+
 def read_homes_of_maps(paths: Mapping[When, Path]) -> dict[When, StoredHomes]:
     """Give the homes of those maps of people that have them. A land file that they share is held once."""
     found = {}

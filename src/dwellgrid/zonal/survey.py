@@ -8,7 +8,7 @@ import shapely
 
 from dwellgrid.grid import Tile
 from dwellgrid.tiles import Engine
-from dwellgrid.zonal.division import Division, Gaps
+from dwellgrid.zonal.division import SLIVER, Division, Gaps
 from dwellgrid.zonal.homes import PeopleMap
 from dwellgrid.zonal.polygons import Polygons
 from dwellgrid.zones.coverage import Zoning
@@ -21,8 +21,8 @@ _MOST_IN_SLIVERS = 0.05
 _MOST_ON_KNOWN_LAND = 0.005
 # Polygons with more of their area on nodata do not follow the map's coast.
 _MOST_AT_SEA = 0.02
-# This much of a cell, or of a person, is what rounding leaves where two borders coincide.
-_A_TRACE = 1e-4
+# Polygons that leave more of their cells' people in coastal gaps are plots near a coast, and not its drawing.
+_MOST_IN_COASTAL_GAPS = 1 / 3
 
 
 class Evidence(NamedTuple):
@@ -42,7 +42,7 @@ class Evidence(NamedTuple):
         people = np.abs(division.people).sum(axis=0)
         part_people = np.abs(division.part_people).sum(axis=0)
         taken = division.taken
-        enclosed, coastal, open_ended = division.surroundings
+        enclosed, coastal, _, open_ended = division.surroundings
         in_gaps = part_people * (1 - taken).clip(0) * (taken > 0) * enclosed
         return cls(
             people=people.sum(dtype=float),
@@ -76,7 +76,8 @@ class Evidence(NamedTuple):
         ends_at_coast = follows_coast and self.in_coastal_gaps > self.in_edge_gaps
         # With no coast in sight, one polygon that touches every cell shows only a tight crop.
         fills_raster = few_cropped and len(polygons) > 1
-        if few_missed and few_overlaps and few_gaps and (ends_at_coast or fills_raster):
+        few_at_sea = self.in_coastal_gaps <= _MOST_IN_COASTAL_GAPS * self.people
+        if few_missed and few_overlaps and few_gaps and few_at_sea and (ends_at_coast or fills_raster):
             return Gaps.ALL
         return Gaps.COAST if follows_coast else Gaps.NONE
 
@@ -87,6 +88,7 @@ class Survey:
 
     sums: np.ndarray  # (choice of `Gaps`, polygon, map's band)
     known_area: np.ndarray  # (polygon, map's band), in cells.
+    solid_area: np.ndarray  # The same without slivers.
     area: np.ndarray  # Of each polygon, in cells, on the raster or beyond it.
     total: np.ndarray  # Of each band, in the tiles that were read.
     negative: float  # The sum of the cells below zero, in the same tiles.
@@ -95,8 +97,7 @@ class Survey:
     @property
     def unknown(self) -> np.ndarray:
         """Mark the polygons of which the map says nothing, by (polygon, map's band)."""
-        no_ground = self.known_area <= _A_TRACE * np.minimum(self.area, 1)[:, None]
-        return no_ground & (np.abs(self.sums[self.gaps]) <= _A_TRACE)
+        return (self.solid_area == 0) & (self.known_area <= SLIVER * self.area[:, None])
 
     @property
     def people(self) -> np.ndarray:
@@ -107,7 +108,7 @@ class Survey:
 class _TileSurvey(NamedTuple):
     polygons: np.ndarray
     sums: np.ndarray
-    known_area: np.ndarray
+    known_areas: np.ndarray
     total: np.ndarray
     negative: float
     evidence: Evidence
@@ -127,7 +128,7 @@ def survey(engine: Engine, source: PeopleMap, polygons: Polygons, everywhere: bo
         return _TileSurvey(
             polygons=division.coverage.zones,
             sums=division.sums(),
-            known_area=division.known_areas(),
+            known_areas=division.known_areas(),
             total=people.sum(axis=(1, 2), dtype=float),
             negative=people[people < 0].sum(dtype=float),
             evidence=Evidence() if all_homes else Evidence.of(division),
@@ -135,23 +136,24 @@ def survey(engine: Engine, source: PeopleMap, polygons: Polygons, everywhere: bo
 
     tiles = engine.tiles(source.grid) if everywhere else polygons.zoning.tiles(engine)
     sums = np.zeros((len(Gaps), len(polygons), len(source.bands)))
-    known_area = np.zeros(sums.shape[1:])
+    known_areas = np.zeros((2, *sums.shape[1:]))
     total = np.zeros(len(source.bands))
     negative = 0.0
     evidence = Evidence()
     for found in engine.map(survey_tile, tiles, "Summing"):
         sums[:, found.polygons] += found.sums
-        known_area[found.polygons] += found.known_area
+        known_areas[:, found.polygons] += found.known_areas
         total += found.total
         negative += found.negative
         evidence = evidence.plus(found.evidence)
 
+    known_area, solid_area = known_areas
     area = shapely.area(polygons.zoning.shapes)
     if all_homes:
-        return Survey(sums, known_area, area, total, negative, Gaps.NONE)
+        return Survey(sums, known_area, solid_area, area, total, negative, Gaps.NONE)
     if tiles and not everywhere:
         evidence = _with_people_elsewhere(engine, source, polygons, tiles, evidence)
-    return Survey(sums, known_area, area, total, negative, evidence.gaps(polygons))
+    return Survey(sums, known_area, solid_area, area, total, negative, evidence.gaps(polygons))
 
 
 def _with_people_elsewhere(

@@ -15,7 +15,7 @@ from dwellgrid.read.files import short_name
 from dwellgrid.tiles import Engine
 from dwellgrid.zonal.banding import NO_DATA, Banding
 from dwellgrid.zonal.exposure import Exposure
-from dwellgrid.zonal.opening import OpenRaster, ends_of_change, people_map
+from dwellgrid.zonal.opening import OpenRaster, people_map, terms_of
 from dwellgrid.zones.coverage import Zoning
 
 EVERYWHERE = "(all)"
@@ -38,8 +38,8 @@ class Sums:
     @classmethod
     def of(cls, engine: Engine, raster: OpenRaster, zoning: Zoning, banding: Banding | None, bounds: Bounds) -> Self:
         """`bounds` gives the `low` and `high` of a map of one band, if it has them."""
-        ends = ends_of_change(raster)
-        bands = ends or raster.bands
+        terms = [(column, *term) for column, band in enumerate(raster.bands) for term in terms_of(band)]
+        bands = [band for _, band, _ in terms]
         by_land = defaultdict(list)
         for position, band in enumerate(bands):
             by_land[band.homes and band.homes.land_name].append(position)
@@ -51,9 +51,10 @@ class Sums:
             found |= {position: (exposure, band) for band, position in enumerate(positions)}
 
         codes = sorted({code for exposure in exposures for code in exposure.codes})
-        sums = [_of_band(*found[position], codes) for position in range(len(bands))]
-        if ends:
-            sums = [sums[1] - sums[0]]
+        by_column: dict[int, pd.DataFrame] = {}
+        for position, (column, _, sign) in enumerate(terms):
+            by_column[column] = by_column.get(column, 0) + sign * _of_band(*found[position], codes)
+        sums = list(by_column.values())
         columns = dict(zip(_column_names(raster), sums, strict=True))
         if len(bands) == 1 and (low_and_high := bounds(exposures[0])):
             for name, values in zip(("low", "high"), low_and_high, strict=True):
@@ -113,8 +114,10 @@ class Sums:
 def _of_band(exposure: Exposure, band: int, codes: Sequence[float]) -> pd.DataFrame:
     twice = np.zeros(len(exposure.codes)) if exposure.twice is None else exposure.twice[:, band]
     rows = np.vstack([exposure.people[..., band], -twice])
+    unknown = np.flatnonzero(exposure.survey.unknown[:, band])
+    rows[-2] += rows[unknown].sum(axis=0)  # Whoever lives on their slivers is outside the zones.
     sums = pd.DataFrame(rows, columns=exposure.codes).reindex(columns=codes, fill_value=0.0)
-    sums.iloc[np.flatnonzero(exposure.survey.unknown[:, band])] = np.nan
+    sums.iloc[unknown] = np.nan
     return sums
 
 
