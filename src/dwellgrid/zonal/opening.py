@@ -92,7 +92,7 @@ def open_files(paths: Sequence[str], band: int | str | None = None, folder: Path
     first, *others = expand(paths, RASTER_SUFFIXES)
     tags = tags_of(first)
     names = band_names(first)
-    folder = None if others else folder or Path(first).parent
+    folder = None if others else folder or Path(first).resolve().parent
     minus = _earlier_map(folder / Path(tags["minus"]).name, tags) if folder and "minus" in tags else None
     bands = []
     for chosen in range(1, len(names) + 1) if band is None else [band]:
