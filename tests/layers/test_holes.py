@@ -101,3 +101,18 @@ def test_a_raster_of_a_river_alone_is_no_hole(tmp_path):
     river = np.full((80, 80), np.nan, "float32")
     river[:, 10:13] = 1
     assert not warnings_of(tmp_path, river, made.square_sums(built(), 8), kind="class")
+
+
+@pytest.mark.parametrize("hole", [np.s_[:, 45:], np.s_[:, 65:], np.s_[10:30, 10:30]])
+def test_a_strip_or_a_small_rectangle_is_a_hole_unless_the_counts_show_it_empty(tmp_path, hole):
+    values = built() * np.linspace(1, 20, 80, dtype="float32")[:, None]
+    shapes = [made.box(row, col, 20, 40) for row in range(0, 80, 20) for col in (0, 40)]
+
+    def people():
+        return np.nansum(values.reshape(4, 20, 2, 40), axis=(1, 3)).ravel()
+
+    everyone = people()
+    values[hole] = np.nan
+    assert not warnings_of(tmp_path, values, people(), shapes)
+    with pytest.raises(InputError, match="hole of nodata"):
+        warnings_of(tmp_path, values, everyone, shapes)

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter
 
 import dwellgrid
+from dwellgrid.errors import InputError
 from tests import made
 
 ROWS, COLS = np.indices((48, 48))
@@ -107,3 +108,37 @@ def test_nodata_on_which_the_counts_show_people_is_land(tmp_path):
 def test_one_zone_is_not_crowded_into_the_little_that_a_raster_knows(tmp_path):
     layers = {"depth": layer(tmp_path, "depth", np.where(COLS < 5, lights_of(), np.nan))}
     assert mapped(tmp_path, layers, None, [made.box(0, 0, 48, 48)], [48 * 48]) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_towns_that_a_soil_map_leaves_out_keep_their_people(tmp_path, seed):
+    truth = lights_of(seed)
+    inland = (abs(ROWS - 24) < 20) & (abs(COLS - 24) < 20)
+    towns = inland & (truth > np.quantile(truth[inland], 0.9))
+    layers = {"soil": layer(tmp_path, "soil", np.where(towns, np.nan, lights_of(9)))}
+    assert mapped(tmp_path, layers, truth, tile_size=20)[towns].sum() > 0.3 * truth[towns].sum()
+
+
+def test_a_lake_that_the_counts_show_empty_gets_nobody(tmp_path):
+    lake = np.hypot(ROWS - 24, COLS - 24) < 7
+    layers = {"height": layer(tmp_path, "height", np.where(lake, np.nan, lights_of()))}
+    assert mapped(tmp_path, layers, 10.0 * ~lake)[lake].sum() == 0
+
+
+@pytest.mark.parametrize("kind", ["amount", "level", "glow"])
+def test_coarse_pixels_and_glow_do_not_people_the_sea(tmp_path, kind):
+    truth = lights_of() * ~SEA
+    coarse = made.square_sums(truth, 8).reshape(6, 6).astype("float32")
+    other = {"raster": made.raster(tmp_path / "coarse.tif", coarse, 800.0), "kind": kind}
+    if kind == "glow":
+        other = layer(tmp_path, "glow", gaussian_filter(truth, 2))
+    layers = {"height": layer(tmp_path, "height", np.where(SEA, np.nan, ROWS)), "other": other}
+    assert mapped(tmp_path, layers, truth)[SEA].sum() == 0
+
+
+def test_nodata_that_may_be_sea_or_a_town_at_the_edge_is_refused_until_the_recipe_says(tmp_path):
+    truth = np.where(SEA, 50.0, 10.0)
+    layers = {"height": layer(tmp_path, "height", np.where(SEA, np.nan, lights_of()))}
+    with pytest.raises(InputError, match=r"'height'.*`fill`.*known\(height\)"):
+        mapped(tmp_path, layers, truth)
+    assert mapped(tmp_path, layers, truth, mask="known(height)")[SEA].sum() == 0

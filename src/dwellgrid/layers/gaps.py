@@ -65,7 +65,8 @@ def _holes(
     def find_holes() -> dict[str, np.ndarray]:
         return people_in_holes(pixels, zero_is_nodata, counts, probes, stack.engine)._asdict()
 
-    holes = Holes(**stack.cache.arrays(key_of(pixels.key, counts.zoning.key, counts.count, "holes"), find_holes))
+    key = key_of(pixels.key, counts.zoning.key, counts.count, "holes and strips")
+    holes = Holes(**stack.cache.arrays(key, find_holes))
     if holes.people.any():
         too_many = holes.unexplained.sum() > MOST_MISSED * counts.count.sum()
         yield _verdict(f"{layer} has a hole of nodata over", counts, holes.people, too_many)

@@ -3,6 +3,8 @@
 A zone is *blank* if no pixel in it is known. A raster is *sparse* if it stores "nothing here" as nodata.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +14,7 @@ from scipy.sparse.csgraph import connected_components
 
 from dwellgrid.grid import Grid, Tile
 from dwellgrid.layers.field import Field
+from dwellgrid.layers.occupancy import Evidence, Occupancy
 from dwellgrid.layers.raster import shares_on
 from dwellgrid.layers.regrid import warps_between
 from dwellgrid.tiles import Engine
@@ -36,7 +39,9 @@ _MOST_ON_ISLANDS = 0.05
 _MOST_IN_SPARSE = 0.02
 
 _SEEDS = 16  # The unknown points from which a rectangle is looked for.
-_LEAST_SIDE = 32  # No coast or void has a square corner with two straight sides of so many pixels.
+_LEAST_SIDE = 32  # No coast or void runs straight along the pixels for so many of them.
+_LEAST_ENCLOSED = 16  # Nor is any lake a rectangle with four sides of so many.
+_MOST_IN_STRIP = 2 / 3  # Of all people. Levels or classes that leave out more are of a river, or the like.
 _SHARP = 0.9  # The share of the pixels along those sides that must be known.
 _LEAST_IN_RECTANGLE = 0.01  # Of all people, by area. The steps of a coarse coast hold fewer.
 
@@ -52,7 +57,7 @@ class Probes(NamedTuple):
         return Probes(self.zone[kept], self.rows[kept], self.cols[kept])
 
     def share(self, marked: np.ndarray, zones: int) -> np.ndarray:
-        """The share of each zone's points that are marked."""
+        """The share of each zone's points that are marked, or their mean value."""
         return np.bincount(self.zone, marked, zones) / np.bincount(self.zone, minlength=zones).clip(1)
 
 
@@ -87,9 +92,24 @@ def people_in_holes(pixels: Field, zero_is_nodata: bool, counts: Placed, probes:
     holes = nobody
     if (unseen := unknown_share == 1).any():
         holes = _in_blank_zones(pixels, counts, unseen, sparse, engine)
-    in_rectangle = _in_rectangle(pixels, points, unknown, people)
+
+    def occupancy(inside: np.ndarray) -> Occupancy:
+        evidence = _evidence(counts, probes, values)
+        return evidence.occupancy(evidence.area * probes.share(inside, zones))
+
+    in_rectangle = _in_rectangle(pixels, points, unknown, people, occupancy)
     cut = np.bincount(probes.zone, people * in_rectangle, zones)
     return Holes(np.maximum(holes.people, cut), np.maximum(holes.unexplained, cut))
+
+
+def _evidence(counts: Placed, probes: Probes, values: np.ndarray) -> Evidence:
+    """Estimate each zone's centre, known area and sum from the values at its points."""
+    zoning = counts.zoning
+    zones = len(zoning)
+    area = np.bincount(zoning.labels, shapely.area(zoning.shapes), zones)
+    centre = np.column_stack([probes.share(probes.rows, zones), probes.share(probes.cols, zones)])
+    known_area = area * probes.share(~np.isnan(values), zones)
+    return Evidence(counts.count, centre, area, known_area, area * probes.share(np.nan_to_num(values), zones))
 
 
 def _pixels_under(probes: Probes, source: Grid, grid: Grid) -> np.ndarray:
@@ -189,21 +209,30 @@ def _patches(zoning: Zoning, blank: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     return patch_cells[patch], ~np.isin(patch, patch[zone[~inner]])
 
 
-def _in_rectangle(pixels: Field, points: np.ndarray, unknown: np.ndarray, people: np.ndarray) -> np.ndarray:
+def _in_rectangle(
+    pixels: Field,
+    points: np.ndarray,
+    unknown: np.ndarray,
+    people: np.ndarray,
+    occupancy: Callable[[np.ndarray], Occupancy],
+) -> np.ndarray:
     """Mark the unknown points in a large rectangle of nodata, which may cut through zones and leave none blank."""
     marked = np.zeros(len(points), bool)
     least = _LEAST_IN_RECTANGLE * people.sum()
     if people[unknown].sum() <= least:
         return marked
-    window = _around(points).padded(_LEAST_SIDE) & pixels.grid.whole
+    may_be_strip = pixels.kind == "amount" or bool(people[unknown].sum() <= _MOST_IN_STRIP * people.sum())
+    zones_window = _around(points)
+    window = zones_window.padded(_LEAST_SIDE) & pixels.grid.whole
     for row, col in points[unknown][_evenly(people[unknown], _SEEDS)].tolist():
         top, height = _unknown_run(pixels.read(Tile(window.row, col, window.height, 1)), row - window.row)
         left, width = _unknown_run(pixels.read(Tile(row, window.col, 1, window.width)), col - window.col)
         hole = Tile(window.row + top, window.col + left, height, width)
         offsets = points - (hole.row, hole.col)
         inside = ((offsets >= 0) & (offsets < hole.shape)).all(axis=1)
-        large = min(hole.shape) >= _LEAST_SIDE and people[inside].sum() > least
-        if large and unknown[inside].all() and _has_square_corner(pixels, hole):
+        if people[inside].sum() <= least or not unknown[inside].all() or marked[inside].all():
+            continue
+        if _is_missing_tile(pixels, hole, zones_window, may_be_strip, partial(occupancy, inside)):
             marked |= inside
     return marked
 
@@ -215,8 +244,13 @@ def _unknown_run(line: np.ndarray, at: int) -> tuple[int, int]:
     return start, int(known[known > at].min(initial=line.size)) - start
 
 
-def _has_square_corner(pixels: Field, hole: Tile) -> bool:
-    """Whether two sides that meet are sharp: unknown all along their inside, and known along their outside."""
+def _is_missing_tile(
+    pixels: Field, hole: Tile, zones_window: Tile, may_be_strip: bool, occupancy: Callable[[], Occupancy]
+) -> bool:
+    """Judge a rectangle by its sharp sides, unknown all along their inside and known along their outside.
+
+    The less its shape proves, the more the counts must.
+    """
     row, col, height, width = hole
 
     def sharp(inside: Tile, outside: Tile) -> bool:
@@ -226,4 +260,16 @@ def _has_square_corner(pixels: Field, hole: Tile) -> bool:
     south = Tile(row + height - 1, col, 1, width), Tile(row + height, col, 1, width)
     west = Tile(row, col, height, 1), Tile(row, col - 1, height, 1)
     east = Tile(row, col + width - 1, height, 1), Tile(row, col + width, height, 1)
-    return (sharp(*north) or sharp(*south)) and (sharp(*west) or sharp(*east))
+    across = sharp(*north) + sharp(*south)
+    down = sharp(*west) + sharp(*east)
+    if across and down and min(hole.shape) >= _LEAST_SIDE:
+        return True
+    if across + down == 4 and min(hole.shape) >= _LEAST_ENCLOSED:
+        return not occupancy().seems_empty
+    straight = (across and width >= _LEAST_SIDE) or (down and height >= _LEAST_SIDE)
+    if not straight or not may_be_strip:
+        return False
+    told = occupancy()
+    if min((hole & zones_window).shape) >= _LEAST_SIDE:
+        return not told.seems_empty
+    return told.by_values and told.surely_peopled
