@@ -186,3 +186,15 @@ def test_a_square_in_a_zip_is_placed_by_its_coordinates(tmp_path, order):
     with zipfile.ZipFile(tmp_path / "v.zip", "w") as archive:
         archive.write(path, "v.nc")
     np.testing.assert_array_equal(whole(f"/vsizip/{tmp_path}/v.zip/v.nc"), RAMP[:, :3])
+
+
+@pytest.mark.parametrize("typed", [True, False])
+def test_a_range_of_whole_numbers_is_in_the_units_of_its_type(tmp_path, monkeypatch, typed):
+    if not typed:  # As in NetCDF-4.
+        monkeypatch.setattr("dwellgrid.read.netcdf.range_types", lambda dataset: [])
+    for limits, known in ((np.float32([100, 104]), range(9)), (np.int16([1, 9]), range(1, 10))):
+        (folder := tmp_path / limits.dtype.name).mkdir()
+        values = whole(
+            saved(dataset(RAMP.astype("int16"), scale_factor=0.5, add_offset=100.0, valid_range=limits), folder)
+        )
+        assert sorted(values[~np.isnan(values)]) == [100 + stored / 2 for stored in known]

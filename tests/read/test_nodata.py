@@ -130,3 +130,47 @@ def test_seven_digit_classes_get_columns_of_their_own(tmp_path):
     recipe["layers"] = {"use": {"raster": made.raster(tmp_path / "use.tif", codes), "kind": "class"}}
     summary = dwellgrid.map_population(recipe, out=tmp_path / "out", report=False).summary
     assert summary["models"][0]["covariates"] == ["use=1100101", "use=1100102"]
+
+
+def percentages(dtype, *codes):
+    values = np.tile(np.arange(101), (20, 1)).astype(dtype)
+    values[: len(codes)] = np.array(codes, dtype)[:, None]
+    return values
+
+
+@pytest.mark.parametrize(
+    ("dtype", "codes"),
+    [
+        *(("float32", [code]) for code in (1e15, 9.999e20, 1e35, 99999.9, -9.99e8, -9.99e33, -1e34, -9999.99)),
+        *(("int32", [code]) for code in (65536, 32768, 256, -32766, -7654321)),
+        *(("uint8", [200, 255]), ("uint8", [200]), ("float64", [1234567.8, 255])),
+    ],
+)
+def test_codes_of_any_form_far_above_percentages_are_unknown_for_any_tiles(tmp_path, dtype, codes):
+    values = percentages(dtype, *codes)
+    band = open_band(made.raster(tmp_path / "v.tif", values))
+    for size in (2, 200):
+        read = by_tiles(band, size)
+        assert np.isnan(read[: len(codes)]).all() and (read[len(codes) :] == values[len(codes) :]).all()
+
+
+@pytest.mark.parametrize(
+    ("dtype", "value", "pixels"), [("int32", 253, 101), ("int32", 54321, 101), ("int32", 7654321, 3)]
+)
+def test_a_great_value_of_no_usual_form_is_kept(tmp_path, dtype, value, pixels):
+    values = percentages(dtype)
+    values[0, :pixels] = value
+    assert (by_tiles(open_band(made.raster(tmp_path / "v.tif", values)), 50) == values).all()
+
+
+@pytest.mark.parametrize(
+    ("dtype", "code", "real"),
+    [
+        *(("int16", code, True) for code in (127, 251, 253, 255, 999)),
+        *(("uint8", 254, True), ("uint8", 255, False), ("int16", 32767, False), ("float32", 65535, False)),
+    ],
+)
+def test_a_class_is_real_unless_it_is_plainly_a_code(tmp_path, dtype, code, real):
+    classes = np.tile(np.array([11, 21, 31, code], dtype), (30, 1))
+    read = mosaic(open_bands([made.raster(tmp_path / "v.tif", classes)]), "class").read()
+    np.testing.assert_array_equal(read[0], [11, 21, 31, code if real else np.nan])

@@ -132,9 +132,12 @@ def require_tiles(bands: Sequence[Band]) -> None:
 
 
 def as_tiles(bands: Sequence[Band], kind: Kind) -> list[Band]:
-    """Tell each band of its kind and of the other tiles, both of which bear on what is a code for no data."""
+    """Tell each band of its kind and of the other tiles, both of which bear on what is a code for no data.
+
+    A band keeps the kind that it was told first, as levels do that are then sorted into classes.
+    """
     peers = tuple(bands[:: -(-len(bands) // _PEERS)]) if len(bands) > 1 else ()
-    return [replace(band, summed=kind == "amount", peers=peers) for band in bands]
+    return [replace(band, kind=band.kind or kind, peers=peers) for band in bands]
 
 
 def mosaic(bands: Sequence[Band], kind: Kind) -> Field:

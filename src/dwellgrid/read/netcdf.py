@@ -297,17 +297,29 @@ def _is_last(axis: Axis, dataset: rasterio.DatasetReader, file: str) -> bool | N
 
 
 def _classic_dimensions(file: str, variable: str) -> tuple[str, ...]:
-    """The names of a variable's dimensions, if the file is on disk and in the classic format, which SciPy reads."""
+    return _classic_header(file, variable)[0]
+
+
+def range_types(dataset: rasterio.DatasetReader) -> list[np.dtype]:
+    """The types of a variable's `valid_` attributes. GDAL does not give them, so a NetCDF-4 file has none here."""
+    return _classic_header(dataset.files[0], dataset.tags(1).get("NETCDF_VARNAME", ""))[1] if dataset.files else []
+
+
+def _classic_header(file: str, variable: str) -> tuple[tuple[str, ...], list[np.dtype]]:
+    """A variable's dimensions and the types of its range, if the file is on disk and in the classic format."""
     from scipy.io import netcdf_file
 
     try:
         with Path(file).open("rb") as opened:
             if opened.read(4) not in (b"CDF\x01", b"CDF\x02"):
-                return ()
+                return (), []
         with netcdf_file(file, mmap=True) as classic:
-            return tuple(classic.variables[variable].dimensions)
+            names = ("valid_range", "valid_min", "valid_max")
+            limits = [getattr(classic.variables[variable], name, None) for name in names]
+            types = [np.asarray(limit).dtype for limit in limits if limit is not None]
+            return tuple(classic.variables[variable].dimensions), types
     except (OSError, ValueError, KeyError):
-        return ()
+        return (), []
 
 
 def _unknown_order(x: Axis, y: Axis, file: str) -> InputError:

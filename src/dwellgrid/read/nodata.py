@@ -13,12 +13,22 @@ from dwellgrid.grid import Tile
 _CERTAIN_UNSIGNED = {"uint16": [65535], "uint32": [4294967295]}
 _CERTAIN_SIGNED = [-9999, -32767, -32768, -99999, -2147483648]
 
-# These are codes only where they stand apart. They outlive a change of type, so each is looked for in every type.
-_TYPE_LIMITS = [127, 255, 2**15 - 1, 2**16 - 1, 2**31 - 1, 2**31, 2**32 - 1, 2**32, 2**63 - 1, 2**64 - 1]
-_NEGATIVE_LIMITS = [-127, -128, -32767, -32768, -(2**31) + 1, -(2**31), -(2**63) + 2, -(2**63)]
-_FLAGS = [*range(251, 255), *range(32761, 32767), *range(65531, 65535)]  # For water, cloud and so on, as in MODIS.
-_NINES = [*(10**digits - 1 for digits in range(3, 10)), 999.9, 9999.9, 1e20, 1e30]
-_SUSPECTS = [*_TYPE_LIMITS, *_NEGATIVE_LIMITS, *_FLAGS, *_NINES, *(-code for code in _NINES), -99, -99.9, -8888, -9998]
+# The usual codes, which count only where they stand apart. They outlive a change of type, so each is looked for in
+# every type. The few numbers below a limit are flags for water, cloud and so on, as in MODIS.
+_LIMITS = [sign * (2**bits - below) for sign in (1, -1) for bits in (15, 16, 31, 32, 63, 64) for below in range(8)]
+_RUNS_OF_NINES = [
+    float(f"0.{'9' * nines}e{digits}")
+    for nines in range(3, 10)
+    for digits in range(3, 36)
+    if digits <= nines or digits >= 9  # So 999.9 and 9.99e8 are among them, and the everyday 9990 is not.
+]
+_POWERS_OF_TEN = [float(f"1e{power}") for power in range(9, 36)]
+_DECIMAL = [sign * code for sign in (1, -1) for code in (*_RUNS_OF_NINES, *_POWERS_OF_TEN)]
+_SUSPECTS = [*_LIMITS, *_DECIMAL, 255, 256, -128, -99, -99.9, -99.99, -8888, -9998]
+# These are everyday numbers in any wider type.
+_BYTE_SUSPECTS = {"uint8": [251, 252, 253, 254], "int8": [127, -127]}
+_GREYS = [127, 128]  # A mask of 0 and 255 may have a third tone.
+_LONGEST_CLASS = 1e15  # No classification has codes of so many digits.
 
 _SMALL = 1000  # A lone pixel may well hold a code below this by chance, and a mask may be drawn with one.
 _CLOSE = 0.05  # Values within this share of a code run up to it.
@@ -40,10 +50,33 @@ def certain_codes(dtype: np.dtype, declares_nodata: bool) -> list[int]:
 @cache
 def suspect_codes(dtype: np.dtype) -> np.ndarray:
     """The usual codes that a type can hold, as it holds them."""
+    codes = [*_SUSPECTS, *_BYTE_SUSPECTS.get(dtype.name, [])]
     if dtype.kind == "f":
-        return np.unique(np.array(_SUSPECTS, np.float64).astype(dtype))
+        return np.unique(np.array(codes, np.float64).astype(dtype))
     limits = np.iinfo(dtype)
-    return np.array([code for code in _SUSPECTS if isinstance(code, int) and limits.min <= code <= limits.max], dtype)
+    return np.unique(
+        np.array([int(code) for code in codes if not code % 1 and limits.min <= code <= limits.max], dtype)
+    )
+
+
+def is_suspect(values: np.ndarray) -> np.ndarray:
+    """Mark the usual codes. Only the values of a code's size are looked up, which most are not."""
+    codes = suspect_codes(values.dtype)
+    marked = values >= codes[codes > 0][0]
+    if codes[0] < 0:
+        marked |= values <= codes[codes < 0][-1]
+    large = values[marked]
+    marked[marked] = codes.take(np.searchsorted(codes, large), mode="clip") == large
+    return marked
+
+
+def may_be_class(code: float, dtype: np.dtype) -> bool:
+    """Whether a usual code may as well name a class, as 253 and 999 may, however far from the other classes it is."""
+    return 0 < code < _LONGEST_CLASS and not _is_limit(code, dtype) and code not in _LIMITS
+
+
+def _is_limit(code: float, dtype: np.dtype) -> bool:
+    return dtype.kind != "f" and code in (np.iinfo(dtype).min, np.iinfo(dtype).max)
 
 
 def outermost_codes(values: np.ndarray) -> list[float]:
@@ -55,7 +88,7 @@ def outermost_codes(values: np.ndarray) -> list[float]:
     codes = suspect_codes(values.dtype)
     if not values.size or (values.max() not in codes[codes > 0] and values.min() not in codes[codes < 0]):
         return []
-    is_code = np.isin(values, codes)
+    is_code = is_suspect(values)
     ordinary = values[~is_code]
     present = np.unique(values[is_code])
     return present[(present > ordinary.max(initial=0)) | (present < ordinary.min(initial=0))].tolist()
@@ -68,15 +101,16 @@ class Evidence:
     count: int = 0
     upper_count: int = 0  # The pixels with ordinary values that are over half way from zero to the code.
     nearest: tuple[float, ...] = ()  # The greatest distinct magnitudes among those, rising.
-    varied: bool = False  # Whether any ordinary value is not zero.
+    varied: bool = False  # Whether any ordinary value is neither zero nor a mask's grey.
 
     @classmethod
     def of(cls, values: np.ndarray, code: float) -> "Evidence":
-        ordinary = values[~np.isin(values, suspect_codes(values.dtype))]
+        ordinary = values[~is_suspect(values)]
         upper = ordinary[ordinary > code / 2] if code > 0 else ordinary[ordinary < code / 2]
         nearest = np.unique(np.abs(upper.astype(np.float64)))[-_NEAREST:]
         count = int(np.count_nonzero(values == code))
-        return cls(count, upper.size, tuple(nearest.tolist()), bool(ordinary.any()))
+        varied = not np.isin(ordinary, [0, *_GREYS]).all()
+        return cls(count, upper.size, tuple(nearest.tolist()), varied)
 
     @classmethod
     def joined(cls, parts: Iterable["Evidence"]) -> "Evidence":
@@ -94,8 +128,7 @@ class Evidence:
         return 0 < code < _SMALL and not self.varied
 
     def stands_apart(self, code: float, dtype: np.dtype) -> bool:
-        at_limit = dtype.kind != "f" and code in (np.iinfo(dtype).min, np.iinfo(dtype).max)
-        if self.may_be_mask(code) or (self.count < 2 and abs(code) < _SMALL and not at_limit):
+        if self.may_be_mask(code) or (self.count < 2 and abs(code) < _SMALL and not _is_limit(code, dtype)):
             return False
         if not self.nearest:
             return True

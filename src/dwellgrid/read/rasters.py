@@ -2,6 +2,7 @@
 
 import threading
 import warnings
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -27,7 +28,8 @@ from dwellgrid.read.files import (
     unreadable,
 )
 from dwellgrid.read.netcdf import Layout, as_stored, auxiliary_names, layout_of
-from dwellgrid.read.nodata import MOST_SAMPLED, Evidence, certain_codes, outermost_codes, sample_of
+from dwellgrid.read.nodata import MOST_SAMPLED, Evidence, certain_codes, may_be_class, outermost_codes, sample_of
+from dwellgrid.read.strays import may_hold_strays, strays_in, tally
 from dwellgrid.read.units import require_grid_units
 from dwellgrid.tiles import tiles_over
 
@@ -53,8 +55,8 @@ class Band:
     """A value that stands for no data, besides any that the file declares."""
     finds_codes: bool = True
     """Whether to look for nodata codes that nobody has declared."""
-    summed: bool = False
-    """Whether its values will be added up, which those of a mask cannot be."""
+    kind: Literal["amount", "level", "class"] | None = None
+    """What its values are, once that is known. A mask is no amount, and distance means nothing among classes."""
     classes: tuple[float, ...] = ()
     """The codes that the user asks for by name, which are therefore real."""
     peers: tuple["Band", ...] = field(default=(), repr=False, compare=False)
@@ -281,25 +283,49 @@ def _undeclared(band: Band, tile: Tile, stored: np.ndarray, missing: np.ndarray)
             continue
         low, high = known.min(), known.max()
         certain = [code for code in certain_codes(stored.dtype, bool(band.encoding.codes)) if low <= code <= high]
-        for code in {*certain, *outermost_codes(known)}.difference(band.classes):
-            if code in certain or _is_code(band, block, code):
+        strays = _strays(band, block) if band.kind != "class" and may_hold_strays(known) else ()
+        for code in {*certain, *strays, *outermost_codes(_without(known, strays))}.difference(band.classes):
+            if code in certain or code in strays or _is_code(band, block, code):
                 found[part] |= (stored[part] == code) & ~missing[part]
     return found
 
 
-def _is_code(band: Band, block: Tile, code: float) -> bool:
-    """Judge by pixels that are fixed to the file, so that the verdict is the same whichever tile asks."""
-    pixels = replace(band, classes=(), summed=False)  # Every use of the band shares its evidence.
-    evidence = _evidence(pixels, band.grid.whole, code)
+def _without(values: np.ndarray, codes: tuple[float, ...]) -> np.ndarray:
+    return values[~np.isin(values, codes)] if codes else values
+
+
+def _witnesses(band: Band, block: Tile) -> list[tuple[Band, Tile, int]]:
+    """The windows that judge a block, each with the most pixels to read of it.
+
+    They are fixed to the file, so that the verdict is the same whichever tile asks.
+    """
+    pixels = replace(band, classes=(), kind=None)  # Every use of the band shares its evidence.
+    witnesses = [(pixels, band.grid.whole, MOST_SAMPLED)]
     if band.grid.whole.size > MOST_SAMPLED:
         around = block.padded(_BLOCK_MARGIN) & band.grid.whole
-        evidence = Evidence.joined([evidence, _evidence(pixels, around, code, around.size)])
+        witnesses.append((pixels, around, around.size))
+    return witnesses
+
+
+def _strays(band: Band, block: Tile) -> tuple[float, ...]:
+    tallies = [_tally(*witness) for witness in _witnesses(band, block)]
+    # The sample may hold a block's pixels again, so the greater of the counts is taken, and not their sum.
+    return strays_in(tallies[0] | tallies[-1], np.dtype(band.encoding.dtype))
+
+
+def _is_code(band: Band, block: Tile, code: float) -> bool:
+    dtype = np.dtype(band.encoding.dtype)
+    if band.kind == "class" and may_be_class(code, dtype):
+        return False
+    witnesses = _witnesses(band, block)
+    evidence = Evidence.joined(_evidence(*witness, code) for witness in witnesses)
+    if evidence.nearest and band.kind != "class" and (strays := _strays(band, block)):  # One code may hide another.
+        evidence = Evidence.joined(_evidence(*witness, code, strays) for witness in witnesses)
     for peer in band.peers:
         if evidence.may_be_mask(code):
-            evidence = Evidence.joined([evidence, _evidence(peer, peer.grid.whole, code)])
-    dtype = np.dtype(band.encoding.dtype)
+            evidence = Evidence.joined([evidence, _evidence(peer, peer.grid.whole, MOST_SAMPLED, code)])
     fills_a_byte = code == 255 or (code, dtype) == (127, np.int8)
-    if band.summed and fills_a_byte and evidence.may_be_mask(code):
+    if band.kind == "amount" and fills_a_byte and evidence.may_be_mask(code):
         raise InputError(
             f"{band.path} holds nothing but 0 and {code:g}, which may be a mask or a code for no data, and would be "
             f"added up. If it is no data, set `nodata = {code:g}` or declare it in the file. "
@@ -309,6 +335,16 @@ def _is_code(band: Band, block: Tile, code: float) -> bool:
 
 
 @lru_cache(4096)
-def _evidence(band: Band, window: Tile, code: float, most_pixels: int = MOST_SAMPLED) -> Evidence:
-    patches = (_read(band, patch) for patch in sample_of(window, most_pixels))
-    return Evidence.joined(Evidence.of(stored[~missing], code) for stored, missing in patches)
+def _evidence(band: Band, window: Tile, most_pixels: int, code: float, strays: tuple[float, ...] = ()) -> Evidence:
+    return Evidence.joined(Evidence.of(_without(known, strays), code) for known in _sampled(band, window, most_pixels))
+
+
+@lru_cache(512)
+def _tally(band: Band, window: Tile, most_pixels: int) -> Counter[float]:
+    return tally(np.concatenate(list(_sampled(band, window, most_pixels))))
+
+
+def _sampled(band: Band, window: Tile, most_pixels: int) -> Iterator[np.ndarray]:
+    for patch in sample_of(window, most_pixels):
+        stored, missing = _read(band, patch)
+        yield stored[~missing]
