@@ -16,11 +16,12 @@ _CERTAIN_SIGNED = [-9999, -32767, -32768, -99999, -2147483648]
 # The usual codes, which count only where they stand apart. They outlive a change of type, so each is looked for in
 # every type. The few numbers below a limit are flags for water, cloud and so on, as in MODIS.
 _LIMITS = [sign * (2**bits - below) for sign in (1, -1) for bits in (15, 16, 31, 32, 63, 64) for below in range(8)]
+# Runs such as 999, 9999.99 and 9.99e8. Float32 would round more than seven nines up to an everyday 1,000 or 10,000.
 _RUNS_OF_NINES = [
     float(f"0.{'9' * nines}e{digits}")
     for nines in range(3, 10)
     for digits in range(3, 36)
-    if digits <= nines or digits >= 9  # So 999.9 and 9.99e8 are among them, and the everyday 9990 is not.
+    if digits == nines or digits < nines <= 7 or digits >= 9
 ]
 _POWERS_OF_TEN = [float(f"1e{power}") for power in range(9, 36)]
 _DECIMAL = [sign * code for sign in (1, -1) for code in (*_RUNS_OF_NINES, *_POWERS_OF_TEN)]

@@ -320,6 +320,8 @@ def _is_code(band: Band, block: Tile, code: float) -> bool:
     witnesses = _witnesses(band, block)
     evidence = Evidence.joined(_evidence(*witness, code) for witness in witnesses)
     if evidence.nearest and band.kind != "class" and (strays := _strays(band, block)):  # One code may hide another.
+        if code in strays:
+            return True
         evidence = Evidence.joined(_evidence(*witness, code, strays) for witness in witnesses)
     for peer in band.peers:
         if evidence.may_be_mask(code):

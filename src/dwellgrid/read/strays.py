@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from dwellgrid.read.nodata import is_suspect
+from dwellgrid.read.nodata import is_suspect, suspect_codes
 
 _FAR = 1000  # Even the largest town of a desert does not lead the next by this factor.
 _REPEATS = 20  # A stray of any size marks ground, where a freak measurement has a pixel or a few.
@@ -16,9 +16,10 @@ _FILLS = (253, 254, 255)
 
 
 def may_hold_strays(values: np.ndarray) -> bool:
-    """A quick test, which every window with a stray passes, and few others do."""
+    """A quick test, which every window with a stray that is no usual code passes, and few others do."""
     if values.dtype == np.uint8:
-        return bool(values.max() >= _FIRST_FLAG and not ((values > _PERCENT) & (values < _FIRST_FLAG)).any())
+        high = values[(values > _PERCENT) & (values < suspect_codes(values.dtype)[0])]
+        return bool(high.size and high.min() >= _FIRST_FLAG)
     return _far_value(values) is not None
 
 
