@@ -10,7 +10,7 @@ from dwellgrid.layers.undeclared import undeclared_notes
 from dwellgrid.layers.vector.proximity import FARTHEST_M
 from dwellgrid.layers.vector.reading import Reading
 from dwellgrid.recipe.expression import Expression
-from dwellgrid.recipe.layers import FileDistanceSpec, Gridded, Sourced, Vector
+from dwellgrid.recipe.layers import FileDistanceSpec, Gridded, RasterSpec, Sourced, Vector
 from dwellgrid.recipe.schema import Recipe
 from dwellgrid.when import When
 
@@ -33,7 +33,9 @@ def _probe_rasters(spec: Gridded, stack: Stack, when: When) -> None:
         band.read(Tile(band.grid.height - 1, band.grid.width - 1, 1, 1))  # What a cut download lacks.
     if spec.paths(when) == spec.paths(When(when.year)):  # Or else they are the files of several scenarios.
         require_tiles(bands)
-        for note in undeclared_notes(as_tiles(bands, "class"), stack.grid):
+        for note in undeclared_notes(
+            as_tiles(bands, spec.kind if isinstance(spec, RasterSpec) else "class"), stack.grid
+        ):
             stack.note(note)
 
 

@@ -94,7 +94,9 @@ def totals(
         paths = {name: _local(value, name, Path(scratch)) for name, value in given.items() if value is not None}
         paths["raster"] = opened.path
         target = None if out is None else _target(Path(out), list(paths.values()))
-        by_files = as_tiles(open_bands([paths["by"]], band), "class") if "by" in paths else []
+        by_files = (
+            as_tiles(open_bands([paths["by"]], band), "class" if edges is None else "level") if "by" in paths else []
+        )
         banding = Banding.of(by_files, edges) if by_files else None
         if zones is None:
             polygons = gpd.GeoSeries([], crs=opened.grid.crs)
