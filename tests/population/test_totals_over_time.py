@@ -172,3 +172,33 @@ def test_groups_that_the_census_lacks_share_the_rest(tmp_path):
     bands = mapped(town([2030], [totals], census), tmp_path)[When(2030)]
     np.testing.assert_allclose(made.square_sums(bands["old"], 2), 500, rtol=1e-5)
     np.testing.assert_allclose(made.square_sums(bands["children"], 2), (PEOPLE - 500) / 3, rtol=1e-5)
+
+
+@pytest.mark.parametrize("figures", [{2010: 17_500, 2030: 18_500}, {2010: 14e3, 2030: 22e3}, {2000: 22e3, 2050: 4e4}])
+def test_totals_around_the_census_year_are_judged_by_the_figure_that_they_imply(tmp_path, figures):
+    year = max(figures)
+    implied = np.interp(2020, list(figures), list(figures.values()))
+    expected = PEOPLE.sum() * figures[year] / implied
+    assert sums(town([year], [table(figures)]), tmp_path)[When(year)] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("figures", [{2025: 23e3, 2030: 24e3}, {2050: 6e4, 2100: 6e4}, {2000: 2e4, 2010: 21e3}])
+def test_a_jump_that_the_totals_own_growth_belies_is_refused(tmp_path, figures):
+    for totals in [table(figures)], [{"year": year, "count": count} for year, count in figures.items()]:
+        with pytest.raises(InputError, match="`anchor = true`"):
+            mapped(town([max(figures)], totals), tmp_path)
+
+
+@pytest.mark.parametrize(
+    "figures",
+    [
+        {2025: 17e3, 2030: 28e3},  # A boom that goes on.
+        {2010: 9e3, 2030: 2e5},  # A boom after the census.
+        {1950: 100, 1970: 150},  # A village before its boom.
+        {1940: 25e3, 1950: 29e3},  # A city before its decline.
+        {1950: 4e3, 2100: 4.5e3},  # A rise and a fall.
+    ],
+)
+def test_totals_whose_own_growth_fits_the_census_stand(tmp_path, figures):
+    year = max(figures)
+    assert sums(town([year], [table(figures)]), tmp_path)[When(year)] == pytest.approx(figures[year])

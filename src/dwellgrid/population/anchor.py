@@ -7,13 +7,12 @@ import numpy as np
 
 from dwellgrid.errors import listed
 from dwellgrid.population.ground import SharedGround
-from dwellgrid.population.pace import SAME_YEAR, beyond_growth, times
+from dwellgrid.population.pace import CLOSE, SAME_YEAR, beyond_growth, telling_years, times
 from dwellgrid.when import bracket
 from dwellgrid.zones.counts import Base, Counts
 
 _FAR_REACH = 10  # Zones with this many times the census's area have more people for their size, not for their growth.
 _UNKEPT_LEEWAY = 5  # A census that is not kept need not agree with the totals, though it is still of their place.
-_NOTED_GAP = 0.1  # Estimates for a census year are usually within this share of the census.
 
 Path = dict[int, Counts]
 """The totals of one scenario and of the past, by year."""
@@ -60,6 +59,8 @@ class _Judge:
             if self._too_far(joined, census) and self._continues(path, joined, census):
                 return self._anchored_unasked(totals, joined, census)
         census = _nearest(self.censuses, totals.when.year)
+        if not reached and self._too_far(joined, census) and self._continues(path, joined, census):
+            return self._refused(totals, joined, census)
         return self._refused(totals, path, census) if self._too_far(path, census) else totals
 
     def _reached(self, path: Path) -> dict[int, Counts]:
@@ -97,8 +98,8 @@ class _Judge:
     def _too_far(self, path: Path, census: Counts) -> bool:
         """Whether the totals that are nearest to a census in time cannot be of the same place, in the same unit."""
         year = census.when.year
-        ratios = {date: self._ratio(path[date], census) for date, _ in bracket(year, path)}
-        if min(ratios.values()) > SAME_YEAR:
+        ratios = {date: self._ratio(path[date], census) for date in telling_years(year, path)}
+        if min(ratios[date] for date, _ in bracket(year, path)) > SAME_YEAR:
             ground = self._ground(_nearest(path, year), census)
             if ground and ground.reach > _FAR_REACH:
                 return True
@@ -114,7 +115,7 @@ class _Judge:
         if year not in path or totals.geometry is not None:
             return totals
         gap = self._ratio(path[year], census) - 1
-        if abs(gap) <= _NOTED_GAP:
+        if abs(gap) <= CLOSE:
             return totals
         remark = (
             f"The [[totals]] of {year} differ from the census by {gap:+.0%}, so the maps jump by as much. "
