@@ -84,3 +84,15 @@ def test_codes_and_heights_are_not_grown_as_volume(city, made, message):
     layers = {"other": {"raster": write(city.folder / "other.tif", made(city.base_m3)), "kind": "amount"}}
     with pytest.raises(InputError, match=message):
         city.grow(layers=layers, volume="other", demand=pd.DataFrame({"year": [2030], "area_km2": 9}))
+
+
+@pytest.mark.parametrize(
+    ("near", "exclude"), [({"distance": "lake"}, "near < 1"), ({"focal": "lake", "window": 5}, "near > 0.5")]
+)
+def test_nothing_is_built_where_the_raster_behind_an_exclusion_is_unknown(city, near, exclude):
+    unknown = (np.random.default_rng(0).random(SHAPE) < 0.2) & (city.base_m3 == 0)
+    write(city.folder / "lake.tif", np.where(unknown, np.nan, city.lake))
+    result = city.grow(layers={"near": near}, exclude=exclude)
+    volume_m3 = read(result.folder / "volume_2030_a.tif")
+    assert not volume_m3[unknown].any()
+    assert volume_m3[city.base_m3 == 0].any()

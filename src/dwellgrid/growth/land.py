@@ -13,7 +13,7 @@ from dwellgrid.grid import Tile
 from dwellgrid.growth.figures import WHOLE_GRID
 from dwellgrid.growth.nearby import REACH, nearby
 from dwellgrid.growth.sites import Sites, gather
-from dwellgrid.growth.stored import as_stored
+from dwellgrid.growth.stored import as_stored, with_hidden_gaps
 from dwellgrid.layers.derived import evaluated
 from dwellgrid.layers.distance import distance_to
 from dwellgrid.layers.field import Field
@@ -137,7 +137,20 @@ class Land:
     def exclusion(self) -> Field:
         """The value of `exclude`, which is unknown wherever the layers that it reads leave it open."""
         exclude = self.section.exclude
-        return evaluated(exclude, self.as_stored, When(self.section.start), "level") if exclude else self._constant(0)
+        if exclude is None:
+            return self._constant(0)
+        start = When(self.section.start)
+        value = evaluated(exclude, self.as_stored, start, "level")
+        hidden = [self.as_stored.field(name, start) for name in with_hidden_gaps(self.stack, exclude.names)]
+        if not hidden:
+            return value
+
+        def compute(tile: Tile) -> np.ndarray:
+            excluded = value.read(tile)
+            unknown = np.any([np.isnan(layer.read(tile)) for layer in hidden], axis=0)
+            return np.where(unknown & (excluded == 0), np.nan, excluded)
+
+        return Field(key_of(value.key, [layer.key for layer in hidden]), self.stack.grid, "level", compute)
 
     def barred(self, year: int) -> Field:
         """1 where nothing may be built: on excluded land, and where exclusion, urban land or volume is unknown."""

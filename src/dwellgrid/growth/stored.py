@@ -6,7 +6,7 @@ import rasterio
 
 from dwellgrid.layers.raster import bands_of
 from dwellgrid.layers.stack import Stack
-from dwellgrid.recipe.layers import RasterSpec
+from dwellgrid.recipe.layers import ClassCoverSpec, FormulaSpec, RasterSpec
 from dwellgrid.when import When, bracket
 
 
@@ -23,6 +23,20 @@ def as_stored(stack: Stack, names: Iterable[str], year: int) -> Stack:
     other = stack.rebound({})
     other.specs = stack.specs | unknown
     return other
+
+
+def with_hidden_gaps(stack: Stack, names: Iterable[str]) -> list[str]:
+    """The layers behind some others that come from rasters, and whose nodata would not show in those others.
+
+    A `distance` or a `focal` has a value even on a cell of which nothing is known. A formula deals with that itself.
+    """
+    specs = [stack.spec(name) for name in stack.lineage(names)]
+    parents = [parent for spec in specs if not isinstance(spec, FormulaSpec) for parent in spec.parents]
+    return [
+        parent
+        for parent in dict.fromkeys(parents)
+        if any(isinstance(stack.spec(name), RasterSpec | ClassCoverSpec) for name in stack.lineage([parent]))
+    ]
 
 
 def _stores_zero_as_nodata(stack: Stack, name: str, year: int) -> bool:
