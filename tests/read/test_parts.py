@@ -48,12 +48,14 @@ def test_a_register_may_call_its_own_ids_building_id(tmp_path):
     assert buildings(tmp_path, tmp_path / "in/*.parquet") == 3
 
 
-@pytest.mark.parametrize("suffix", ["parquet", "gpkg"])
+@pytest.mark.filterwarnings("ignore:Column names longer", "ignore:Normalized/laundered")
+@pytest.mark.parametrize("suffix", ["parquet", "gpkg", "shp"])
 @pytest.mark.parametrize(
     "columns",
     [
         {"type": ["building", None, "building_part"]},
         {"is_underground": [False, None, True]},
+        {"isUnderground": [False, False, True]},
         {"id": ["a", "b", "p"], "building_id": [None, None, "a"]},
         {"id": ["a", "b", "p"], "building_id": [None, None, "z"], "has_parts": [True, False, None]},
         {"building": ["yes", "house", None], "building:part": [None, "yes", "yes"]},
@@ -64,3 +66,11 @@ def test_a_register_may_call_its_own_ids_building_id(tmp_path):
 )
 def test_rows_that_are_parts_or_underground_add_nothing(tmp_path, columns, suffix):
     assert buildings(tmp_path, write(tmp_path / f"a.{suffix}", **columns)) == 2
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [{"building_part": ["A", "1"]}, {"id": [1, 2], "building_id": [11, 12], "version": [1, 1], "sources": ["a", "a"]}],
+)
+def test_a_register_is_not_taken_for_parts(tmp_path, columns):
+    assert buildings(tmp_path, write(tmp_path / "a.parquet", **columns)) == 2

@@ -3,20 +3,23 @@
 A part lies within its building's outline, so to count both is to count that ground twice.
 """
 
+import re
 from collections.abc import Callable, Iterable
 from pathlib import PurePath
 
 import numpy as np
 import pandas as pd
 
-from dwellgrid.read.table import Table, find_name
+from dwellgrid.read.table import Table
 
 # Overture's folders whose features repeat the ground of those in another folder of the same theme.
 _REPEATS = {"type=building_part": "type=building", "type=connector": "type=segment"}
 # Many registers call a building's own id `building_id`. Beside one of these columns it names a parent, as in Overture.
 _OVERTURE_COLUMNS = {"sources", "is_underground", "num_floors", "min_floor"}
-_PART_TAGS = ("building:part", "building_part")
-_MARKS = ("type", "is_underground", "location", "other_tags", *_PART_TAGS)
+# A register may have an `id`, `sources` and a `version` too, but only a part starts above the ground.
+_PART_COLUMNS = {"min_height", "min_floor"}
+_MARKS = ("type", "is_underground", "location", "other_tags", "building:part")
+_SHAPEFILE_NAME = 10  # A Shapefile cuts the names of its columns to this many characters.
 _YES = ("true", "t", "yes", "1", "1.0")
 _NO = ("", "no", "false")
 
@@ -32,22 +35,23 @@ def is_file_of_parts(path: str, columns: list[str], columns_of_all: Callable[[],
     """Whether a file holds Overture's building parts alone. The source's other files are opened only if need be."""
     if "type=building_part" in PurePath(path).parts:
         return True
-    if "building_id" not in columns or "has_parts" in columns or "type" in columns:
+    if not _find(columns, "building_id") or _find(columns, "has_parts") or "type" in columns:
         return False
-    if {"id", "sources", "version"} <= set(columns):
+    if {"id", "sources", "version"} <= set(columns) and _find(columns, *_PART_COLUMNS):
         return True
-    like_overture = "id" in columns and not _OVERTURE_COLUMNS.isdisjoint(columns)
-    return any("building_id" not in other and (like_overture or "has_parts" in other) for other in columns_of_all())
+    like_overture = "id" in columns and _find(columns, *_OVERTURE_COLUMNS)
+    others = (other for other in columns_of_all() if not _find(other, "building_id"))
+    return any(like_overture or _find(other, "has_parts") for other in others)
 
 
 def marking_columns(columns: list[str]) -> list[str]:
     """The columns that `standing` reads, of those that a file has."""
     wanted = list(_MARKS)
-    if any(find_name(name, columns) for name in (*_PART_TAGS, "other_tags")):
+    if _find(columns, "building:part", "other_tags"):
         wanted.append("building")
-    if "id" in columns and "building_id" in columns:
+    if "id" in columns and _find(columns, "building_id"):
         wanted += ["id", "building_id", "has_parts"]
-    return [found for name in wanted if (found := find_name(name, columns))]
+    return _find(columns, *wanted)
 
 
 def standing(table: Table) -> np.ndarray:
@@ -55,42 +59,71 @@ def standing(table: Table) -> np.ndarray:
     underground = _holds(table, "is_underground", _YES) | _holds(table, "location", ["underground"])
     underground |= _has_tag(table, '"location"=>"underground"')
     tagged_part = _has_tag(table, '"building:part"=>"(?!no")')
-    for tag in _PART_TAGS:
-        tagged_part |= ~_holds(table, tag, _NO)
+    if table.find("building") or any(":" in column for column in _find(table.columns, "building:part")):
+        tagged_part |= ~_holds(table, "building:part", _NO)
+    elif table.find("building_part"):  # Without OpenStreetMap's other marks, it may name a register's wings.
+        tagged_part |= _holds(table, "building_part", ["yes"])
     # In OpenStreetMap one outline may be both a building and its only part.
     part = (tagged_part & _holds(table, "building", _NO)) | _holds(table, "type", ["building_part"])
     return ~(underground | part | _has_parent(table))
 
 
+def _find(columns: list[str], *names: str) -> list[str]:
+    """The columns that have any of the names, however an export has spelt them or cut them short.
+
+    >>> _find(["isUnderground", "is_undergr", "is_under", "building_p"], "is_underground", "building:part")
+    ['isUnderground', 'is_undergr', 'building_p']
+    """
+    wanted = [_letters(name) for name in names]
+    found = []
+    for column in columns:
+        letters = _letters(column)
+        cut = len(column) == _SHAPEFILE_NAME and any(name.startswith(letters) for name in wanted)
+        if letters and (cut or letters in wanted):
+            found.append(column)
+    return found
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", name).casefold()
+
+
 def _words(table: Table, name: str) -> pd.Series:
-    cells = table.cells(name)
+    """Read the first spelling of a column that each row has a word in. A column that is absent is empty."""
+    words = pd.Series("", table.frame.index, "string")
+    for column in _find(table.columns, name):
+        words = words.where(words != "", _column_words(table.cells(column)))
+    return words
+
+
+def _column_words(cells: pd.Series) -> pd.Series:
     if isinstance(cells.dtype, pd.ArrowDtype):  # Lists, maps and bytes are no marks.
         return pd.Series("", cells.index)
     return cells.astype("string").fillna("").str.strip().str.lower()
 
 
 def _holds(table: Table, name: str, words: Iterable[str]) -> np.ndarray:
-    """Which rows have one of the words. A column that is absent is empty."""
-    if not table.find(name):
+    """Which rows have one of the words."""
+    if not _find(table.columns, name):
         return np.full(len(table), "" in words)
     return _words(table, name).isin(list(words)).to_numpy(bool, copy=True)
 
 
 def _has_tag(table: Table, pattern: str) -> np.ndarray:
     """Search the column in which GDAL keeps those of OpenStreetMap's tags that have no column."""
-    if not table.find("other_tags"):
+    if not _find(table.columns, "other_tags"):
         return np.zeros(len(table), bool)
     return _words(table, "other_tags").str.contains(pattern).to_numpy(bool, copy=True)
 
 
 def _has_parent(table: Table) -> np.ndarray:
     """Find the parts in a table of both of Overture's types: only they have a `building_id`, and no `has_parts`."""
-    if not {"id", "building_id"} <= set(table.columns):
+    if "id" not in table.columns or not _find(table.columns, "building_id"):
         return np.zeros(len(table), bool)
     parents = _words(table, "building_id")
     named = (parents != "").to_numpy(bool)
     ids = _words(table, "id")
     parent_is_here = parents.isin(ids[~named]).to_numpy(bool)
-    if "has_parts" not in table.columns:
+    if not _find(table.columns, "has_parts"):
         return named & parent_is_here
     return named & (parent_is_here | (_holds(table, "has_parts", [""]) & (parents != ids).to_numpy(bool)))
