@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from dwellgrid.errors import InputError, listed
-from dwellgrid.read.table import Table
+from dwellgrid.read.table import Table, find_name
 from dwellgrid.read.years import by_year, read_years
+from dwellgrid.recipe.expression import Expression
 from dwellgrid.recipe.schema import CountsBlock
 from dwellgrid.when import When
 
@@ -37,12 +38,12 @@ def dated_rows(table: Table, block: CountsBlock, scenarios: bool) -> list[Rows]:
     """Split a table of any shape by year, and by scenario if it may have them. Years with no figure are left out."""
     column = str(block.count or "value")
     filters_years = block.table_where is not None and not all(map(table.find, block.table_where.names))
-    long = by_year(table if filters_years else table.where(block.table_where), column, people=True)
+    long = by_year(table if filters_years else _filtered(table, block.table_where), column, people=True)
     if block.count is None and not long.find(column):
         raise InputError(f"{table.source}: set `count` to the column of people. It has: {listed(table.columns, 30)}.")
     if block.groups and not table.find(column) and long.find(column):
         raise InputError(f"{table.source}: `groups` need a table with a row for each year, not a column. Reshape it.")
-    long = long.where(block.table_where) if filters_years else long
+    long = _filtered(long, block.table_where) if filters_years else long
     groups = {name: long.numbers(name, people=True) for name in block.groups}
     rows = Rows(When(0), long, long.numbers(column, people=True), groups)
     if np.isnan(rows.count).all():
@@ -51,6 +52,23 @@ def dated_rows(table: Table, block: CountsBlock, scenarios: bool) -> list[Rows]:
     if not dated:
         raise InputError(f"{table.source} has no figure for {block.year}. Change `year`.")
     return sorted(dated, key=lambda part: (part.when.year, part.when.scenario or ""))
+
+
+def _filtered(table: Table, where: Expression | None) -> Table:
+    """Keep the rows that pass a filter, which knows a scenario by its short name unless it spells out the long one."""
+    if where is None or not (name := find_name("scenario", where.names)) or not table.find(name):
+        return table.where(where)
+    written = table.text(name)
+    short = {
+        long: scenario_name(long) for long in set(written) if long and _SSP.fullmatch(long) and long not in where.text
+    }
+    if not short:
+        return table.where(where)
+    scenarios = np.array([short.get(long, long) for long in written], object)
+    keep = where.holds(table.values(where, {name: scenarios}))
+    if not keep.any():
+        raise table.no_match(where)
+    return table.take(keep)
 
 
 def _split(rows: Rows, year: int | None, scenarios: bool) -> Iterator[Rows]:
