@@ -20,7 +20,15 @@ def zones(tmp_path, label, x, y, side, **keys):
 
 @pytest.mark.parametrize(
     "place",
-    [(32128, -75.2, 39.9, 0.01), (3857, 10, 45, 3), (2263, -74, 40, 0.1), (5070, -110, 35, 12), (LOCAL, -3, 51, 2)],
+    [
+        (32633, -60, -20, 3),
+        (3035, 30, -10, 2),
+        (32128, -75.2, 39.9, 0.01),
+        (3857, 10, 45, 3),
+        (2263, -74, 40, 0.1),
+        (5070, -110, 35, 12),
+        (LOCAL, -3, 51, 2),
+    ],
 )
 def test_zones_in_degrees_that_are_labelled_as_metres_are_refused(tmp_path, place):
     with pytest.raises(InputError, match=r"seems to be in degrees.*Set `crs`"):

@@ -288,3 +288,17 @@ def test_arcs_are_read_as_short_lines(tmp_path):
     pyogrio.write_arrow(table, tmp_path / "z.gpkg", geometry_name="shape", geometry_type="Unknown", crs="EPSG:32633")
     zones = read_zones(VectorSource((str(tmp_path / "z.gpkg"),)), "code")
     assert zones.geometry.area.tolist() == pytest.approx([1e6, np.pi * 81], rel=2e-3)
+
+
+def test_zones_that_are_too_crowded_to_be_in_metres_are_in_degrees(read):
+    keys = {"ids": ["a"], "shapes": [shapely.box(-70, -30, -40, 0)]}
+    with pytest.raises(InputError, match=r"seems to be in degrees.*Set `crs`"):
+        read(columns={"people": [2e8]}, **keys)
+    assert read(columns={"people": [200]}, **keys)[0].count == [200]
+
+
+@pytest.mark.parametrize("where", ["scenario == 'SSP2'", "Scenario == 'SSP2_v9_130115'", "scenario != 'SSP1'"])
+def test_a_filter_knows_a_scenario_by_either_name(read, where):
+    table = "SCENARIO,year,people\nSSP1_v9_130115,2050,10\nSSP2_v9_130115,2050,20\n"
+    (counts,) = read(table, role="totals", zones=None, id=None, year=None, table_where=where)
+    assert (counts.when, *counts.count) == (When(2050, "SSP2"), 20)

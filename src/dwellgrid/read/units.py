@@ -5,15 +5,19 @@ from functools import cache
 
 import numpy as np
 import pyproj
+import shapely
 
 from dwellgrid.errors import InputError
 from dwellgrid.grid import Bounds, Grid, globe_of, parse_crs
 
-_LEAST_SIZE = 1  # No census zone, building or useful pixel is under a metre, or a foot, across.
+_LEAST_SIZE = 1  # No building or useful pixel is under a metre, or a foot, across.
+_LEAST_ZONE = 10  # A building or a pixel may be a few metres across, but a typical zone is larger than a house.
+_MOST_DENSITY = 10  # People on a square metre. A crush holds fewer, and so does the ground under a tower block.
 _MOST_DEGREES = 10  # Few zones or pixels are this many degrees across.
 _NEARBY_DEGREES = 3  # Projections are often used this far beyond their stated area.
 _LOCAL_DEGREES = 10  # A projection that states no area is taken to be for the land this near to its origin.
 _PADDING = 1.25  # A raster in degrees may be padded past the poles to whole tiles, but not by a quarter.
+_SET_CRS = 'Set `crs` to the CRS that it is in, such as "EPSG:4326".'
 
 
 def require_grid_units(grid: Grid, name: str) -> None:
@@ -44,7 +48,19 @@ def require_not_degrees(boxes: np.ndarray, crs: str, name: str) -> None:
     # Points have no size but their spread, and one point has none at all.
     size = float(np.median(sides)) or max(east - west, north - south) or math.inf
     if _are_degrees(bounds, size, crs):
-        raise InputError(f'{_in_degrees(name, bounds, crs)} Set `crs` to the CRS that it is in, such as "EPSG:4326".')
+        raise InputError(f"{_in_degrees(name, bounds, crs)} {_SET_CRS}")
+
+
+def require_zones_not_degrees(zones: np.ndarray, crs: str, name: str, people: float = 0) -> None:
+    """Refuse polygons that could be in degrees, and in metres are too small for zones or for their people."""
+    west, south, east, north = shapely.total_bounds(zones)
+    bounds = west, south, east, north
+    if not could_be_degrees(bounds) or not globe_of(crs).crs.is_projected:
+        return
+    boxes = shapely.bounds(zones)
+    size = np.median((boxes[:, 2:] - boxes[:, :2]).max(axis=1))
+    if size < _LEAST_ZONE or people > _MOST_DENSITY * shapely.area(zones).sum():
+        raise InputError(f"{_in_degrees(name, bounds, crs)} {_SET_CRS}")
 
 
 def could_be_degrees(bounds: Bounds) -> bool:

@@ -8,6 +8,7 @@ import shapely
 
 from dwellgrid.read.features import Features
 from dwellgrid.read.table import Table
+from dwellgrid.read.units import require_zones_not_degrees
 from dwellgrid.recipe.schema import CountsBlock
 from dwellgrid.zones import faults
 from dwellgrid.zones.join import id_order
@@ -71,6 +72,10 @@ def judge_zones(
     findings: Findings,
 ) -> None:
     """Zones that are only scored against put nobody on the map, so what is wrong with them is noted, not refused."""
+    if zones.present.any():
+        people = float(np.nansum(count[zones.present]))
+        polygons = np.asarray(zones.geometry.array)
+        require_zones_not_degrees(polygons, zones.geometry.crs.srs, zones.attributes.source, people)
     remedy = 'Add them, or set `missing = "skip"` to leave those zones empty.'
     if (absent := np.isnan(count) & zones.present).any():
         findings.add(faults.uncounted(zones.labels(absent)), skip or scored_only, "They are skipped.", remedy)

@@ -11,6 +11,7 @@ from dwellgrid.errors import InputError
 from dwellgrid.read import projection
 from dwellgrid.read.features import Features
 from dwellgrid.read.table import Table
+from dwellgrid.read.units import require_zones_not_degrees
 from dwellgrid.read.vectors import VectorSource, read_stored, shaped
 
 _SAMPLES = np.array([(across, up) for across in (0.2, 0.5, 0.8) for up in (0.2, 0.5, 0.8)])
@@ -43,6 +44,7 @@ def read_polygons(source: VectorSource) -> Features:
     polygonal = (shapely.get_dimensions(geometry) == 2) & ~shapely.is_empty(geometry)
     if not polygonal.any():
         raise InputError(f"{source.name} holds no polygons, and zones must be polygons. Name a file of boundaries.")
+    require_zones_not_degrees(geometry[polygonal], crs, source.name)
     frame = pd.concat([batch.table.frame for batch in batches])
     if not frame.index.is_unique:
         frame.index = pd.RangeIndex(1, len(frame) + 1)
