@@ -11,8 +11,8 @@ import pandas as pd
 import pytest
 
 import dwellgrid
-from dwellgrid.read.download import localised
-from dwellgrid.recipe.spill import spill
+from dwellgrid.sources.download import localised
+from dwellgrid.sources.spill import spill
 from tests import made
 
 

@@ -7,7 +7,7 @@ import pytest
 from scipy import ndimage
 
 from dwellgrid.grid import Tile
-from dwellgrid.growth.nearby import RADII, REACH, nearby
+from dwellgrid.growth.sites.nearby import RADII, REACH, nearby
 from dwellgrid.jobs.grow import grow
 from dwellgrid.jobs.score_growth import score_growth
 from tests.growth.city import URBAN_M3, read, write

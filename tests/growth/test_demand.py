@@ -5,7 +5,8 @@ import pytest
 
 import dwellgrid
 from dwellgrid.errors import DwellgridError
-from dwellgrid.growth.prepare import demand_of, land_of
+from dwellgrid.growth.demand.choose import demand_of
+from dwellgrid.growth.sites.regions import land_of
 from dwellgrid.jobs.run import start
 from tests.growth.city import boxes, read
 

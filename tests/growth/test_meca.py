@@ -6,8 +6,8 @@ from scipy import ndimage
 
 from dwellgrid.errors import RecipeError
 from dwellgrid.grid import Grid, Tile
-from dwellgrid.growth import meca
-from dwellgrid.growth.network import SEResUNet, train
+from dwellgrid.growth.meca import method as meca
+from dwellgrid.growth.meca.network import SEResUNet, train
 from dwellgrid.layers.field import Field
 from tests.growth.city import URBAN_M3, City, read, write
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from rasterio.transform import from_origin
 
-from dwellgrid.growth import land
+from dwellgrid.growth.sites import land
 from tests.growth.city import URBAN_M3, City, boxes, read, write
 
 WAYS = [("auto", "volume_m3"), ("auto", "area_km2"), ("meca", "volume_m3"), ("meca", "area_km2")]

@@ -12,9 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dwellgrid.cli import main
+from dwellgrid.draft.kinds import guess_kind
 from dwellgrid.errors import AuditError, DwellgridError, OutputError
 from dwellgrid.jobs.check import check
-from dwellgrid.jobs.guess.kinds import guess_kind
 from dwellgrid.jobs.init import init
 from dwellgrid.jobs.map import map_population
 

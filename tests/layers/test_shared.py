@@ -7,9 +7,9 @@ import pytest
 
 import dwellgrid
 from dwellgrid.errors import LimitError, RecipeError
+from dwellgrid.expression.expression import Expression
 from dwellgrid.grid import Grid, Tile
 from dwellgrid.layers.field import Field
-from dwellgrid.recipe.expression import Expression
 from tests import made
 
 DEPTH = 30  # There are a billion paths through a ladder this deep.

@@ -5,7 +5,7 @@ import zipfile
 import pytest
 
 from dwellgrid.errors import InputError
-from dwellgrid.read.files import RASTER_SUFFIXES, checksum, expand, fingerprint, open_bytes
+from dwellgrid.sources.files import RASTER_SUFFIXES, checksum, expand, fingerprint, open_bytes
 
 
 def write(folder, *names):

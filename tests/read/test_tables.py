@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dwellgrid.errors import InputError
+from dwellgrid.expression.expression import Expression
 from dwellgrid.read.tables import read_table
 from dwellgrid.read.years import by_year, read_years
-from dwellgrid.recipe.expression import Expression
 
 CLEAN = "code,people\n01,1234\n02,56\n03,1234567.5\n"
 

@@ -9,10 +9,10 @@ import pytest
 import shapely
 
 from dwellgrid.errors import InputError
+from dwellgrid.expression.expression import Expression
 from dwellgrid.read.formats import text as text_format
 from dwellgrid.read.projection import from_gcj02
 from dwellgrid.read.vectors import VectorSource, read_features, require_features
-from dwellgrid.recipe.expression import Expression
 
 UTM = "EPSG:32633"
 DEGREES = "EPSG:4326"

@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dwellgrid.errors import RecipeError
-from dwellgrid.recipe.expression import Expression
-from dwellgrid.recipe.operations import FUNCTIONS
-from dwellgrid.recipe.syntax import MAX_DEPTH, MAX_LENGTH
+from dwellgrid.expression.expression import Expression
+from dwellgrid.expression.operations import FUNCTIONS
+from dwellgrid.expression.syntax import MAX_DEPTH, MAX_LENGTH
 
 NAN = math.nan
 VALUES = {

@@ -16,7 +16,7 @@ import dwellgrid
 from dwellgrid.errors import OutputError, RecipeError
 from dwellgrid.jobs import map as map_job
 from dwellgrid.jobs.demo import write_inputs
-from dwellgrid.read import stamp
+from dwellgrid.sources import stamp
 from dwellgrid.write.publish import staged
 from dwellgrid.write.table import require_free_table, write_table
 from tests import made

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from dwellgrid.errors import listed
-from dwellgrid.growth.demand import in_year
+from dwellgrid.growth.demand.demand import in_year
 from dwellgrid.growth.simulate import Future, Simulation
 from dwellgrid.when import When
 

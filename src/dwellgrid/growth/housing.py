@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from dwellgrid.errors import RecipeError, listed
-from dwellgrid.growth.land import Land
-from dwellgrid.growth.sites import Sites, values_of
+from dwellgrid.growth.sites.land import Land
+from dwellgrid.growth.sites.sites import Sites, values_of
 from dwellgrid.layers.field import Field
 from dwellgrid.layers.stack import Stack
 from dwellgrid.models.covariates import covariate_layers

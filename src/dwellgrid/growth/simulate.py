@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from dwellgrid.grid import Tile
-from dwellgrid.growth.demand import Demand, in_year
-from dwellgrid.growth.land import Land
-from dwellgrid.growth.run import Method, Offer, Period, Run
-from dwellgrid.growth.sites import in_tile, values_of
+from dwellgrid.growth.demand.demand import Demand, in_year
+from dwellgrid.growth.method import Method, Offer, Period, Run
+from dwellgrid.growth.sites.land import Land
+from dwellgrid.growth.sites.sites import in_tile, values_of
 from dwellgrid.layers.field import Field
 from dwellgrid.layers.stack import Stack
 from dwellgrid.store import Store, atomic, key_of

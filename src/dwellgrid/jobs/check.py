@@ -10,23 +10,24 @@ import numpy as np
 
 from dwellgrid.errors import DwellgridError, InputError
 from dwellgrid.grid import Grid
-from dwellgrid.growth.prepare import land_of
-from dwellgrid.jobs.probe import probe_layer, unknown_names
+from dwellgrid.growth.sites.regions import land_of
 from dwellgrid.jobs.run import lay_out
 from dwellgrid.layers.families import EXPANDERS
-from dwellgrid.layers.gaps import raster_gaps
 from dwellgrid.layers.resolution import require_resolution
 from dwellgrid.layers.stack import Stack
 from dwellgrid.layers.vector.buildings import BuildingsPart, building_gaps
 from dwellgrid.models.covariates import layers_read
-from dwellgrid.population.calendar import Calendar
-from dwellgrid.read.files import expand
+from dwellgrid.preflight.gaps import raster_gaps
+from dwellgrid.preflight.growth import require_past
+from dwellgrid.preflight.probe import probe_layer, unknown_names
 from dwellgrid.read.rasters import grid_of
 from dwellgrid.read.tables import read_table
 from dwellgrid.recipe.layers import Derived, LayerSpec, Sourced
 from dwellgrid.recipe.load import CACHE, Loaded, RecipeLike, salvage_recipe
 from dwellgrid.recipe.schema import CountsBlock, GridSection, Recipe
+from dwellgrid.sources.files import expand
 from dwellgrid.store import Store
+from dwellgrid.study.calendar import Calendar
 from dwellgrid.tiles import Engine
 from dwellgrid.zones.counts import Counts, Role, first_faults, survey_counts
 from dwellgrid.zones.faults import several
@@ -175,7 +176,7 @@ def _check_maps(recipe: Recipe, stack: Stack, calendar: Calendar, result: CheckR
     result._add(stack.notes)
     result.facts.append(f"Layers: {', '.join(stack.specs) or 'none, so people are spread by area'}.")
     if recipe.growth is not None and not result.problems:
-        land_of(stack, recipe.growth)
+        require_past(land_of(stack, recipe.growth))
         result._add(stack.notes)
         future = [totals for totals in calendar.totals if totals.when.year > recipe.growth.start]
         result._add(InputError(fault) for totals in future for fault in totals.counts.faults)

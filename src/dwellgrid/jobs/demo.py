@@ -10,8 +10,8 @@ from dwellgrid.errors import OutputError, listed
 from dwellgrid.jobs.grow import grow
 from dwellgrid.jobs.map import map_population
 from dwellgrid.jobs.results import GrowResult, MapResult
-from dwellgrid.read.files import checksum
-from dwellgrid.read.stamp import is_plain_file
+from dwellgrid.sources.files import checksum
+from dwellgrid.sources.stamp import is_plain_file
 from dwellgrid.synthetic.files import write_region
 
 _LEDGER = ".demo"  # The checksums of the files that a demo has written here, and so may write again.

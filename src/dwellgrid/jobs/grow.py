@@ -7,19 +7,20 @@ from typing import Any
 
 from dwellgrid.errors import LimitError, RecipeError, listed
 from dwellgrid.grid import Tile
-from dwellgrid.growth.auto import Auto
+from dwellgrid.growth.auto.method import Auto
+from dwellgrid.growth.demand.choose import demand_of
 from dwellgrid.growth.findings import findings, warnings
-from dwellgrid.growth.gaps import require_future
 from dwellgrid.growth.housing import Housing
-from dwellgrid.growth.meca import Meca
-from dwellgrid.growth.prepare import demand_of, land_of
+from dwellgrid.growth.meca.method import Meca
 from dwellgrid.growth.simulate import Future, Grown, Simulation
+from dwellgrid.growth.sites.regions import land_of
 from dwellgrid.jobs.assess import assess
 from dwellgrid.jobs.results import GrowResult
 from dwellgrid.jobs.run import Run, start
 from dwellgrid.jobs.years import write_years
 from dwellgrid.layers.field import Field
 from dwellgrid.layers.stack import Stack
+from dwellgrid.preflight.growth import require_future, require_past
 from dwellgrid.recipe.growth import GrowthSection
 from dwellgrid.recipe.load import RecipeLike
 from dwellgrid.store import key_of
@@ -54,6 +55,7 @@ def grow(
             raise RecipeError(f"{run.loaded.name} has no [growth] table. Add one, with `start`, `urban` and `demand`.")
         with run.timed("demand"):
             land = land_of(run.stack, section)
+            require_past(land)
             demand = demand_of(land, run.recipe.seed)
             years = {scenario: demand.years(scenario, run.recipe.years) for scenario in demand.paths}
             require_future(land, [When(year, scenario) for scenario, own in years.items() for year in own])

@@ -10,20 +10,20 @@ from typing import Any
 import numpy as np
 from geopandas import GeoSeries
 
+from dwellgrid.draft.census import best_join, census_lines
+from dwellgrid.draft.layers import layer_lines
+from dwellgrid.draft.line import Line
+from dwellgrid.draft.names import recipe_path
 from dwellgrid.errors import OutputError
 from dwellgrid.grid import Grid
 from dwellgrid.jobs.check import check
-from dwellgrid.jobs.guess.census import best_join, census_lines
-from dwellgrid.jobs.guess.layers import layer_lines
-from dwellgrid.jobs.guess.names import recipe_path
-from dwellgrid.read.files import RASTER_SUFFIXES, expand, has_suffix
 from dwellgrid.read.rasters import grid_of
 from dwellgrid.read.tables import TABLE_SUFFIXES
 from dwellgrid.read.vectors import VECTOR_SUFFIXES, VectorSource
-from dwellgrid.recipe.draft import Line
 from dwellgrid.recipe.schema import GridSection
-from dwellgrid.recipe.spill import spill
 from dwellgrid.recipe.values import known_crs, several
+from dwellgrid.sources.files import RASTER_SUFFIXES, expand, has_suffix
+from dwellgrid.sources.spill import spill
 from dwellgrid.store import atomic
 from dwellgrid.zones.place import choose_grid
 from dwellgrid.zones.polygons import read_polygons

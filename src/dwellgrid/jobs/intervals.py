@@ -6,7 +6,7 @@ import numpy as np
 
 from dwellgrid.evaluate.held_out import HeldOut
 from dwellgrid.evaluate.intervals import DRIFT_A_YEAR, FEWEST_ZONES, LEVEL, Law, Parts
-from dwellgrid.evaluate.sums import law_tag, write_zones
+from dwellgrid.evaluate.sum_intervals import law_tag, write_zones
 from dwellgrid.grid import Tile
 from dwellgrid.jobs.run import Run
 from dwellgrid.jobs.years import PEOPLE

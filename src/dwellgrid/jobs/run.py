@@ -14,16 +14,16 @@ import rasterio
 
 from dwellgrid.errors import InputError, LimitError
 from dwellgrid.grid import Grid
-from dwellgrid.jobs.provenance import input_files, provenance
 from dwellgrid.layers.field import Field
-from dwellgrid.layers.gaps import raster_gaps
 from dwellgrid.layers.stack import Stack
-from dwellgrid.population.anchor import anchor_totals
-from dwellgrid.population.calendar import Calendar
 from dwellgrid.population.series import Series
+from dwellgrid.preflight.gaps import raster_gaps
 from dwellgrid.recipe.load import CACHE, Loaded, RecipeLike, load_recipe
 from dwellgrid.recipe.schema import CountsBlock, Recipe
 from dwellgrid.store import Store, digest_of
+from dwellgrid.study.anchor import anchor_totals
+from dwellgrid.study.calendar import Calendar
+from dwellgrid.study.provenance import input_files, provenance
 from dwellgrid.tiles import TILE_SIZE, Engine
 from dwellgrid.when import When
 from dwellgrid.write.geotiff import Tiles, tiles_of, write_geotiff

@@ -15,7 +15,7 @@ from dwellgrid.grid import Grid, Tile
 from dwellgrid.layers.field import Field
 from dwellgrid.layers.raster import aligned, mosaic, open_bands
 from dwellgrid.read.rasters import tags_of
-from dwellgrid.recipe.spill import spill
+from dwellgrid.sources.spill import spill
 from dwellgrid.tiles import Engine
 
 _LEVELS = 10_000  # Likelihoods are counted in this many steps, so that memory does not follow the grid.

@@ -15,17 +15,17 @@ import rasterio
 import shapely
 
 from dwellgrid.errors import InputError, OutputError, RecipeError, listed
-from dwellgrid.evaluate.sums import sum_intervals
-from dwellgrid.jobs.guess.names import ID_NAME, words
+from dwellgrid.evaluate.sum_intervals import sum_intervals
+from dwellgrid.expression.expression import Expression
 from dwellgrid.layers.raster import as_tiles, open_bands
 from dwellgrid.layers.undeclared import undeclared_notes
-from dwellgrid.read.download import localised
-from dwellgrid.read.files import expand, short_name
+from dwellgrid.read.names import ID_NAME, words
 from dwellgrid.read.table import Table
 from dwellgrid.read.vectors import VectorSource
-from dwellgrid.recipe.expression import Expression
-from dwellgrid.recipe.spill import spill
 from dwellgrid.recipe.values import known_crs
+from dwellgrid.sources.download import localised
+from dwellgrid.sources.files import expand, short_name
+from dwellgrid.sources.spill import spill
 from dwellgrid.tiles import Engine
 from dwellgrid.write.table import TABLE_SUFFIXES, csv_text, require_free_table, write_table
 from dwellgrid.zonal.banding import MAX_CLASSES, Banding

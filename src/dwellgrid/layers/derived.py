@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from dwellgrid.expression.expression import Expression
 from dwellgrid.grid import Tile
 from dwellgrid.kernels import focal as kernels
 from dwellgrid.layers.field import Field, sources_of
-from dwellgrid.recipe.expression import Expression
 from dwellgrid.recipe.layers import FocalSpec, FormulaSpec, SlopeSpec
 from dwellgrid.recipe.values import Kind
 from dwellgrid.store import key_of

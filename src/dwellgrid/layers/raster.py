@@ -12,10 +12,10 @@ from dwellgrid.grid import Grid, Tile
 from dwellgrid.layers.field import Field
 from dwellgrid.layers.regrid import joined, lattice_over, much_coarser, regridded, warps_between
 from dwellgrid.layers.undeclared import note_undeclared
-from dwellgrid.read.files import RASTER_SUFFIXES, expand, is_zipped, short_name
 from dwellgrid.read.rasters import Band, open_band
 from dwellgrid.recipe.layers import ClassCoverSpec, Gridded, LayerCoverSpec, RasterSpec
 from dwellgrid.recipe.values import Kind
+from dwellgrid.sources.files import RASTER_SUFFIXES, expand, is_zipped, short_name
 from dwellgrid.store import key_of
 from dwellgrid.when import When
 

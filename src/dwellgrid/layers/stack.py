@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from dwellgrid.errors import LimitError, RecipeError, suggestion
+from dwellgrid.expression.expression import Expression
 from dwellgrid.grid import Grid
 from dwellgrid.layers.derived import evaluated
 from dwellgrid.layers.families import BUILDERS, EXPANDERS
@@ -16,9 +17,8 @@ from dwellgrid.layers.field import Field, blend, sources_of
 from dwellgrid.layers.raster import aligned, class_cover, share_of
 from dwellgrid.layers.regrid import lattice_over, regridded
 from dwellgrid.layers.resolution import require_resolution
-from dwellgrid.read.download import localised
-from dwellgrid.recipe.expression import Expression
 from dwellgrid.recipe.layers import Derived, FormulaSpec, LayerSpec, RasterSpec, SlopeSpec, Sourced
+from dwellgrid.sources.download import localised
 from dwellgrid.store import Store
 from dwellgrid.tiles import Engine
 from dwellgrid.when import When, bracket

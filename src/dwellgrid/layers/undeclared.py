@@ -8,9 +8,9 @@ import numpy as np
 from dwellgrid.errors import listed
 from dwellgrid.grid import Grid, Tile
 from dwellgrid.layers.regrid import warps_between
-from dwellgrid.read.files import short_name
 from dwellgrid.read.nodata import MOST_SAMPLED, sample_of
 from dwellgrid.read.rasters import HOW_TO_KEEP, Band
+from dwellgrid.sources.files import short_name
 from dwellgrid.store import key_of
 
 if TYPE_CHECKING:

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from dwellgrid.errors import LimitError
+from dwellgrid.expression.expression import Expression
 from dwellgrid.grid import Grid, Tile
 from dwellgrid.layers.field import Field
 from dwellgrid.layers.stack import Stack
 from dwellgrid.models.sample import Cells, Column
-from dwellgrid.recipe.expression import Expression
 from dwellgrid.recipe.schema import ModelSection
 from dwellgrid.store import key_of
 from dwellgrid.when import When

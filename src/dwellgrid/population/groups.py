@@ -5,10 +5,10 @@ import numpy as np
 from dwellgrid.grid import Tile
 from dwellgrid.layers.field import Field
 from dwellgrid.population.allocate import Allocation
-from dwellgrid.population.calendar import Calendar, around
 from dwellgrid.population.mix import Composed, fractions, residents
 from dwellgrid.population.series import Series
 from dwellgrid.store import key_of
+from dwellgrid.study.calendar import Calendar, around
 from dwellgrid.when import When
 from dwellgrid.zones.placed import Placed
 

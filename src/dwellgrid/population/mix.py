@@ -8,7 +8,7 @@ import numpy as np
 
 from dwellgrid.grid import Tile
 from dwellgrid.population.allocate import Allocation
-from dwellgrid.population.calendar import Term
+from dwellgrid.study.calendar import Term
 
 _MOST_UNGROUPED = 0.02  # Groups still make up a count if this share of it is rounding, or people of unknown age.
 _MOST_COMBINED = 12  # Up to this many groups, every set of them is tried. Of more, only those listed side by side.

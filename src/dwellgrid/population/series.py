@@ -11,11 +11,11 @@ from dwellgrid.layers.field import Field, blend
 from dwellgrid.layers.stack import Stack
 from dwellgrid.models.fitting import Fit
 from dwellgrid.population.allocate import Allocation, allocate
-from dwellgrid.population.calendar import Calendar, Term
 from dwellgrid.population.carry import carried, remembered, usual_rate
 from dwellgrid.population.mix import Composed, Part
 from dwellgrid.recipe.schema import ModelSection
 from dwellgrid.store import Store, key_of
+from dwellgrid.study.calendar import Calendar, Term
 from dwellgrid.when import When, bracket
 from dwellgrid.zonal.survey import people_by_zone
 from dwellgrid.zones.coverage import Zoning

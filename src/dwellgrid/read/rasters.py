@@ -18,7 +18,11 @@ from rasterio.windows import Window
 from dwellgrid.errors import InputError, listed, suggestion
 from dwellgrid.grid import Grid, Tile, parse_crs
 from dwellgrid.read.encoding import Encoding
-from dwellgrid.read.files import (
+from dwellgrid.read.netcdf import Layout, as_stored, auxiliary_names, layout_of
+from dwellgrid.read.nodata import MOST_SAMPLED, Evidence, certain_codes, may_be_class, outermost_codes, sample_of
+from dwellgrid.read.strays import may_hold_strays, strays_in, tally
+from dwellgrid.read.units import require_grid_units
+from dwellgrid.sources.files import (
     GIS_SUFFIXES,
     PARQUET_SUFFIXES,
     RASTER_SUFFIXES,
@@ -27,10 +31,6 @@ from dwellgrid.read.files import (
     has_suffix,
     unreadable,
 )
-from dwellgrid.read.netcdf import Layout, as_stored, auxiliary_names, layout_of
-from dwellgrid.read.nodata import MOST_SAMPLED, Evidence, certain_codes, may_be_class, outermost_codes, sample_of
-from dwellgrid.read.strays import may_hold_strays, strays_in, tally
-from dwellgrid.read.units import require_grid_units
 from dwellgrid.tiles import tiles_over
 
 HOW_TO_KEEP = 'set its layer\'s `nodata = "declared"`, or tag the file with `rio edit-info --tag nodata=declared`'

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from dwellgrid.errors import InputError, listed, suggestion
+from dwellgrid.expression.expression import Expression
+from dwellgrid.expression.operations import as_number
 from dwellgrid.read import numbers
-from dwellgrid.recipe.expression import Expression
-from dwellgrid.recipe.operations import as_number
 
 _NO_VALUE = r"(?i)[\W_x]*|n/?a|#n/a|n\.[ad]\.|nan|null|none|unknown|\(.\)"
 

@@ -13,7 +13,9 @@ from python_calamine import CalamineError
 
 from dwellgrid.errors import InputError, listed, suggestion
 from dwellgrid.read import layout
-from dwellgrid.read.files import (
+from dwellgrid.read.table import Table, find_name
+from dwellgrid.recipe.text import decode
+from dwellgrid.sources.files import (
     GIS_SUFFIXES,
     PARQUET_SUFFIXES,
     SHEET_SUFFIXES,
@@ -24,8 +26,6 @@ from dwellgrid.read.files import (
     short_name,
     unreadable,
 )
-from dwellgrid.read.table import Table, find_name
-from dwellgrid.recipe.text import decode
 
 TABLE_SUFFIXES = (*TEXT_SUFFIXES, *SHEET_SUFFIXES, *PARQUET_SUFFIXES)
 

@@ -8,14 +8,14 @@ import numpy as np
 import shapely
 
 from dwellgrid.errors import InputError, listed, suggestion
+from dwellgrid.expression.expression import Expression
 from dwellgrid.grid import Bounds
 from dwellgrid.read import parts, projection, seams, shapes, units
 from dwellgrid.read.features import MEASURES, Features
-from dwellgrid.read.files import GIS_SUFFIXES, PARQUET_SUFFIXES, TEXT_SUFFIXES, expand, has_suffix, short_name
 from dwellgrid.read.formats import VectorFile, open_vector
 from dwellgrid.read.locate import PLACE_NAMES, UNSWAP, locator
 from dwellgrid.read.table import find_name, require_name
-from dwellgrid.recipe.expression import Expression
+from dwellgrid.sources.files import GIS_SUFFIXES, PARQUET_SUFFIXES, TEXT_SUFFIXES, expand, has_suffix, short_name
 
 VECTOR_SUFFIXES = (*GIS_SUFFIXES, *PARQUET_SUFFIXES, *TEXT_SUFFIXES)
 

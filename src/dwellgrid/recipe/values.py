@@ -20,9 +20,9 @@ from pydantic import (
 )
 
 from dwellgrid.errors import RecipeError
+from dwellgrid.expression.expression import Expression
 from dwellgrid.recipe.complaints import reworded
-from dwellgrid.recipe.expression import Expression
-from dwellgrid.recipe.spill import spill
+from dwellgrid.sources.spill import spill
 
 MAX_YEARS = 1000  # Every year from 1500 to 2100 is 601. More is a slip, which would take days to map.
 

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from dwellgrid.layers.stack import Stack
-from dwellgrid.population.calendar import Calendar
 from dwellgrid.report import colours
 from dwellgrid.report.numbers import counted, length
 from dwellgrid.report.outlines import outlines, shortened
 from dwellgrid.report.pictures import Picture, aspect, by_ratio, halving
 from dwellgrid.report.views import Frame, View, growth_views, population_views
 from dwellgrid.report.wording import Summary
+from dwellgrid.study.calendar import Calendar
 from dwellgrid.when import When
 from dwellgrid.write.geotiff import tiles_of, write_geotiff
 from dwellgrid.zones.placed import Placed, nearest

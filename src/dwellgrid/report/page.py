@@ -8,12 +8,12 @@ from pathlib import Path
 import jinja2
 
 from dwellgrid.layers.stack import Stack
-from dwellgrid.population.calendar import Calendar
 from dwellgrid.report import methods, numbers, plots, wording
 from dwellgrid.report.atlas import atlas
 from dwellgrid.report.pictures import aspect
 from dwellgrid.report.thumbnails import coefficient_thumbnails, layer_thumbnails
 from dwellgrid.report.wording import Summary
+from dwellgrid.study.calendar import Calendar
 from dwellgrid.zones.placed import Placed
 
 

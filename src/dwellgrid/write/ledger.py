@@ -6,7 +6,7 @@ from typing import Self
 
 from pydantic import TypeAdapter, ValidationError
 
-from dwellgrid.read.stamp import Stamp
+from dwellgrid.sources.stamp import Stamp
 from dwellgrid.store import atomic
 
 WORK = ".runs"

@@ -14,7 +14,7 @@ import rasterio
 from pyogrio.errors import DataLayerError, DataSourceError
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
-from dwellgrid.read.stamp import is_plain_file
+from dwellgrid.sources.stamp import is_plain_file
 from dwellgrid.write.ledger import EARLIER, WORK
 
 _SUMMARISING = ("map", "compare", "grow")

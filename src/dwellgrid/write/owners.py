@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from dwellgrid.errors import OutputError, listed
-from dwellgrid.read.stamp import Stamp, is_plain_file
+from dwellgrid.sources.stamp import Stamp, is_plain_file
 from dwellgrid.store import atomic
 from dwellgrid.write.ledger import EARLIER, Entry, Ledger
 from dwellgrid.write.marks import likely_writers, listed_outputs

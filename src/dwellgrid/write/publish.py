@@ -16,7 +16,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from dwellgrid.errors import OutputError
-from dwellgrid.read.stamp import Stamp
+from dwellgrid.sources.stamp import Stamp
 from dwellgrid.write.ledger import WORK, Entry
 from dwellgrid.write.owners import RECORDS, Owners, is_shared
 

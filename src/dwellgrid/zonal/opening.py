@@ -10,10 +10,10 @@ from dwellgrid.grid import Grid
 from dwellgrid.layers.field import Field, blend
 from dwellgrid.layers.raster import aligned, as_tiles, mosaic, open_bands
 from dwellgrid.layers.undeclared import undeclared_notes
-from dwellgrid.read.download import localised
-from dwellgrid.read.files import RASTER_SUFFIXES, expand, short_name
 from dwellgrid.read.rasters import Band, band_names, tags_of, units_of
-from dwellgrid.recipe.spill import spill
+from dwellgrid.sources.download import localised
+from dwellgrid.sources.files import RASTER_SUFFIXES, expand, short_name
+from dwellgrid.sources.spill import spill
 from dwellgrid.zonal.arrays import ORIGINS_KEY, as_bands
 from dwellgrid.zonal.homes import Homes, PeopleMap
 from dwellgrid.zonal.quantity import PEOPLE, SUM, quantity_of

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from dwellgrid.errors import listed
-from dwellgrid.read.files import short_name
+from dwellgrid.sources.files import short_name
 from dwellgrid.tiles import Engine
 from dwellgrid.zonal.banding import NO_DATA, Banding
 from dwellgrid.zonal.exposure import Exposure

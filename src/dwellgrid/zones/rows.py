@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from dwellgrid.errors import InputError, listed
+from dwellgrid.expression.expression import Expression
 from dwellgrid.read.table import Table, find_name
 from dwellgrid.read.years import by_year, read_years
-from dwellgrid.recipe.expression import Expression
 from dwellgrid.recipe.schema import CountsBlock
 from dwellgrid.when import When
 

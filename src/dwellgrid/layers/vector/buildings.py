@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dwellgrid.errors import InputError, listed
+from dwellgrid.expression.expression import Expression
 from dwellgrid.grid import Tile
 from dwellgrid.layers.field import Field
 from dwellgrid.layers.vector.index import Index
@@ -17,7 +18,6 @@ from dwellgrid.layers.vector.unbuilt import unbuilt_zones
 from dwellgrid.read.features import Features
 from dwellgrid.read.table import find_name
 from dwellgrid.read.vectors import column_names
-from dwellgrid.recipe.expression import Expression
 from dwellgrid.recipe.layers import BuildingsSpec, LayerSpec
 from dwellgrid.store import key_of
 from dwellgrid.when import When

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Self, TypeVar
 
 import numpy as np
 
+from dwellgrid.expression.expression import Expression
 from dwellgrid.grid import Bounds, Grid, Tile
 from dwellgrid.layers.field import Field
 from dwellgrid.layers.vector.index import Index
 from dwellgrid.layers.vector.pieces import pieces_of
 from dwellgrid.read.features import Features
-from dwellgrid.read.files import fingerprint
 from dwellgrid.read.vectors import VectorSource, read_features, require_features
-from dwellgrid.recipe.expression import Expression
 from dwellgrid.recipe.layers import BuildingsSpec, FocalSpec, SumSpec, Vector
+from dwellgrid.sources.files import fingerprint
 from dwellgrid.store import Store, key_of
 from dwellgrid.tiles import MARGIN
 from dwellgrid.when import When, bracket

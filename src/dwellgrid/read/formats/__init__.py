@@ -4,7 +4,11 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from dwellgrid.errors import InputError
-from dwellgrid.read.files import (
+from dwellgrid.read.formats.base import VectorFile
+from dwellgrid.read.formats.gis import GisFile
+from dwellgrid.read.formats.parquet import ParquetFile
+from dwellgrid.read.formats.text import SheetFile, TextFile
+from dwellgrid.sources.files import (
     PARQUET_SUFFIXES,
     RASTER_SUFFIXES,
     SHEET_SUFFIXES,
@@ -13,10 +17,6 @@ from dwellgrid.read.files import (
     has_suffix,
     short_name,
 )
-from dwellgrid.read.formats.base import VectorFile
-from dwellgrid.read.formats.gis import GisFile
-from dwellgrid.read.formats.parquet import ParquetFile
-from dwellgrid.read.formats.text import SheetFile, TextFile
 
 STREAMED_SUFFIXES = (*TEXT_SUFFIXES, ".txt", ".txt.gz")
 _UNTYPED = (*STREAMED_SUFFIXES, *SHEET_SUFFIXES)

@@ -16,10 +16,10 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from dwellgrid.errors import InputError, listed, suggestion
 from dwellgrid.grid import Bounds
 from dwellgrid.read import tables
-from dwellgrid.read.files import has_suffix, open_bytes, short_name, unreadable
 from dwellgrid.read.formats.base import SHAPE_ROWS, VectorFile, Window
 from dwellgrid.read.table import Table, find_name
 from dwellgrid.recipe.text import codec_of
+from dwellgrid.sources.files import has_suffix, open_bytes, short_name, unreadable
 
 _GEOMETRY = "\0geometry"  # No attribute can have this name.
 _SIDECAR_BYTES = 2**18

@@ -12,11 +12,11 @@ import shapely
 
 from dwellgrid.grid import Bounds
 from dwellgrid.read import shapes, tables
-from dwellgrid.read.files import open_bytes, short_name, unreadable
 from dwellgrid.read.formats.base import SHAPE_ROWS, VectorFile, Window
 from dwellgrid.read.formats.geoparquet import SIDES, GeometryColumn, geometry_column
 from dwellgrid.read.projection import touches
 from dwellgrid.read.table import Table
+from dwellgrid.sources.files import open_bytes, short_name, unreadable
 
 POINT_ROWS = 2**19
 _OVERTURE_BOX = [f"bbox.{side}" for side in SIDES]

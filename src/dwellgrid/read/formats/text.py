@@ -10,10 +10,10 @@ import pyarrow.csv
 
 from dwellgrid.errors import InputError
 from dwellgrid.read import layout, tables
-from dwellgrid.read.files import open_bytes, short_name
 from dwellgrid.read.formats.base import VectorFile, Window
 from dwellgrid.read.table import Table
 from dwellgrid.recipe.text import codec_of, decode
+from dwellgrid.sources.files import open_bytes, short_name
 
 HEAD_BYTES = 2**18
 BLOCK_CHARACTERS = 2**22

@@ -1,0 +1,1 @@
+"""How much cities grow."""

@@ -1,0 +1,1 @@
+"""MECA-3D, the only part of dwellgrid that needs torch."""

@@ -1,0 +1,1 @@
+"""Where cities can grow."""

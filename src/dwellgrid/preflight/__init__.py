@@ -1,0 +1,1 @@
+"""The checks that come before the long work. `check` runs them all, and the other commands those that they need."""

@@ -1,0 +1,1 @@
+"""From a path, glob, zip, URL or frame to local files."""
