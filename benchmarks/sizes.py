@@ -16,7 +16,7 @@ from scipy import ndimage
 
 import dwellgrid
 from benchmarks.measure import Row, command, in_process
-from dwellgrid.recipe.schema import Method
+from dwellgrid.recipe.schema import MethodName
 
 CRS = "EPSG:32633"
 SIZES = ((320, 64), (1000, 400), (3160, 2500))  # Cells and zones: a side, and in all.
@@ -79,7 +79,7 @@ def measure(folder: Path, size: str, warming: bool) -> Iterator[Row]:
     for layer in ("volume", "elevation", "land", "town", "nearby", "slope", "to_town", "forest"):
         job = partial(dwellgrid.write_layers, recipe, [layer], out=folder / "out")  # Each finds its parents cached.
         yield Row(f"layer {layer}, in Python", size, in_process(job))
-    for model in get_args(Method):
+    for model in get_args(MethodName):
         job = partial(dwellgrid.map_population, recipe, model=model, report=False)
         yield Row(f"model {model}, layers cached, in Python", size, in_process(job))
     jobs = {

@@ -25,7 +25,7 @@ _ROUND_TRIP_M = 2000  # Robinson's inverse is approximate. A point that comes ba
 _STEP_M = 2000  # Long enough to smooth the joints of Robinson's table, and short enough to be flat.
 _RIM_POINTS = 18_001  # One for each kilometre or so, between which the rim is straight to centimetres.
 
-Points = tuple[np.ndarray, np.ndarray]
+LonLat = tuple[np.ndarray, np.ndarray]
 
 
 class Lobe(NamedTuple):
@@ -63,14 +63,14 @@ class Globe:
         except pyproj.exceptions.ProjError:
             return None
 
-    def to_plane(self, lon: np.ndarray, lat: np.ndarray) -> Points:
+    def to_plane(self, lon: np.ndarray, lat: np.ndarray) -> LonLat:
         return self._projected(lon / self.unit_degrees, lat / self.unit_degrees, "FORWARD")
 
-    def to_degrees(self, x: np.ndarray, y: np.ndarray) -> Points:
+    def to_degrees(self, x: np.ndarray, y: np.ndarray) -> LonLat:
         lon, lat = self._projected(x, y, "INVERSE")
         return lon * self.unit_degrees, lat * self.unit_degrees
 
-    def _projected(self, x: np.ndarray, y: np.ndarray, direction: str) -> Points:
+    def _projected(self, x: np.ndarray, y: np.ndarray, direction: str) -> LonLat:
         if self._projector is None:
             return np.full(np.shape(x), np.nan), np.full(np.shape(y), np.nan)
         return self._projector.transform(x, y, direction=direction)
@@ -145,7 +145,7 @@ class Globe:
             return beyond_poles
         return beyond_poles | (np.abs(x - self.rim.middle_x) > np.interp(y, self.rim.y, self.rim.half_width))
 
-    def within_rim(self, x: np.ndarray, y: np.ndarray, inset_m: float) -> Points:
+    def within_rim(self, x: np.ndarray, y: np.ndarray, inset_m: float) -> LonLat:
         """Move the points that lie off a world map, or nearer than `inset_m` to its rim, to that far inside."""
         if self.rim is None:
             return x, y

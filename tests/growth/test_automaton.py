@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from dwellgrid.growth.automaton import LONELY, build, convert, roulette
+from dwellgrid.growth.automaton import LONELY, build, choose_cells, roulette
 
 laws = settings(max_examples=100, deadline=None, derandomize=True)
 tables = given(seed=st.integers(0, 2**32), rows=st.integers(1, 200), share=st.floats(1e-6, 1.5))
@@ -20,7 +20,7 @@ def spin(cells, width, suitability, cost, neighbours, need, random):
 def test_conversion_meets_the_need_to_half_a_cell_or_takes_every_cell(seed, rows, share):
     random = np.random.default_rng(seed)
     rank, cost = random.normal(size=rows), random.lognormal(size=rows)
-    chosen = convert(rank, cost, share * cost.sum())
+    chosen = choose_cells(rank, cost, share * cost.sum())
     assert abs(cost[chosen].sum() - min(share, 1) * cost.sum()) <= cost.max() / 2
     assert rank[chosen].min(initial=np.inf) >= np.delete(rank, chosen).max(initial=-np.inf)
 

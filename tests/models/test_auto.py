@@ -95,7 +95,7 @@ def test_the_fit_is_the_same_for_any_workers_and_survives_pickling(city):
 
 
 def test_held_out_predictions_come_from_fits_that_do_not_know_their_counts(city, monkeypatch):
-    monkeypatch.setattr(auto, "weigh", lambda errors, zones: np.full(len(errors), 1 / len(errors)))
+    monkeypatch.setattr(auto, "candidate_shares", lambda errors, zones: np.full(len(errors), 1 / len(errors)))
     _, sample, _ = city
     held = fit("auto", sample, Settings()).held_out
     own, count = held.fold == 0, sample.count.copy()

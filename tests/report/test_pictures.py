@@ -10,7 +10,7 @@ from hypothesis.extra.numpy import arrays
 from dwellgrid.grid import Grid
 from dwellgrid.layers.field import Field
 from dwellgrid.report import colours
-from dwellgrid.report.charts import Axis
+from dwellgrid.report.charts import ChartAxis
 from dwellgrid.report.pictures import block_means, by_rank, by_ratio, overview, per_km2
 from dwellgrid.tiles import Engine
 from dwellgrid.write.geotiff import tiles_of, write_geotiff
@@ -93,6 +93,6 @@ def test_ramps_darken_steadily_so_that_hue_is_not_needed(ramp):
 @given(VALUES)
 def test_an_axis_holds_its_values_with_a_few_ticks(values):
     known = values[np.isfinite(values)]
-    ticks = Axis.over("", values.ravel()).ticks
+    ticks = ChartAxis.over("", values.ravel()).ticks
     slack = 1e-6 * np.ptp(ticks)
     assert 2 <= len(ticks) <= 8 and (ticks[0] - slack <= known).all() and (known <= ticks[-1] + slack).all()

@@ -19,11 +19,11 @@ from dwellgrid.store import key_of
 from dwellgrid.tiles import Engine
 from dwellgrid.when import When
 from dwellgrid.zonal.homes import PeopleMap
-from dwellgrid.zones.placed import Placed, nearest
+from dwellgrid.zones.placed import Placed, nearest_census
 
 
 @dataclass(frozen=True)
-class Entry:
+class Contestant:
     """One map in a contest, and its people in the contest's zones."""
 
     name: str
@@ -111,7 +111,7 @@ class HeldOutContest(Contest):
 
     @classmethod
     def of(cls, first: Series, when: When) -> Self:
-        census = nearest(first.calendar.censuses, when.year)
+        census = nearest_census(first.calendar.censuses, when.year)
         held = held_out_of(first, census, thorough=True)
         if census.when.year != when.year or (trial := on_held_out(first, census, held)) is None:
             raise InputError(

@@ -9,8 +9,8 @@ import numpy as np
 from dwellgrid.evaluate.metrics import metrics, on_counts_and_density
 from dwellgrid.evaluate.splits import in_words, split_zones
 from dwellgrid.models import methods
-from dwellgrid.models.auto.model import Auto
-from dwellgrid.models.fitting import Fit
+from dwellgrid.models.auto.model import AutoModel
+from dwellgrid.models.fitting import FittedModel
 from dwellgrid.models.groups import split_groups
 from dwellgrid.models.model import Model
 from dwellgrid.models.sample import Cells, Sample
@@ -45,7 +45,7 @@ class HeldOut:
         return replace(self, zones=zones, counted=counted, predicted=predicted, group=group[kept])
 
 
-def hold_out(fit: Fit, thorough: bool = False) -> HeldOut:
+def hold_out(fit: FittedModel, thorough: bool = False) -> HeldOut:
     """Use what the fit has already held out, where it has. With `thorough`, every method gets the very same folds."""
     split, model = fit.section.split, fit.model
     tune = fit.settings.params != fit.section.params  # Whether a search has chosen anything.
@@ -53,7 +53,7 @@ def hold_out(fit: Fit, thorough: bool = False) -> HeldOut:
     sample = fit.sample.subset(zones)
     if len(zones) < 2:
         return HeldOut(zones[:0], np.empty(0), zones[:0], np.empty(0), "")
-    if split is None and isinstance(model, Auto):
+    if split is None and isinstance(model, AutoModel):
         group, fold, predicted = (each[zones] for each in model.held_out)
         return HeldOut(zones, sample.count, group, predicted, in_words(split, fold))
     group, fold = split_zones(sample.centre_km, split, fit.settings.seed)
@@ -70,7 +70,7 @@ def hold_out(fit: Fit, thorough: bool = False) -> HeldOut:
     return HeldOut(zones[held], sample.count[held], group[held], predicted, how, direct=direct)
 
 
-def _refitted(fit: Fit, sample: Sample, fold: np.ndarray, retune: bool) -> np.ndarray:
+def _refitted(fit: FittedModel, sample: Sample, fold: np.ndarray, retune: bool) -> np.ndarray:
     """Each held-out zone's sum of weights, and its people as the method's paper would predict them."""
     method, settings = fit.section.method, replace(fit.settings, workers=1)
 
@@ -103,7 +103,7 @@ def from_means(model: Model, sample: Sample) -> np.ndarray:
     return model.weights(cells) / cells.area_km2 * sample.area_km2
 
 
-def _out_of_bag(fit: Fit, sample: Sample, zones: np.ndarray) -> np.ndarray | None:
+def _out_of_bag(fit: FittedModel, sample: Sample, zones: np.ndarray) -> np.ndarray | None:
     """As `_refitted`, from the trees of a forest that did not draw the zone; None for any other model."""
     model = fit.model
     if not (isinstance(model, ZoneMeans) and model.method == "forest" and model.learner.bootstrap):

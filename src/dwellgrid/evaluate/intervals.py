@@ -21,7 +21,7 @@ from dwellgrid.kernels.intersect import Entries
 from dwellgrid.zonal.homes import Homes
 
 LEVEL = 0.9
-FEWEST_ZONES = 5
+FEWEST_TO_CALIBRATE = 5
 EXPONENT = 1 / 3
 DRIFT_A_YEAR = 0.05  # Assumed: a place's share of its region wanders by this much a year, as a random walk.
 _DRIFT_OF_TOTAL = 0.1  # An interpolated total is this much less sure than a place's share of it.

@@ -19,7 +19,7 @@ from dwellgrid.zonal.exposure import Exposure
 from dwellgrid.zones.coverage import Zoning
 from dwellgrid.zones.place import project
 
-Tally = Callable[[gpd.GeoSeries], np.ndarray]
+SumOver = Callable[[gpd.GeoSeries], np.ndarray]
 _WHOLE = 0.999  # Two drawings of one zone differ by slivers.
 
 
@@ -69,7 +69,7 @@ def sum_intervals(
     return low.reshape(people.shape), high.reshape(people.shape)
 
 
-def _parts(zones: gpd.GeoDataFrame, shapes: np.ndarray | None, people: np.ndarray, tally: Tally) -> Parts:
+def _parts(zones: gpd.GeoDataFrame, shapes: np.ndarray | None, people: np.ndarray, tally: SumOver) -> Parts:
     """Divide each sum among the zones that it lies in."""
     outlines, label = _valid(np.array(zones.geometry.array)), zones["zone"].to_numpy()
     count, zone_area = np.zeros(label.max() + 1), np.bincount(label, shapely.area(outlines))

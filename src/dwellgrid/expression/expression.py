@@ -9,7 +9,16 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from dwellgrid.errors import RecipeError, suggestion
-from dwellgrid.expression.operations import FUNCTIONS, OPERATORS, as_number, as_single, both, compare, either, is_text
+from dwellgrid.expression.operations import (
+    FUNCTIONS,
+    OPERATORS,
+    as_number,
+    as_single,
+    both,
+    compare_values,
+    either,
+    is_text,
+)
 from dwellgrid.expression.syntax import COMPARISONS, Node, parse, quoted
 
 
@@ -143,8 +152,8 @@ class _Evaluation:
     def compared(self, sign: str, left: _Side, right: _Side) -> np.ndarray:
         """Compare no more finely than the values were stored: the float32 nearest to 0.7 is a little below 0.7."""
         if left.single or right.single:
-            return compare(sign, as_single(left.value), as_single(right.value), self.decide_nulls)
-        return compare(sign, left.value, right.value, self.decide_nulls)
+            return compare_values(sign, as_single(left.value), as_single(right.value), self.decide_nulls)
+        return compare_values(sign, left.value, right.value, self.decide_nulls)
 
     def arithmetic(self, node: Node) -> np.ndarray:
         operands = self.operands(node)

@@ -60,7 +60,7 @@ def known(value: np.ndarray) -> np.ndarray:
     return ~np.isnan(value)
 
 
-def compare(sign: str, left: np.ndarray, right: np.ndarray, decide_nulls: bool) -> np.ndarray:
+def compare_values(sign: str, left: np.ndarray, right: np.ndarray, decide_nulls: bool) -> np.ndarray:
     """Give 1 or 0, or NaN for an unknown operand.
 
     A null text simply differs from every text. With `decide_nulls`, so does an unknown number from every number.

@@ -13,10 +13,10 @@ LONELY = 1e-3
 """The urban share that a cell with no urban neighbour is given. At zero, growth could stall for ever."""
 
 
-def convert(rank: NDArray[np.floating], cost: NDArray[np.floating], need: float) -> NDArray[np.intp]:
+def choose_cells(rank: NDArray[np.floating], cost: NDArray[np.floating], need: float) -> NDArray[np.intp]:
     """The rows to turn urban, best `rank` first, whose `cost` comes nearest to `need`.
 
-    >>> convert(np.array([0.0, 2.0, 1.0]), np.ones(3), need=2.2).tolist()
+    >>> choose_cells(np.array([0.0, 2.0, 1.0]), np.ones(3), need=2.2).tolist()
     [1, 2]
     """
     order = np.argsort(-rank, kind="stable")

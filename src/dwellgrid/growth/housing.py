@@ -11,7 +11,7 @@ from dwellgrid.growth.sites.sites import Sites, values_of
 from dwellgrid.layers.field import Field
 from dwellgrid.layers.stack import Stack
 from dwellgrid.models.covariates import covariate_layers
-from dwellgrid.models.methods import FEWEST_ZONES
+from dwellgrid.models.methods import FEWEST_TO_FIT
 from dwellgrid.recipe.schema import ModelSection
 from dwellgrid.when import When
 
@@ -52,7 +52,7 @@ class Housing:
         """With too few zones to learn from and no volume, people would be spread by area, wherever the city grew."""
         growth, census = self.land.section, self.stack.census
         prior = given if given is None or self._follows(given) else growth.volume
-        few = census is not None and np.count_nonzero(census.count) < FEWEST_ZONES
+        few = census is not None and np.count_nonzero(census.count) < FEWEST_TO_FIT
         return growth.urban if few and not (prior or growth.volume) else prior
 
     def _follows(self, name: str) -> bool:

@@ -28,7 +28,7 @@ class Offer(NamedTuple):
 
 
 @dataclass
-class Run:
+class Realisation:
     """The sites' state. Run 0 is the map; the others only make the likelihood."""
 
     number: int
@@ -38,7 +38,7 @@ class Run:
     neighbours: np.ndarray | None = None  # Urban ones of the eight, for a method that counts them.
 
     @classmethod
-    def start(cls, number: int, sites: Sites, regions: int) -> "Run":
+    def start(cls, number: int, sites: Sites, regions: int) -> "Realisation":
         return cls(number, sites.urban.copy(), np.zeros(len(sites), np.float32), np.zeros(regions))
 
     def turn_urban(self, rows: np.ndarray, offer: Offer) -> None:
@@ -46,7 +46,7 @@ class Run:
         self.added_m3[rows] = offer.gain_m3[rows]
 
 
-class Method(ABC):
+class GrowthMethod(ABC):
     """A fitted way to grow. Prediction is tile work; the steps that follow are work on the table of sites."""
 
     sites: Sites
@@ -60,5 +60,5 @@ class Method(ABC):
         """Each site's rank and gain in cubic metres, given a stack with what has grown until the period began."""
 
     @abstractmethod
-    def step(self, run: Run, offer: Offer, need: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    def step(self, run: Realisation, offer: Offer, need: np.ndarray, random: np.random.Generator) -> np.ndarray:
         """Build until each region has gained its `need` or is full, and give what each gained."""

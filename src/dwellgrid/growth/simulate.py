@@ -9,7 +9,7 @@ import numpy as np
 
 from dwellgrid.grid import Tile
 from dwellgrid.growth.demand.demand import Demand, in_year
-from dwellgrid.growth.method import Method, Offer, Period, Run
+from dwellgrid.growth.method import GrowthMethod, Offer, Period, Realisation
 from dwellgrid.growth.sites.land import Land
 from dwellgrid.growth.sites.sites import in_tile, values_of
 from dwellgrid.layers.field import Field
@@ -66,7 +66,7 @@ class Simulation:
     """A fitted method, and the demand that it must meet."""
 
     land: Land
-    method: Method
+    method: GrowthMethod
     demand: Demand
     seed: int
     scratch: Store
@@ -74,7 +74,7 @@ class Simulation:
     def future(self, scenario: str, years: Sequence[int]) -> Future:
         """Grow until the last of the `years`."""
         land, path = self.land, self.demand.paths[scenario]
-        run, grown = Run.start(0, self.method.sites, len(land.regions)), self._bound(scenario)
+        run, grown = Realisation.start(0, self.method.sites, len(land.regions)), self._bound(scenario)
         base, steps, stock, shortfall = path.iloc[0].to_numpy(), [], {}, {}
         for period in periods(scenario, path.index.tolist(), years[-1]):
             saved = self.scratch.folder("offers") / f"{period.ends.year}.npy"
@@ -103,15 +103,15 @@ class Simulation:
             grown[section.urban] = {when: land.urban(when.year)}
         return grown
 
-    def _need(self, run: Run, step: Step) -> np.ndarray:
+    def _need(self, run: Realisation, step: Step) -> np.ndarray:
         need = step.wanted - run.gained
         return np.where(need > 1e-6 * np.abs(step.wanted) + 1e-9, need, 0)  # Rounding is no demand.
 
-    def _advance(self, run: Run, step: Step) -> None:
+    def _advance(self, run: Realisation, step: Step) -> None:
         random = np.random.default_rng([self.seed, run.number, step.period.ends.year % 2**32])
         run.gained += self.method.step(run, step.offer, self._need(run, step), random)
 
-    def _shortfall(self, run: Run, step: Step) -> np.ndarray:
+    def _shortfall(self, run: Realisation, step: Step) -> np.ndarray:
         """What is still needed. Less than half a cell is no shortfall while open land is left."""
         sites, need = self.method.sites, self._need(run, step)
         cost = step.offer.gain_m3 if self.demand.by_volume else sites.area_km2
@@ -119,7 +119,7 @@ class Simulation:
             need[region] *= need[region] > cost[rows[~run.urban[rows]]].max(initial=0) / 2
         return need
 
-    def _record(self, run: Run, grown: Grown, when: When) -> None:
+    def _record(self, run: Realisation, grown: Grown, when: When) -> None:
         land, sites, section = self.land, self.method.sites, self.land.section
         if section.volume:
             rows = np.flatnonzero(run.added_m3)
@@ -138,7 +138,7 @@ class Simulation:
             counts[year] = (sites.gather(stack.engine, values_of(urban))[0] == 1).astype(np.uint16)
 
         def replay(number: int) -> dict[int, np.ndarray]:
-            run, turned = Run.start(number, sites, len(land.regions)), {}
+            run, turned = Realisation.start(number, sites, len(land.regions)), {}
             for step in steps:
                 self._advance(run, step)
                 turned[step.year] = np.packbits(run.urban)

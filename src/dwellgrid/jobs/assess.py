@@ -13,10 +13,10 @@ from dwellgrid.jobs.intervals import write_intervals
 from dwellgrid.jobs.run import Run
 from dwellgrid.jobs.years import written, written_map
 from dwellgrid.layers.field import Field
-from dwellgrid.models.fitting import Fit
+from dwellgrid.models.fitting import FittedModel
 from dwellgrid.population.series import Series
 from dwellgrid.when import When
-from dwellgrid.zones.placed import Placed, nearest
+from dwellgrid.zones.placed import Placed, nearest_census
 
 _MOST_WITH_POINTS = 6
 
@@ -25,7 +25,7 @@ def assess(run: Run, series: Series, dates: Sequence[When], validations: Sequenc
     """Give the summary's `errors`, `explanation`, `saturation` and any `intervals`, for maps that have been written."""
     assessor = _Assessor(run, series, usable(run, validations, dates))
     findings: dict[str, Any] = {"errors": [entry for when in dates for entry in assessor.errors(when)]}
-    fit = series.fit(nearest(series.calendar.censuses, dates[-1].year))
+    fit = series.fit(nearest_census(series.calendar.censuses, dates[-1].year))
     explanation = explain(fit.model, fit.sample, series.seed)
     findings["explanation"] = explanation and {"year": fit.census.when.year, **explanation}
     when = min(dates, key=lambda when: abs(when.year - fit.census.when.year))
@@ -61,7 +61,7 @@ def by_column(run: Run) -> str:
     return " or ".join(dict.fromkeys(block.by for block in run.recipe.validation if block.by))
 
 
-def saturation_of(run: Run, series: Series, fit: Fit, when: When, people: Field) -> dict[str, Any] | None:
+def saturation_of(run: Run, series: Series, fit: FittedModel, when: When, people: Field) -> dict[str, Any] | None:
     if (layer := volume_layer(fit.sample.columns, series.section.prior)) is None:
         return None
     tiles = series.calendar.counts(when).zoning.tiles(run.engine)
@@ -116,7 +116,7 @@ class _Assessor:
                     self.run.warnings.append(_off_the_map(zones))
 
     def _census_trial(self, when: When) -> tuple[HeldOut, Trial | None]:
-        census = nearest(self.series.calendar.censuses, when.year)
+        census = nearest_census(self.series.calendar.censuses, when.year)
         if census.when.year not in self._held:
             held = held_out_of(self.series, census)
             self._held[census.when.year] = held, on_held_out(self.series, census, held)

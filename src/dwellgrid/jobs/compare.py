@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 
 from dwellgrid.errors import InputError, LimitError, RecipeError, listed
-from dwellgrid.evaluate.contest import Contest, Entry, HeldOutContest, ValidationContest, rescaled
+from dwellgrid.evaluate.contest import Contest, Contestant, HeldOutContest, ValidationContest, rescaled
 from dwellgrid.evaluate.ranking import flat_rows
 from dwellgrid.evaluate.scores import by_area
 from dwellgrid.jobs.assess import by_column, saturation_of, usable
 from dwellgrid.jobs.map import with_method
 from dwellgrid.jobs.results import CompareResult
 from dwellgrid.jobs.run import Run, start
-from dwellgrid.jobs.years import PEOPLE, written
+from dwellgrid.jobs.years import PEOPLE_PER_CELL, written
 from dwellgrid.layers.field import blend
 from dwellgrid.layers.raster import aligned
 from dwellgrid.models.covariates import layers_read
@@ -32,7 +32,7 @@ from dwellgrid.write.table import write_table
 from dwellgrid.zonal.homes import PeopleMap
 from dwellgrid.zonal.opening import one_map_of_people, open_files
 from dwellgrid.zonal.stored import write_homes
-from dwellgrid.zones.placed import Placed, nearest
+from dwellgrid.zones.placed import Placed, nearest_census
 
 USUAL_MODELS = ("proportional", "forest", "xgboost")
 _MOST_POINTS = 1000
@@ -115,7 +115,7 @@ def _published(run: Run, paths: tuple[str, ...], when: When) -> PeopleMap:
     return one_map_of_people(opened)
 
 
-def _on_common_ground(run: Run, contest: Contest, entries: list[Entry]) -> tuple[Contest, list[Entry]]:
+def _on_common_ground(run: Run, contest: Contest, entries: list[Contestant]) -> tuple[Contest, list[Contestant]]:
     """Leave out, for every entry alike, the zones for which a published raster has no data."""
     known = ~np.isnan(np.sum([entry.mapped for entry in entries], axis=0))
     if known.all():
@@ -133,7 +133,7 @@ def _on_common_ground(run: Run, contest: Contest, entries: list[Entry]) -> tuple
 
 def _models(
     run: Run, contest: Contest, first: Series, candidates: list[_Candidate], started: float
-) -> tuple[list[Entry], list[dict[str, str]]]:
+) -> tuple[list[Contestant], list[dict[str, str]]]:
     entries, skipped = [], []
     for candidate in candidates:
         series = first if candidate is candidates[0] else replace(first, section=candidate.section)
@@ -147,34 +147,36 @@ def _models(
             f"{candidate.name}: {n}" for fit in series.fits.values() for n in fit.model.describe().get("notes", ())
         ]
         seconds, started = round(time.perf_counter() - started, 2), time.perf_counter()
-        entries.append(Entry(candidate.name, "model", people, mapped, candidate.section.method, candidate.set, seconds))
+        entries.append(
+            Contestant(candidate.name, "model", people, mapped, candidate.section.method, candidate.set, seconds)
+        )
     return entries, skipped
 
 
 def _baseline_and_rasters(
     run: Run, contest: Contest, first: Series, published: dict[str, PeopleMap]
-) -> Iterator[Entry]:
+) -> Iterator[Contestant]:
     allocation, baseline = first.allocation(contest.when), contest.answer.baseline
     assert baseline is not None
     if first.section.method != "area":
-        yield Entry("area", "model", by_area(allocation).map, baseline, "area")
+        yield Contestant("area", "model", by_area(allocation).map, baseline, "area")
     for name, pixels in published.items():
         on_grid = aligned(pixels.bands[0], run.grid).stored(run.scratch)
         fair = rescaled(run.engine, on_grid, allocation)
         as_it_is, as_rescaled = contest.of_raster(name, pixels, fair)
-        yield Entry(name, "raster", PeopleMap([on_grid]), as_it_is)
-        yield Entry(f"{name} (rescaled)", "rescaled raster", fair, as_rescaled)
+        yield Contestant(name, "raster", PeopleMap([on_grid]), as_it_is)
+        yield Contestant(f"{name} (rescaled)", "rescaled raster", fair, as_rescaled)
 
 
-def _write(run: Run, contest: Contest, first: Series, entries: list[Entry]) -> dict[str, Any]:
+def _write(run: Run, contest: Contest, first: Series, entries: list[Contestant]) -> dict[str, Any]:
     when, answer, reference = contest.when, contest.answer, entries[0]
     if len({entry.name for entry in entries}) < len(entries):
         raise RecipeError(
             "[compare] `rasters` has the name of a model, or of another raster's rescaled map. Rename it."
         )
-    name, fit = f"compared_{when.label}.tif", first.fit(nearest(run.calendar.censuses, when.year))
+    name, fit = f"compared_{when.label}.tif", first.fit(nearest_census(run.calendar.censuses, when.year))
     tags = when.tags | _homes_tags(run, name, reference, "population")
-    (people,) = run.write(name, {"population": reference.people}, units=PEOPLE, **tags)
+    (people,) = run.write(name, {"population": reference.people}, units=PEOPLE_PER_CELL, **tags)
     files: list[str] = []
     rows: list[dict[str, Any]] = []
     for entry in entries:
@@ -190,7 +192,7 @@ def _write(run: Run, contest: Contest, first: Series, entries: list[Entry]) -> d
     return {"comparison": comparison, "years": [year]}
 
 
-def _write_difference(run: Run, entry: Entry, reference: str, files: list[str]) -> str:
+def _write_difference(run: Run, entry: Contestant, reference: str, files: list[str]) -> str:
     """Names that differ only in signs or in letter case must not share a file."""
     stem = file_safe(entry.name).strip("_") or "map"
     while stem.casefold() in files:
@@ -199,10 +201,10 @@ def _write_difference(run: Run, entry: Entry, reference: str, files: list[str]) 
     name = f"difference_{stem}.tif"
     difference = blend([(entry.people, 1), (written(run, reference), -1)])
     tags = _homes_tags(run, name, entry, "difference") | {"minus": reference}
-    run.write(name, {"difference": difference}, units=PEOPLE, **tags)
+    run.write(name, {"difference": difference}, units=PEOPLE_PER_CELL, **tags)
     return name
 
 
-def _homes_tags(run: Run, name: str, entry: Entry, band: str) -> dict[str, str]:
+def _homes_tags(run: Run, name: str, entry: Contestant, band: str) -> dict[str, str]:
     homes = entry.source.homes
     return {} if homes is None else write_homes(run.folder / name, homes, [band])

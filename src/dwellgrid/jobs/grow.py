@@ -7,7 +7,7 @@ from typing import Any
 
 from dwellgrid.errors import LimitError, RecipeError, listed
 from dwellgrid.grid import Tile
-from dwellgrid.growth.auto.method import Auto
+from dwellgrid.growth.auto.method import AutoGrowth
 from dwellgrid.growth.demand.choose import demand_of
 from dwellgrid.growth.findings import findings, warnings
 from dwellgrid.growth.housing import Housing
@@ -63,7 +63,7 @@ def grow(
         _require_horizon(section.start, years)
         run.require_free(_foreseen(section, years, peopled, report))
         with run.timed("learning"):
-            method = (Meca if section.method == "meca" else Auto)(
+            method = (Meca if section.method == "meca" else AutoGrowth)(
                 land, demand.by_volume, demand.most_needed, run.recipe.seed
             )
         simulation = Simulation(land, method, demand, run.recipe.seed, run.scratch)

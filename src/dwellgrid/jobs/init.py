@@ -21,7 +21,7 @@ from dwellgrid.read.rasters import grid_of
 from dwellgrid.read.tables import TABLE_SUFFIXES
 from dwellgrid.read.vectors import VECTOR_SUFFIXES, VectorSource
 from dwellgrid.recipe.schema import GridSection
-from dwellgrid.recipe.values import known_crs, several
+from dwellgrid.recipe.values import as_list, known_crs
 from dwellgrid.sources.files import RASTER_SUFFIXES, expand, has_suffix
 from dwellgrid.sources.spill import spill
 from dwellgrid.store import atomic
@@ -84,7 +84,7 @@ def init(
     source = VectorSource((_on_disk(zones, folder, "zones"),), layer=layer, crs=crs and known_crs(crs))
     others = _other_files(
         source,
-        [_on_disk(file, folder, "data") for file in several(list(files) if isinstance(files, Iterator) else files)],
+        [_on_disk(file, folder, "data") for file in as_list(list(files) if isinstance(files, Iterator) else files)],
     )
     sections = _sections(source, others, year)
     tables = ["\n".join([title, *(line.text(folder) for line in lines)]) for title, lines in sections.items()]

@@ -5,35 +5,36 @@ from typing import Any
 import numpy as np
 
 from dwellgrid.evaluate.held_out import HeldOut
-from dwellgrid.evaluate.intervals import DRIFT_A_YEAR, FEWEST_ZONES, LEVEL, Law, Parts
+from dwellgrid.evaluate.intervals import DRIFT_A_YEAR, FEWEST_TO_CALIBRATE, LEVEL, Law, Parts
 from dwellgrid.evaluate.sum_intervals import law_tag, write_zones
 from dwellgrid.grid import Tile
 from dwellgrid.jobs.run import Run
-from dwellgrid.jobs.years import PEOPLE
+from dwellgrid.jobs.years import PEOPLE_PER_CELL
 from dwellgrid.population.carry import remembered
 from dwellgrid.population.series import Series
 from dwellgrid.when import When
 from dwellgrid.zonal.homes import PeopleMap
 from dwellgrid.zonal.survey import people_by_zone
-from dwellgrid.zones.placed import nearest
+from dwellgrid.zones.placed import nearest_census
 
 
 def write_intervals(run: Run, series: Series, when: When, source: PeopleMap, held: HeldOut) -> dict[str, Any]:
     """Calibrate on the nearest census's held-out zones, and give the year's entry in the summary's `intervals`."""
     entry = {"year": when.year, "scenario": when.scenario, "level": LEVEL}
     calendar, allocation = series.calendar, series.allocation(when)
-    if np.count_nonzero(held.counted) < FEWEST_ZONES:
-        statement = (
-            f"No interval is given for {when}: it takes {FEWEST_ZONES} held-out zones with people to calibrate one."
-        )
+    if np.count_nonzero(held.counted) < FEWEST_TO_CALIBRATE:
+        statement = f"No interval is given for {when}: it takes {FEWEST_TO_CALIBRATE} held-out zones with people to calibrate one."
         run.warnings.append(statement)
         return entry | {"file": None, "statement": statement}
 
-    learned, roles = nearest(calendar.censuses, when.year).when.year, {"kept": (allocation.zoning, allocation.count)}
+    learned, roles = (
+        nearest_census(calendar.censuses, when.year).when.year,
+        {"kept": (allocation.zoning, allocation.count)},
+    )
     homes = {"kept": allocation.homes}
     years, carried = abs(when.year - learned), 0.0
     if years and series.carry and calendar.kept:
-        census = nearest(calendar.kept, when.year)
+        census = nearest_census(calendar.kept, when.year)
         years, carried = abs(when.year - census.when.year), remembered(when.year - census.when.year)
         roles["census"] = census.zoning, np.nan_to_num(people_by_zone(run.engine, source, census.zoning))
         homes["census"] = series.allocation(census.when).homes
@@ -52,7 +53,7 @@ def write_intervals(run: Run, series: Series, when: When, source: PeopleMap, hel
 
     name, tiles = f"interval_{when.label}.tif", allocation.zoning.tiles(run.engine)
     bands = run.engine.map(chunk, tiles, f"Intervals of {when}")
-    run.write_tiles(name, bands, ["low", "high"], False, False, units=PEOPLE, **when.tags, **law_tag(law))
+    run.write_tiles(name, bands, ["low", "high"], False, False, units=PEOPLE_PER_CELL, **when.tags, **law_tag(law))
     write_zones((run.folder / name).with_suffix(".parquet"), roles)
     return entry | {"file": name, "statement": _statement(when, learned, len(held.zones), law)}
 

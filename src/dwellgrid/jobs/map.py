@@ -10,7 +10,7 @@ from dwellgrid.jobs.results import MapResult
 from dwellgrid.jobs.run import Run, start
 from dwellgrid.jobs.years import write_years
 from dwellgrid.recipe.load import RecipeLike
-from dwellgrid.recipe.schema import Method, ModelSection
+from dwellgrid.recipe.schema import MethodName, ModelSection
 from dwellgrid.tiles import TILE_SIZE
 from dwellgrid.when import When
 
@@ -81,6 +81,6 @@ def with_method(section: ModelSection, method: str | None) -> ModelSection:
     """Change the method. The recipe's `params` were meant for its own, so they go with it."""
     if method is None or method == section.method:
         return section
-    if method not in get_args(Method):
-        raise RecipeError(f"There is no model {method!r}. {suggestion(method, get_args(Method))}")
+    if method not in get_args(MethodName):
+        raise RecipeError(f"There is no model {method!r}. {suggestion(method, get_args(MethodName))}")
     return section.model_copy(update={"method": method, "params": {}})

@@ -27,7 +27,7 @@ from dwellgrid.sources.download import localised
 from dwellgrid.sources.files import expand, short_name
 from dwellgrid.sources.spill import spill
 from dwellgrid.tiles import Engine
-from dwellgrid.write.table import TABLE_SUFFIXES, csv_text, require_free_table, write_table
+from dwellgrid.write.table import OUTPUT_SUFFIXES, csv_text, require_free_table, write_table
 from dwellgrid.zonal.banding import MAX_CLASSES, Banding
 from dwellgrid.zonal.opening import open_raster
 from dwellgrid.zonal.table import Sums
@@ -139,9 +139,9 @@ def _local(value: Any, name: str, scratch: Path) -> str:
 
 
 def _target(out: Path, inputs: list[str]) -> Path:
-    if out.suffix.lower() not in TABLE_SUFFIXES:
+    if out.suffix.lower() not in OUTPUT_SUFFIXES:
         if out.suffix[1:].isalpha() and not out.is_dir():
-            raise RecipeError(f"--out is {out}. Give a file that ends in {' or '.join(TABLE_SUFFIXES)}, or a folder.")
+            raise RecipeError(f"--out is {out}. Give a file that ends in {' or '.join(OUTPUT_SUFFIXES)}, or a folder.")
         out = out / "totals.csv"
     if os.path.realpath(out) in [os.path.realpath(file) for file in expand(inputs)]:
         raise OutputError(f"{out} is one of the inputs, and would be overwritten. Choose another --out.")

@@ -12,7 +12,7 @@ from dwellgrid.jobs.run import Run
 from dwellgrid.layers.field import Field, blend
 from dwellgrid.layers.raster import mosaic, open_bands
 from dwellgrid.models.covariates import layers_read
-from dwellgrid.models.fitting import Fit, inhabitable
+from dwellgrid.models.fitting import FittedModel, inhabitable
 from dwellgrid.population.allocate import Allocation
 from dwellgrid.population.audit import audit
 from dwellgrid.population.groups import groups
@@ -23,10 +23,10 @@ from dwellgrid.when import When
 from dwellgrid.write.geotiff import tiles_of
 from dwellgrid.zonal.homes import PeopleMap
 from dwellgrid.zonal.opening import open_files, people_map
+from dwellgrid.zonal.quantity import PEOPLE_PER_CELL
 from dwellgrid.zonal.stored import homes_tags, write_homes
-from dwellgrid.zones.placed import nearest
+from dwellgrid.zones.placed import nearest_census
 
-PEOPLE = "people per cell"
 _FEW_YEARS = 5
 
 
@@ -38,7 +38,7 @@ def write_years(run: Run, series: Series, dates: Sequence[When], density: bool =
     unseen: dict[tuple[str, ...], float] = {}
     for when in dates:
         with run.timed("fitting"):
-            fit = series.fit(nearest(calendar.censuses, when.year))
+            fit = series.fit(nearest_census(calendar.censuses, when.year))
         with run.timed("weighing"):
             allocation = series.allocation(when)
         with run.timed("writing"):
@@ -70,7 +70,13 @@ def _write_year(run: Run, series: Series, when: When, allocation: Allocation, de
     grid = run.grid
     tags = when.tags | write_homes(run.folder / name, homes_of(series, when, allocation), ["population"])
     run.write_tiles(
-        name, allocation.tiles(run.engine, f"Mapping {when}"), ["population"], False, True, units=PEOPLE, **tags
+        name,
+        allocation.tiles(run.engine, f"Mapping {when}"),
+        ["population"],
+        False,
+        True,
+        units=PEOPLE_PER_CELL,
+        **tags,
     )
     verdict = audit(run.engine, run.folder / name, allocation)
     tiles, people = allocation.zoning.tiles(run.engine), written(run, name)
@@ -84,13 +90,13 @@ def _write_year(run: Run, series: Series, when: When, allocation: Allocation, de
         name = f"groups_{when.label}.tif"
         homes = homes_of_groups(series, when, allocation, list(fields))
         tags = when.tags | write_homes(run.folder / name, homes, list(fields))
-        run.write_tiles(name, bands, list(fields), False, False, units=PEOPLE, **tags)
+        run.write_tiles(name, bands, list(fields), False, False, units=PEOPLE_PER_CELL, **tags)
     if (fit := series.fits.get(when.year)) and fit.model.coefficient_names():
         _write_coefficients(run, series, fit, when)
     return verdict
 
 
-def _write_coefficients(run: Run, series: Series, fit: Fit, when: When) -> None:
+def _write_coefficients(run: Run, series: Series, fit: FittedModel, when: When) -> None:
     covariates, model, zoning = fit.covariates(series.stack, when), fit.model, fit.census.zoning
     names = model.coefficient_names()
 
@@ -115,7 +121,7 @@ def _write_changes(run: Run, dates: Sequence[When]) -> None:
             earlier, later = (f"population_{when.label}.tif" for when in (first, last))
             change = blend([(written(run, later), 1), (written(run, earlier), -1)])
             tags = homes_tags(run.folder / later) | {"minus": earlier}
-            run.write(f"change_{first.year}_{last.label}.tif", {"change": change}, units=PEOPLE, **tags)
+            run.write(f"change_{first.year}_{last.label}.tif", {"change": change}, units=PEOPLE_PER_CELL, **tags)
 
 
 def _basis(run: Run, series: Series, when: When, allocation: Allocation) -> dict[str, Any]:
@@ -166,7 +172,7 @@ def _held(run: Run, series: Series, when: When, layers: list[str]) -> dict[str, 
     return {"held_layers": held}
 
 
-def _described(run: Run, fit: Fit) -> dict[str, Any]:
+def _described(run: Run, fit: FittedModel) -> dict[str, Any]:
     described = fit.model.describe()
     run.warnings += described.get("notes", ())
     covariates = [column.name for column in fit.sample.columns if column.learn]

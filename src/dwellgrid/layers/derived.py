@@ -38,7 +38,7 @@ def evaluated(expression: Expression, stack: "Stack", when: When, kind: Kind | N
     return Field(key, grid, kind or "class", compute, sources=sources_of(list(parents.values())))
 
 
-def focal(spec: FocalSpec, stack: "Stack", when: When) -> Field:
+def focal_layer(spec: FocalSpec, stack: "Stack", when: When) -> Field:
     return focal_of(stack.field(spec.focal, when), spec.window, spec.statistic).stored(stack.store)
 
 

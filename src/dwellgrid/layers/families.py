@@ -17,7 +17,7 @@ BUILDERS: dict[type[specs.LayerSpec], Callable[..., Field]] = {
     specs.ClassCoverSpec: raster.class_cover,
     specs.LayerCoverSpec: raster.layer_cover,
     specs.FormulaSpec: derived.formula,
-    specs.FocalSpec: derived.focal,
+    specs.FocalSpec: derived.focal_layer,
     specs.SlopeSpec: derived.slope,
     specs.LayerDistanceSpec: distance.layer_distance,
     specs.FileDistanceSpec: proximity.file_distance,
@@ -30,5 +30,5 @@ BUILDERS: dict[type[specs.LayerSpec], Callable[..., Field]] = {
 
 # For a definition that gives several layers: (name, definition, stack) to a definition for each of their names.
 EXPANDERS: dict[type[specs.LayerSpec], Callable[[str, Any, Any], dict[str, specs.LayerSpec]]] = {
-    specs.BuildingsSpec: buildings.expand,
+    specs.BuildingsSpec: buildings.building_parts,
 }

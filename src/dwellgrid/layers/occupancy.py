@@ -29,7 +29,7 @@ class Occupancy(NamedTuple):
         return self.estimate - _SURE * self.error > _HALFWAY
 
 
-class Evidence(NamedTuple):
+class CountsOnNodata(NamedTuple):
     """Each zone's people and place, and its area and the sum of a raster's values where that is known."""
 
     people: np.ndarray

@@ -24,7 +24,7 @@ from dwellgrid.tiles import Engine
 from dwellgrid.when import When, bracket
 from dwellgrid.zones.placed import Placed
 
-MAX_DEPTH = 50
+MAX_LAYER_DEPTH = 50
 
 
 class Stack:
@@ -198,5 +198,5 @@ class Stack:
             raise RecipeError(
                 f"Layers are made from each other: {' -> '.join(error.args[1])}. Break the loop."
             ) from None
-        if max(depths.values(), default=0) > MAX_DEPTH:
-            raise LimitError(f"Layers are derived from one another over {MAX_DEPTH} deep. Join some formulas.")
+        if max(depths.values(), default=0) > MAX_LAYER_DEPTH:
+            raise LimitError(f"Layers are derived from one another over {MAX_LAYER_DEPTH} deep. Join some formulas.")

@@ -25,7 +25,7 @@ from dwellgrid.zones.placed import Placed
 
 
 @dataclass(frozen=True)
-class Fit:
+class FittedModel:
     census: Placed
     section: ModelSection
     sample: Sample

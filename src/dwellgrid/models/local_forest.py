@@ -12,7 +12,7 @@ from dwellgrid.models.sample import Cells, Sample
 from dwellgrid.models.surfaces import Surfaces
 from dwellgrid.models.zone_means import fit_zone_means
 
-DEFAULTS = {"local_share": 0.5, "n_estimators": 100}
+LOCAL_FOREST_DEFAULTS = {"local_share": 0.5, "n_estimators": 100}
 MOST_PLACES = 32
 _OVERLAP = 1.5  # A local forest counts up to this many times the distance of the nearest one.
 
@@ -37,7 +37,7 @@ class LocalForest(Model):
 
 def fit_local_forest(method: str, sample: Sample, settings: Settings) -> LocalForest:
     sample = sample.subset(sample.area_km2 > 0)
-    params = {**DEFAULTS, "neighbours": max(len(sample) // 8, 50), **settings.params}
+    params = {**LOCAL_FOREST_DEFAULTS, "neighbours": max(len(sample) // 8, 50), **settings.params}
     learner = dict(params)
     share, neighbours = learner.pop("local_share"), learner.pop("neighbours")
     if not isinstance(share, int | float) or not 0 <= share <= 1:

@@ -7,7 +7,7 @@ from dwellgrid.models.model import Model, Settings
 from dwellgrid.models.sample import Sample
 from dwellgrid.models.simple import fit_area, fit_proportional
 
-FEWEST_ZONES = 5
+FEWEST_TO_FIT = 5
 
 # Imported on demand, as each pulls in its own libraries. Each takes the method's name, the sample and the settings.
 _LEARNERS = {
@@ -36,8 +36,8 @@ def fit(method: str, sample: Sample, settings: Settings) -> Model:
 
 
 def _lack(sample: Sample) -> str | None:
-    if ((sample.count > 0) & (sample.area_km2 > 0)).sum() < FEWEST_ZONES:
-        return f"fewer than {FEWEST_ZONES} zones have people"
+    if ((sample.count > 0) & (sample.area_km2 > 0)).sum() < FEWEST_TO_FIT:
+        return f"fewer than {FEWEST_TO_FIT} zones have people"
     if not any(column.learn and sample.highest[k] > sample.lowest[k] for k, column in enumerate(sample.columns)):
         return "no covariate varies within the zones"
     return None

@@ -14,7 +14,7 @@ import numpy as np
 from dwellgrid.errors import InputError, listed
 from dwellgrid.grid import Tile
 from dwellgrid.layers.field import Field
-from dwellgrid.layers.occupancy import Evidence, Occupancy
+from dwellgrid.layers.occupancy import CountsOnNodata, Occupancy
 from dwellgrid.layers.stack import Stack
 from dwellgrid.models.covariates import Covariates
 from dwellgrid.models.inland import inland_of
@@ -188,7 +188,7 @@ def _nodata(
     known_km2 = sample.area_km2 - void_km2
     own = [index for index, column in enumerate(sample.columns) if column.name == source.raster]
     sums = sample.sums[:, own[0]] if own else known_km2
-    evidence = Evidence(sample.count, sample.centre_km, sample.area_km2, known_km2, sums)
+    evidence = CountsOnNodata(sample.count, sample.centre_km, sample.area_km2, known_km2, sums)
     occupancy = evidence.occupancy(inland_km2)
     lakes = source.raster == prior or occupancy.seems_empty
     if np.isnan(occupancy.estimate):

@@ -13,9 +13,9 @@ from dwellgrid.models.model import Settings
 from dwellgrid.models.sample import Sample
 from dwellgrid.models.zone_means import Scaling, fit_zone_means
 
-Grid = dict[str, list[Any]]
+SearchSpace = dict[str, list[Any]]
 
-GRIDS: dict[str, Grid] = {
+GRIDS: dict[str, SearchSpace] = {
     "xgboost": {
         "n_estimators": [60, 120, 240],
         "learning_rate": [0.05, 0.1],
@@ -46,7 +46,7 @@ def tuned(method: str, sample: Sample, settings: Settings) -> Settings:
     return settings
 
 
-def _best(grid: Grid, settings: Settings, error: Callable[[Settings], float]) -> Settings:
+def _best(grid: SearchSpace, settings: Settings, error: Callable[[Settings], float]) -> Settings:
     free = {name: values for name, values in grid.items() if name not in settings.params}
     choices = [{**settings.params, **dict(zip(free, values, strict=True))} for values in product(*free.values())]
     if len(choices) == 1:

@@ -11,7 +11,7 @@ from dwellgrid.population.mix import fractions
 from dwellgrid.population.series import Series
 from dwellgrid.when import When
 from dwellgrid.zonal.homes import Homes, PeopleMap
-from dwellgrid.zones.placed import Placed, nearest
+from dwellgrid.zones.placed import Placed, nearest_census
 
 
 def homes_of(series: Series, when: When, allocation: Allocation) -> Homes:
@@ -43,7 +43,7 @@ def homes_of_groups(series: Series, when: When, allocation: Allocation, names: l
     if counts is not None and len(allocation.count) > 1:
         return Homes.stacked([allocation.of(np.nan_to_num(counts[name])).homes for name in names])
     homes = homes_of(series, when, allocation)
-    census = nearest(series.calendar.censuses, when.year)
+    census = nearest_census(series.calendar.censuses, when.year)
     bands = []
     for name in names:
         fraction = np.ones(len(homes.zoning))

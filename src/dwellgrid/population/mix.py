@@ -16,7 +16,7 @@ _ROUNDS = 50  # Of scaling, where sets share a group. Each round takes off most 
 
 
 @dataclass(frozen=True)
-class Part:
+class Contribution:
     """One term of a year's people: how many it puts in each zone of the totals, and the map of its census if any."""
 
     term: Term
@@ -163,4 +163,4 @@ def residents(counted: Allocation, tile: Tile) -> tuple[np.ndarray, np.ndarray, 
 class Composed(Allocation):
     """The allocation of a year with totals, which knows the parts that its people add up from."""
 
-    parts: tuple[Part, ...] = ()
+    parts: tuple[Contribution, ...] = ()

@@ -9,17 +9,17 @@ from dwellgrid.errors import InputError, listed
 from dwellgrid.grid import Tile
 from dwellgrid.layers.field import Field, blend
 from dwellgrid.layers.stack import Stack
-from dwellgrid.models.fitting import Fit
+from dwellgrid.models.fitting import FittedModel
 from dwellgrid.population.allocate import Allocation, allocate
 from dwellgrid.population.carry import carried, remembered, usual_rate
-from dwellgrid.population.mix import Composed, Part
+from dwellgrid.population.mix import Composed, Contribution
 from dwellgrid.recipe.schema import ModelSection
 from dwellgrid.store import Store, key_of
 from dwellgrid.study.calendar import Calendar, Term
 from dwellgrid.when import When, bracket
 from dwellgrid.zonal.survey import people_by_zone
 from dwellgrid.zones.coverage import Zoning
-from dwellgrid.zones.placed import Placed, nearest
+from dwellgrid.zones.placed import Placed, nearest_census
 
 _MOST_UNCOUNTED = 0.001  # The share of anchored totals that may lie in zones where the census has nobody.
 
@@ -34,13 +34,13 @@ class Series:
     scratch: Store  # Keeps weights until the run ends.
     seed: int = 0
     carry: bool = True
-    fits: dict[int, Fit] = field(default_factory=dict, init=False)
+    fits: dict[int, FittedModel] = field(default_factory=dict, init=False)
     _counted: dict[int, Allocation] = field(default_factory=dict, init=False)
     _within: dict[tuple[int, str], float] = field(default_factory=dict, init=False)
 
-    def fit(self, census: Placed) -> Fit:
+    def fit(self, census: Placed) -> FittedModel:
         if census.when.year not in self.fits:
-            self.fits[census.when.year] = Fit.of(self.stack, census, self.section, self.seed)
+            self.fits[census.when.year] = FittedModel.of(self.stack, census, self.section, self.seed)
         return self.fits[census.when.year]
 
     def allocation(self, when: When) -> Allocation:
@@ -80,7 +80,7 @@ class Series:
 
     def _expected(self, when: When) -> Field:
         """The weights for a year with no census of its own."""
-        model = nearest(self.calendar.censuses, when.year)
+        model = nearest_census(self.calendar.censuses, when.year)
         if not self.carry or not self.calendar.kept or model.when.year == when.year:
             return self.weights(model, when)
         parts = []
@@ -99,19 +99,19 @@ class Series:
         plain = allocate(self.stack.engine, self._expected(when), totals.zoning, count, f"Weighing {when}")
         return Composed(**{each.name: getattr(plain, each.name) for each in fields(plain) if each.init}, parts=parts)
 
-    def _part(self, term: Term, totals: Placed) -> Part:
+    def _part(self, term: Term, totals: Placed) -> Contribution:
         given = term.totals.count
         if term.census is None:
-            return Part(term, term.share * given)
+            return Contribution(term, term.share * given)
         people = self._people_in_zones(term.census, totals)
         if term.base is not None:  # A zone that the totals leave empty needs no base.
             people = people * np.divide(given, term.base.count, out=np.zeros(len(given)), where=given > 0)
-        return Part(term, term.share * people, self._census(term.census))
+        return Contribution(term, term.share * people, self._census(term.census))
 
     def _people_in_zones(self, census: Placed, totals: Placed) -> np.ndarray:
         """A census's people in each zone of the totals. A zone that it does not count has nobody to grow from."""
         if totals.counts.geometry is None:
-            return np.array([self._people_within(census, nearest(self.calendar.censuses, totals.when.year))])
+            return np.array([self._people_within(census, nearest_census(self.calendar.censuses, totals.when.year))])
         people = np.nan_to_num(people_by_zone(self.stack.engine, self._census(census).map, totals.zoning))
         if totals.count[people == 0].sum() > _MOST_UNCOUNTED * totals.count.sum():
             raise InputError(

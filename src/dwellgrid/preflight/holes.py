@@ -14,7 +14,7 @@ from scipy.sparse.csgraph import connected_components
 
 from dwellgrid.grid import Grid, Tile
 from dwellgrid.layers.field import Field
-from dwellgrid.layers.occupancy import Evidence, Occupancy
+from dwellgrid.layers.occupancy import CountsOnNodata, Occupancy
 from dwellgrid.layers.raster import shares_on
 from dwellgrid.layers.regrid import warps_between
 from dwellgrid.tiles import Engine
@@ -102,14 +102,14 @@ def people_in_holes(pixels: Field, zero_is_nodata: bool, counts: Placed, probes:
     return Holes(np.maximum(holes.people, cut), np.maximum(holes.unexplained, cut))
 
 
-def _evidence(counts: Placed, probes: Probes, values: np.ndarray) -> Evidence:
+def _evidence(counts: Placed, probes: Probes, values: np.ndarray) -> CountsOnNodata:
     """Estimate each zone's centre, known area and sum from the values at its points."""
     zoning = counts.zoning
     zones = len(zoning)
     area = np.bincount(zoning.labels, shapely.area(zoning.shapes), zones)
     centre = np.column_stack([probes.share(probes.rows, zones), probes.share(probes.cols, zones)])
     known_area = area * probes.share(~np.isnan(values), zones)
-    return Evidence(counts.count, centre, area, known_area, area * probes.share(np.nan_to_num(values), zones))
+    return CountsOnNodata(counts.count, centre, area, known_area, area * probes.share(np.nan_to_num(values), zones))
 
 
 def _pixels_under(probes: Probes, source: Grid, grid: Grid) -> np.ndarray:

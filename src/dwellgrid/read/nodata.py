@@ -96,7 +96,7 @@ def outermost_codes(values: np.ndarray) -> list[float]:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class CodeEvidence:
     """What some known pixels say of one code. Ordinary values are those that are no usual code."""
 
     count: int = 0
@@ -105,7 +105,7 @@ class Evidence:
     varied: bool = False  # Whether any ordinary value is neither zero nor a mask's grey.
 
     @classmethod
-    def of(cls, values: np.ndarray, code: float) -> "Evidence":
+    def of(cls, values: np.ndarray, code: float) -> "CodeEvidence":
         ordinary = values[~is_suspect(values)]
         upper = ordinary[ordinary > code / 2] if code > 0 else ordinary[ordinary < code / 2]
         nearest = np.unique(np.abs(upper.astype(np.float64)))[-_NEAREST:]
@@ -114,7 +114,7 @@ class Evidence:
         return cls(count, upper.size, tuple(nearest.tolist()), varied)
 
     @classmethod
-    def joined(cls, parts: Iterable["Evidence"]) -> "Evidence":
+    def joined(cls, parts: Iterable["CodeEvidence"]) -> "CodeEvidence":
         parts = list(parts)
         nearest = sorted({value for part in parts for value in part.nearest})
         return cls(

@@ -53,11 +53,11 @@ def project_shapes(geometry: np.ndarray, source: str, target: str) -> np.ndarray
     projected = _carried(dense, source, target)
     globe = globe_of(target)
     if in_degrees(target):
-        return seams.joined(projected, 360 / globe.unit_degrees, dense=True)
+        return seams.rejoined(projected, 360 / globe.unit_degrees, dense=True)
     if globe.lobes and len(torn := _torn(projected, unit_m(target))):
         degrees = _carried(dense[torn], source, _geodetic_of(target))
         degrees = moved(degrees, lambda lon, lat: (lon * globe.unit_degrees, lat * globe.unit_degrees))
-        projected[torn] = _drawn(seams.joined(degrees, 360, dense=True), globe)
+        projected[torn] = _drawn(seams.rejoined(degrees, 360, dense=True), globe)
     return projected
 
 
@@ -139,7 +139,7 @@ def mended(geometry: np.ndarray, crs: str = LON_LAT) -> np.ndarray:
     """Mend shapes that are stored with a jump from one side of the world to the other."""
     globe = globe_of(crs)
     if in_degrees(crs):
-        return seams.joined(geometry, 360 / globe.unit_degrees)
+        return seams.rejoined(geometry, 360 / globe.unit_degrees)
     west, south, east, north = shapely.bounds(geometry).T
     wide = np.flatnonzero(east - west > _WIDE_M / unit_m(crs))
     if not len(wide) or globe.rim is None:
@@ -153,7 +153,7 @@ def mended(geometry: np.ndarray, crs: str = LON_LAT) -> np.ndarray:
         return np.where(globe.beyond_rim(x, y), np.inf, wrapped(lon - middle, 0)), lat
 
     degrees = moved(geometry[wide], from_middle)
-    whole = seams.joined(degrees, 360)
+    whole = seams.rejoined(degrees, 360)
     jumped = np.array([new is not old for new, old in zip(whole, degrees, strict=True)], bool)
     repaired = geometry.copy()
     repaired[wide[jumped]] = _drawn(moved(whole[jumped], lambda lon, lat: (lon + middle, lat)), globe)

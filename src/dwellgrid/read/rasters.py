@@ -19,7 +19,7 @@ from dwellgrid.errors import InputError, listed, suggestion
 from dwellgrid.grid import Grid, Tile, parse_crs
 from dwellgrid.read.encoding import Encoding
 from dwellgrid.read.netcdf import Layout, as_stored, auxiliary_names, layout_of
-from dwellgrid.read.nodata import MOST_SAMPLED, Evidence, certain_codes, may_be_class, outermost_codes, sample_of
+from dwellgrid.read.nodata import MOST_SAMPLED, CodeEvidence, certain_codes, may_be_class, outermost_codes, sample_of
 from dwellgrid.read.strays import may_hold_strays, strays_in, tally
 from dwellgrid.read.units import require_grid_units
 from dwellgrid.sources.files import (
@@ -318,14 +318,14 @@ def _is_code(band: Band, block: Tile, code: float) -> bool:
     if band.kind == "class" and may_be_class(code, dtype):
         return False
     witnesses = _witnesses(band, block)
-    evidence = Evidence.joined(_evidence(*witness, code) for witness in witnesses)
+    evidence = CodeEvidence.joined(_evidence(*witness, code) for witness in witnesses)
     if evidence.nearest and band.kind != "class" and (strays := _strays(band, block)):  # One code may hide another.
         if code in strays:
             return True
-        evidence = Evidence.joined(_evidence(*witness, code, strays) for witness in witnesses)
+        evidence = CodeEvidence.joined(_evidence(*witness, code, strays) for witness in witnesses)
     for peer in band.peers:
         if evidence.may_be_mask(code):
-            evidence = Evidence.joined([evidence, _evidence(peer, peer.grid.whole, MOST_SAMPLED, code)])
+            evidence = CodeEvidence.joined([evidence, _evidence(peer, peer.grid.whole, MOST_SAMPLED, code)])
     fills_a_byte = code == 255 or (code, dtype) == (127, np.int8)
     if band.kind == "amount" and fills_a_byte and evidence.may_be_mask(code):
         raise InputError(
@@ -337,8 +337,10 @@ def _is_code(band: Band, block: Tile, code: float) -> bool:
 
 
 @lru_cache(4096)
-def _evidence(band: Band, window: Tile, most_pixels: int, code: float, strays: tuple[float, ...] = ()) -> Evidence:
-    return Evidence.joined(Evidence.of(_without(known, strays), code) for known in _sampled(band, window, most_pixels))
+def _evidence(band: Band, window: Tile, most_pixels: int, code: float, strays: tuple[float, ...] = ()) -> CodeEvidence:
+    return CodeEvidence.joined(
+        CodeEvidence.of(_without(known, strays), code) for known in _sampled(band, window, most_pixels)
+    )
 
 
 @lru_cache(512)

@@ -13,7 +13,7 @@ from dwellgrid.read.shapes import collected, repair
 _SAME_PLACE = 1e-8  # Of a turn, or 40 cm. Grids and boundaries that end on the antimeridian miss it by rounding.
 
 
-def joined(geometry: np.ndarray, turn: float, dense: bool = False) -> np.ndarray:
+def rejoined(geometry: np.ndarray, turn: float, dense: bool = False) -> np.ndarray:
     """Carry shapes that jump from 179 to -179 on to 181, and close a ring round a pole over that pole.
 
     `dense` says that no edge is long, so that every long step is a jump. Shapes with no jump are the same objects.

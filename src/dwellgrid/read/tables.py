@@ -14,7 +14,7 @@ from python_calamine import CalamineError
 from dwellgrid.errors import InputError, listed, suggestion
 from dwellgrid.read import layout
 from dwellgrid.read.table import Table, find_name
-from dwellgrid.recipe.text import decode
+from dwellgrid.recipe.text import decode_text
 from dwellgrid.sources.files import (
     GIS_SUFFIXES,
     PARQUET_SUFFIXES,
@@ -56,7 +56,7 @@ def read_table(
         with open_bytes(file) as stream:
             data = stream.read()
         source = short_name(file)
-        table = from_text(decode(data, encoding, source), expect, source)
+        table = from_text(decode_text(data, encoding, source), expect, source)
     if not len(table):
         raise InputError(f"{table.source} has no rows under its header ({listed(table.columns)}).")
     return replace(table, decimal=decimal or layout.shown_decimal(table.frame, expect))

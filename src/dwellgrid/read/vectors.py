@@ -102,7 +102,7 @@ def require_features(source: VectorSource, crs: str, bounds: Bounds) -> None:
         )
 
 
-def column_names(source: VectorSource) -> list[str]:
+def attribute_names(source: VectorSource) -> list[str]:
     """List the attribute columns of the source's first file."""
     _, file = next(_files(source, ()), None) or next(_files(replace(source, buildings=False), ()))
     return [name for name in file.columns if name != file.geometry]

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Discriminator, Field, Tag
 
-from dwellgrid.recipe.values import Column, Crs, Formula, Location, Locations, Names, Section, Year
+from dwellgrid.recipe.values import ColumnName, Crs, Formula, Location, Locations, Names, Section, Year
 
 
 class Regions(Section):
@@ -12,7 +12,7 @@ class Regions(Section):
 
     zones: Locations
     """The polygons. A cell belongs to the one that covers most of it."""
-    id: Column
+    id: ColumnName
     """Their column of ids, as in the `region` column of the demand."""
     layer: str | None = None
     """The layer of polygons, in a file that has several."""
@@ -31,7 +31,7 @@ class EstimatedDemand(Section):
     """`population`, `gdp` and `urban_share` by `region`, `year` and `scenario`: long, or wide as in the IAMC format."""
     table_where: Formula | None = None
     """Keep the rows for which this holds, such as those of one model."""
-    scenarios: Annotated[list[Column], Field(min_length=1)] | Location | None = None
+    scenarios: Annotated[list[ColumnName], Field(min_length=1)] | Location | None = None
     """A list of the scenarios to grow; by default all. Or a second table, where the futures are apart from the past."""
     holdout: Year | None = None
     """The past year on which the panel is compared with GTWR and a random forest. By default the last."""

@@ -5,13 +5,25 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationInfo, model_validator
 
 from dwellgrid.errors import suggestion
-from dwellgrid.recipe.values import Column, Crs, Formula, Kind, Locations, Metres, Names, Section, Year, Years, several
+from dwellgrid.recipe.values import (
+    ColumnName,
+    Crs,
+    Formula,
+    Kind,
+    Locations,
+    Metres,
+    Names,
+    Section,
+    Year,
+    Years,
+    as_list,
+)
 from dwellgrid.when import When
 
 MAX_WINDOW = 2001
 
 Sources = dict[Year | None, Locations]
-Codes = Annotated[tuple[float, ...], BeforeValidator(several), Field(min_length=1)]
+Codes = Annotated[tuple[float, ...], BeforeValidator(as_list), Field(min_length=1)]
 
 
 class LayerSpec(Section):
@@ -81,9 +93,9 @@ class Vector(Sourced):
     """The layer to read, in a file that has several."""
     crs: Crs | None = None
     """The file's CRS, if it states none or a wrong one."""
-    x: Column | None = None
+    x: ColumnName | None = None
     """The column of longitudes or eastings, in a table of points."""
-    y: Column | None = None
+    y: ColumnName | None = None
     """The column of latitudes or northings."""
     encoding: str | None = None
     """The text encoding, where it is detected wrongly."""
@@ -256,7 +268,7 @@ class BuildingsSpec(Vector):
     """The number of floors, at 3 m each, for buildings with no height."""
     default_height: Metres | str | None = None
     """Metres, or a layer of them, for buildings with neither. By default one storey."""
-    use: Column | None = None
+    use: ColumnName | None = None
     """The column of uses; each gives a layer `NAME_volume_USE`."""
 
     @property

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from dwellgrid.errors import RecipeError
 from dwellgrid.recipe.complaints import complaints, toml_complaint
 from dwellgrid.recipe.schema import Recipe
-from dwellgrid.recipe.text import decode
+from dwellgrid.recipe.text import decode_text
 
 RecipeLike = str | Path | Mapping[str, Any]
 CACHE = ".cache"
@@ -108,7 +108,7 @@ def _read(path: Path) -> str:
         raise RecipeError(f"Cannot read the recipe {path}: {error.strerror}. `dwellgrid init` writes one.") from None
     if len(data) > MAX_BYTES:
         raise RecipeError(f"{path} is past the limit of {MAX_BYTES:,} bytes for a recipe. Name a TOML file.")
-    return re.sub(r"\r+\n?", "\n", decode(data, None, str(path)))
+    return re.sub(r"\r+\n?", "\n", decode_text(data, None, str(path)))
 
 
 def _parse(text: str, name: str) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny, Val
 from dwellgrid.recipe.growth import GrowthSection
 from dwellgrid.recipe.layers import AnyLayer
 from dwellgrid.recipe.values import (
-    Column,
+    ColumnName,
     Crs,
     Formula,
     Location,
@@ -17,10 +17,12 @@ from dwellgrid.recipe.values import (
     Section,
     Year,
     Years,
-    several,
+    as_list,
 )
 
-Method = Literal["auto", "area", "proportional", "forest", "xgboost", "svr", "linear", "gwr", "mgwr", "local-forest"]
+MethodName = Literal[
+    "auto", "area", "proportional", "forest", "xgboost", "svr", "linear", "gwr", "mgwr", "local-forest"
+]
 Split = Literal["holdout", "folds", "blocks", "leave-one-out"]
 
 
@@ -48,7 +50,7 @@ class CountsBlock(Section):
 
     zones: Locations | None = None
     """The polygons. Totals may leave them out to mean the whole area."""
-    id: Column | None = None
+    id: ColumnName | None = None
     """The zones' column of ids."""
     count: Annotated[float, Field(strict=True, ge=0)] | str | None = None
     """The column of people; for totals also a plain number. Left out if the table has a column a year."""
@@ -56,7 +58,7 @@ class CountsBlock(Section):
     """Left out if the table has a `year` column, or a column a year."""
     table: Location | None = None
     """A CSV file or spreadsheet of counts, if the zones do not carry them."""
-    table_id: Column | None = None
+    table_id: ColumnName | None = None
     """The table's column of ids, if its name differs from `id`."""
     sheet: str | int | None = None
     """The spreadsheet's sheet."""
@@ -83,7 +85,7 @@ class CountsBlock(Section):
     anchor: bool | None = None
     """Totals: `true` uses only their growth from the census, and `false` maps them as they stand. By default they are
     anchored if they are far from the census in its year, as a nation's are from a town's."""
-    by: Column | None = None
+    by: ColumnName | None = None
     """Validation: a column to report errors by."""
 
     @model_validator(mode="after")
@@ -121,13 +123,13 @@ def _fit_for_role(block: CountsBlock, info: ValidationInfo) -> CountsBlock:
     return block
 
 
-Blocks = Annotated[tuple[Annotated[CountsBlock, AfterValidator(_fit_for_role)], ...], BeforeValidator(several)]
+Blocks = Annotated[tuple[Annotated[CountsBlock, AfterValidator(_fit_for_role)], ...], BeforeValidator(as_list)]
 
 
 class ModelSection(Section):
     """`[model]`: how the weights are learned."""
 
-    method: Method = "auto"
+    method: MethodName = "auto"
     """The model."""
     prior: str | None = None
     """The layer that people are believed to follow. By default the non-negative one that best fits the counts."""
@@ -155,7 +157,7 @@ class SeriesSection(Section):
 class CompareSection(Section):
     """`[compare]`: what `dwellgrid compare` ranks."""
 
-    models: tuple[Method, ...] | None = None
+    models: tuple[MethodName, ...] | None = None
     """Methods."""
     sets: dict[str, Names] = Field(default_factory=dict)
     """Named lists of covariates."""

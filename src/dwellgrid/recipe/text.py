@@ -25,7 +25,7 @@ def codec_of(data: bytes, given: str | None, source: str) -> str:
     return min(matches, key=lambda match: (match.encoding != "utf_8", match.chaos, match.encoding != "cp1252")).encoding
 
 
-def decode(data: bytes, given: str | None, source: str) -> str:
+def decode_text(data: bytes, given: str | None, source: str) -> str:
     """Give the text, without the marks that Windows puts at its two ends."""
     codec = codec_of(data, given, source)
     try:

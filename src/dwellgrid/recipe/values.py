@@ -56,7 +56,7 @@ def _location(value: Any, info: ValidationInfo) -> str:
     return text if "://" in text else str(info.context["base"] / path)
 
 
-def several(value: Any) -> Any:
+def as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
@@ -90,9 +90,9 @@ def _no_truth(value: Any) -> Any:
 
 Kind = Literal["amount", "level", "class"]
 Location = Annotated[str, BeforeValidator(_location)]
-Locations = Annotated[tuple[Location, ...], BeforeValidator(several), Field(min_length=1)]
-Names = Annotated[tuple[str, ...], BeforeValidator(several)]
-Column = Annotated[str, BeforeValidator(_text)]
+Locations = Annotated[tuple[Location, ...], BeforeValidator(as_list), Field(min_length=1)]
+Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]
+ColumnName = Annotated[str, BeforeValidator(_text)]
 Crs = Annotated[str, BeforeValidator(_text), AfterValidator(known_crs)]
 Formula = Annotated[Expression, BeforeValidator(_expression), PlainSerializer(str)]
 Metres = Annotated[float, Field(gt=0, le=1e7), BeforeValidator(_no_truth)]
@@ -100,7 +100,7 @@ Year = Annotated[int, Field(ge=-10_000, le=3000), BeforeValidator(_no_truth)]
 
 
 def _span(value: Any) -> Any:
-    years = _range(value) if isinstance(value, dict) else value if isinstance(value, range) else several(value)
+    years = _range(value) if isinstance(value, dict) else value if isinstance(value, range) else as_list(value)
     if years[MAX_YEARS : MAX_YEARS + 1]:
         count = (years[-1] - years[0]) // years.step + 1 if isinstance(years, range) else len(years)
         raise ValueError(f"has {count:,} years, and the limit is {MAX_YEARS:,}. Check its ends, or give a `step`")

@@ -18,9 +18,9 @@ from dwellgrid.report.wording import Summary
 from dwellgrid.study.calendar import Calendar
 from dwellgrid.when import When
 from dwellgrid.write.geotiff import tiles_of, write_geotiff
-from dwellgrid.zones.placed import Placed, nearest
+from dwellgrid.zones.placed import Placed, nearest_census
 
-MOST_BYTES = 6_000_000
+MOST_ATLAS_BYTES = 6_000_000
 MOST_VERTICES = 240_000
 _PIXELS_A_FRAME, _PIXELS = 8e6, 32e6
 _SAMPLE = 20_000
@@ -41,7 +41,10 @@ def atlas(
             views += growth_views(folder, summary, grid, Path(scratch))
         views = [view for view in views if view.frames]
         factor = halving(grid, min(_PIXELS_A_FRAME, _PIXELS / max(sum(len(view.frames) for view in views), 1)))
-        while _size(pages := [_draw(view, factor, stack) for view in views]) > MOST_BYTES and factor < grid.whole.size:
+        while (
+            _size(pages := [_draw(view, factor, stack) for view in views]) > MOST_ATLAS_BYTES
+            and factor < grid.whole.size
+        ):
             factor *= 2
     for view, page in zip(views, pages, strict=True):
         for frame, entry in zip(view.frames, page["frames"], strict=True):
@@ -103,7 +106,7 @@ def _counted_in(when: When | None, calendar: Calendar) -> Placed | None:
     if when is None or not calendar.censuses:
         return None
     own = calendar.census(when.year) or calendar.total(when)
-    return own if own and own.counts.geometry is not None else nearest(calendar.censuses, when.year)
+    return own if own and own.counts.geometry is not None else nearest_census(calendar.censuses, when.year)
 
 
 def _scored_in(error: dict[str, Any], candidates: Sequence[Placed]) -> Placed | None:

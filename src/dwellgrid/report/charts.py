@@ -11,7 +11,7 @@ from dwellgrid.report.numbers import short
 Numbers = Sequence[float | None] | np.ndarray
 
 
-class Series(NamedTuple):
+class ChartSeries(NamedTuple):
     """Points to draw. A `band` runs along its lower edge and back along its upper one."""
 
     mark: Literal["dots", "line", "guide", "band"]
@@ -26,7 +26,7 @@ class Series(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Axis:
+class ChartAxis:
     label: str
     ticks: np.ndarray  # The first and the last are its ends.
     log: bool = False
@@ -64,15 +64,15 @@ class Axis:
 @dataclass(frozen=True)
 class Chart:
     title: str
-    x: Axis
-    y: Axis
-    series: Sequence[Series]
+    x: ChartAxis
+    y: ChartAxis
+    series: Sequence[ChartSeries]
     caption: str = ""
 
     width, height = 360, 270
     left, right, top, bottom = 52, 346, 10, 226  # The edges of the plot within them.
 
-    def points(self, series: Series) -> list[list[float]]:
+    def points(self, series: ChartSeries) -> list[list[float]]:
         x, y = self.x.place(series.x, self.left, self.right), self.y.place(series.y, self.bottom, self.top)
         places = np.column_stack([x, y])
         return places[np.isfinite(places).all(axis=1)].tolist()

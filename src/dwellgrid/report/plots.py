@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dwellgrid.report import wording
-from dwellgrid.report.charts import Axis, Chart, Series
+from dwellgrid.report.charts import Chart, ChartAxis, ChartSeries
 from dwellgrid.report.numbers import figure, percent
 from dwellgrid.report.wording import Summary
 
@@ -23,45 +23,45 @@ def agreement(summary: Summary) -> Iterator[Chart]:
         scored = [(f"{error['year']}, {error['kind']} zones", error) for error in wording.measured(summary)]
     for name, entry in [(name, entry) for name, entry in scored if entry.get("points")][:_MOST_SCATTERS]:
         counted, mapped = entry["points"]["counted"], entry["points"]["mapped"]
-        x = Axis.decades("Counted", [*counted, *mapped])
-        series = [Series("guide", x.ticks, x.ticks), Series("dots", counted, mapped)]
+        x = ChartAxis.decades("Counted", [*counted, *mapped])
+        series = [ChartSeries("guide", x.ticks, x.ticks), ChartSeries("dots", counted, mapped)]
         caption = f"Error {percent(entry['relative_mae'])}, R² {figure(entry['counts']['r2'], 2)}."
         if min(value or 0 for value in (*counted, *mapped)) < x.ticks[0]:
             caption += f" Zones under {figure(x.ticks[0])} sit on the edge."
-        yield Chart(name, x, Axis("Mapped", x.ticks, log=True), series, caption)
+        yield Chart(name, x, ChartAxis("Mapped", x.ticks, log=True), series, caption)
 
 
 def dependence(summary: Summary) -> Iterator[Chart]:
     """Each leading layer's effect against its value, all on one scale of effect."""
     layers = (summary.get("explanation") or {}).get("dependence", ())
-    y = Axis.over("Effect", [effect for layer in layers for effect in layer["effect"]])
+    y = ChartAxis.over("Effect", [effect for layer in layers for effect in layer["effect"]])
     for layer in layers:
         x = _axis_for("Value", layer["value"])
-        series = [Series("guide", x.ticks[[0, -1]], [0, 0]), Series("dots", layer["value"], layer["effect"])]
+        series = [ChartSeries("guide", x.ticks[[0, -1]], [0, 0]), ChartSeries("dots", layer["value"], layer["effect"])]
         yield Chart(layer["name"], x, y, series)
 
 
-def _axis_for(label: str, values: list[float | None]) -> Axis:
+def _axis_for(label: str, values: list[float | None]) -> ChartAxis:
     known = np.array([value for value in values if value is not None] or [0.0])
     skewed = known.min() >= 0 and known.max() > 10 * np.median(known[known > 0] if known.any() else np.inf)
-    return Axis.decades(label, values) if skewed else Axis.over(label, values)
+    return ChartAxis.decades(label, values) if skewed else ChartAxis.over(label, values)
 
 
-def saturation(summary: Summary) -> Iterator[Chart]:
+def saturation_chart(summary: Summary) -> Iterator[Chart]:
     """People against building volume."""
     rows = summary.get("comparison", {}).get("rows", ())
     curves = [(row["name"], row["saturation"]) for row in rows if row.get("saturation")][:_MOST_SCATTERS]
-    series = [Series("line", c["amount"], c["people"], colour, name) for colour, (name, c) in enumerate(curves)]
+    series = [ChartSeries("line", c["amount"], c["people"], colour, name) for colour, (name, c) in enumerate(curves)]
     if curve := summary.get("saturation"):
         curves = [("", curve)]
         series = [
-            Series.band(curve["amount"], curve["low"], curve["high"]),
-            Series("line", curve["amount"], curve["people"]),
+            ChartSeries.band(curve["amount"], curve["low"], curve["high"]),
+            ChartSeries("line", curve["amount"], curve["people"]),
         ]
     if series:
         layer = curves[0][1]["layer"]
         x = _axis_for(f"{layer} in a cell", [value for each in series for value in each.x])
-        y = Axis.over("People in a cell", [0, *(value for each in series for value in each.y)])
+        y = ChartAxis.over("People in a cell", [0, *(value for each in series for value in each.y)])
         band = ", with the middle half of cells shaded" if curve else ""
         yield Chart(f"People against {layer}", x, y, series, f"The mean of the mapped cells{band}.")
 
@@ -73,7 +73,7 @@ def people(summary: Summary) -> Iterator[Chart]:
         series = []
         for colour, scenario in enumerate(list(dict.fromkeys(filter(None, (e["scenario"] for e in years)))) or [""]):
             own = [entry for entry in years if entry["scenario"] in (None, scenario)]
-            series.append(Series("line", _column(own, "year"), _column(own, "people"), colour, scenario))
+            series.append(ChartSeries("line", _column(own, "year"), _column(own, "people"), colour, scenario))
         yield _over_time("Population", "People", series)
 
 
@@ -85,15 +85,15 @@ def demand(summary: Summary) -> Iterator[Chart]:
     regions = sorted(futures, key=lambda region: -futures[region][-1]["demand"])[:_MOST_REGIONS]
     for region in regions:
         past = history[region]
-        series = [Series("line", _column(past, "year"), _column(past, "stock"), _OBSERVED, "past")]
+        series = [ChartSeries("line", _column(past, "year"), _column(past, "stock"), _OBSERVED, "past")]
         for colour, (scenario, rows) in enumerate(_by(futures[region], "scenario").items()):
             rows = [*({"demand": r["stock"], "low": r["stock"], "high": r["stock"], **r} for r in past[-1:]), *rows]
             years, colour = _column(rows, "year"), colour % _OBSERVED
             if growth["estimate"]:
-                series.insert(0, Series.band(years, _column(rows, "low"), _column(rows, "high"), colour))
-            series.append(Series("line", years, _column(rows, "demand"), colour, f"demand ({scenario})"))
+                series.insert(0, ChartSeries.band(years, _column(rows, "low"), _column(rows, "high"), colour))
+            series.append(ChartSeries("line", years, _column(rows, "demand"), colour, f"demand ({scenario})"))
             if any(row.get("shortfall") for row in rows):
-                series.append(Series("dots", years, _column(rows, "stock"), colour, f"built ({scenario})"))
+                series.append(ChartSeries("dots", years, _column(rows, "stock"), colour, f"built ({scenario})"))
         what = "Built volume" if growth["unit"] == "m3" else "Urban land"
         caption = "The shading is the 95% interval." if growth["estimate"] else ""
         yield _over_time(what if len(futures) == 1 else region, wording.UNITS[growth["unit"]], series, caption)
@@ -103,18 +103,21 @@ def skill(summary: Summary) -> Iterator[Chart]:
     """The ROC curve of the growth model, and the network's training."""
     growth = summary.get("growth") or {"check": None, "model": {}}
     if (check := growth["check"]) and (roc := check.get("roc")):
-        x, y = Axis.over("False positive rate", [0, 1]), Axis.over("True positive rate", [0, 1])
-        series = [Series("guide", [0, 1], [0, 1]), Series("line", roc["false_positive"], roc["true_positive"])]
+        x, y = ChartAxis.over("False positive rate", [0, 1]), ChartAxis.over("True positive rate", [0, 1])
+        series = [
+            ChartSeries("guide", [0, 1], [0, 1]),
+            ChartSeries("line", roc["false_positive"], roc["true_positive"]),
+        ]
         yield Chart(f"ROC curve, {check['kind']}", x, y, series, f"The area under it is {figure(check['auc'])}.")
     if losses := growth["model"].get("losses"):
         epochs = np.arange(1, len(losses) + 1)
-        x = Axis.over("Epoch", epochs, least_step=1)
-        yield Chart("Training", x, Axis.over("Loss", losses), [Series("line", epochs, losses)])
+        x = ChartAxis.over("Epoch", epochs, least_step=1)
+        yield Chart("Training", x, ChartAxis.over("Loss", losses), [ChartSeries("line", epochs, losses)])
 
 
-def _over_time(title: str, unit: str, series: list[Series], caption: str = "") -> Chart:
-    x = Axis.over("Year", [year for each in series for year in each.x], "{:.0f}".format, least_step=1)
-    return Chart(title, x, Axis.over(unit, [0, *(value for each in series for value in each.y)]), series, caption)
+def _over_time(title: str, unit: str, series: list[ChartSeries], caption: str = "") -> Chart:
+    x = ChartAxis.over("Year", [year for each in series for year in each.x], "{:.0f}".format, least_step=1)
+    return Chart(title, x, ChartAxis.over(unit, [0, *(value for each in series for value in each.y)]), series, caption)
 
 
 def _column(rows: list[Summary], key: str) -> list[Any]:

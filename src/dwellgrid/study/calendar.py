@@ -11,7 +11,7 @@ from dwellgrid.errors import InputError, RecipeError, listed
 from dwellgrid.study.ground import SharedGround
 from dwellgrid.when import When, bracket
 from dwellgrid.zones.counts import Base
-from dwellgrid.zones.placed import Placed, nearest, place
+from dwellgrid.zones.placed import Placed, nearest_census, place
 
 
 class Term(NamedTuple):
@@ -92,7 +92,7 @@ class Calendar:
                 raise InputError(faults[0])
             return totals
         if len(self.around(when.year)) > 1:
-            return nearest(self.kept, when.year)
+            return nearest_census(self.kept, when.year)
         given = sorted({placed.when.year for placed in (*self.kept, *self.totals)})
         raise RecipeError(
             f"Nothing says how many people lived in {when}: it has no [[totals]], and is not between two censuses or "
@@ -104,7 +104,8 @@ class Calendar:
         """The zones that layers must reach, and when: at each census, and at each date to be mapped."""
         mapped = [(when, self.counts(when)) for when in dates]
         zoned = [
-            (when, nearest(self.censuses, when.year) if each.counts.geometry is None else each) for when, each in mapped
+            (when, nearest_census(self.censuses, when.year) if each.counts.geometry is None else each)
+            for when, each in mapped
         ]
         return [(census.when, census) for census in self.censuses] + zoned
 

@@ -15,7 +15,7 @@ _LEDGER = Path(WORK, "ledger")
 
 
 @dataclass(frozen=True)
-class Entry:
+class LedgerEntry:
     """One file that a command wrote. Its name is relative to the folder."""
 
     name: str
@@ -23,7 +23,7 @@ class Entry:
     stamp: Stamp
 
 
-_ENTRIES = TypeAdapter(list[Entry])
+_ENTRIES = TypeAdapter(list[LedgerEntry])
 
 
 @dataclass
@@ -31,7 +31,7 @@ class Ledger:
     """A name has several entries if commands share the file, and while an old file gives way to a new one."""
 
     out: Path
-    entries: list[Entry]
+    entries: list[LedgerEntry]
 
     @classmethod
     def of(cls, out: Path) -> Self:
@@ -41,7 +41,7 @@ class Ledger:
         except (FileNotFoundError, NotADirectoryError, ValidationError):
             return cls(out, [])
 
-    def named(self, name: str) -> list[Entry]:
+    def named(self, name: str) -> list[LedgerEntry]:
         """Many file systems ignore letter case, so the ledger does too."""
         folded = name.casefold()
         return [entry for entry in self.entries if entry.name.casefold() == folded]

@@ -11,7 +11,7 @@ from pathlib import Path
 from dwellgrid.errors import OutputError, listed
 from dwellgrid.sources.stamp import Stamp, is_plain_file
 from dwellgrid.store import atomic
-from dwellgrid.write.ledger import EARLIER, Entry, Ledger
+from dwellgrid.write.ledger import EARLIER, Ledger, LedgerEntry
 from dwellgrid.write.marks import likely_writers, listed_outputs
 
 SIDECARS = (".aux.xml", ".ovr")  # A GIS leaves statistics and overviews that would show the old map.
@@ -106,7 +106,7 @@ class Owners:
             except OSError:
                 shutil.copy2(self.out / name, partial)
         self.ledger.entries = [entry for entry in self.ledger.entries if entry.name != target]
-        self.ledger.entries += [Entry(target, command, Stamp.of(self.out / target)) for command in replaceable_by]
+        self.ledger.entries += [LedgerEntry(target, command, Stamp.of(self.out / target)) for command in replaceable_by]
 
     def _can_take(self, name: str, commands: Collection[str]) -> bool:
         if self.sidecars(name):

@@ -17,7 +17,7 @@ from filelock import FileLock, Timeout
 
 from dwellgrid.errors import OutputError
 from dwellgrid.sources.stamp import Stamp
-from dwellgrid.write.ledger import WORK, Entry
+from dwellgrid.write.ledger import WORK, LedgerEntry
 from dwellgrid.write.owners import RECORDS, Owners, is_shared
 
 _CURRENT = Path(WORK, "current")
@@ -132,7 +132,7 @@ def _is_among(out: Path, name: str, new: list[str]) -> bool:
     return any((out / other).exists() and (out / other).samefile(out / name) for other in spellings)
 
 
-def _stamped(folder: Path, names: list[str], command: str, owners: Owners) -> list[Entry]:
+def _stamped(folder: Path, names: list[str], command: str, owners: Owners) -> list[LedgerEntry]:
     """Put the new files safely on disk, and give their entries for the ledger."""
     entries = []
     for name in names:
@@ -140,7 +140,7 @@ def _stamped(folder: Path, names: list[str], command: str, owners: Owners) -> li
             os.fsync(file.fileno())
         stamp = Stamp.of(folder / name)
         sharers = owners.writers(name) if is_shared(name) else set()
-        entries += [Entry(name, writer, stamp) for writer in sorted({command, *sharers})]
+        entries += [LedgerEntry(name, writer, stamp) for writer in sorted({command, *sharers})]
     return entries
 
 
@@ -155,7 +155,7 @@ def _set_aside(owners: Owners, name: str, command: str, retired: bool) -> None:
     for sidecar in owners.sidecars(name):
         owners.keep_earlier(sidecar, f"{sidecar}.stale", vouched_for)
     if not vouched_for:
-        owners.ledger.entries += [Entry(name, writer, Stamp.of(owners.out / name)) for writer in writers]
+        owners.ledger.entries += [LedgerEntry(name, writer, Stamp.of(owners.out / name)) for writer in writers]
 
 
 def _swap(out: Path, own: Path, new: list[str], retired: list[str]) -> None:

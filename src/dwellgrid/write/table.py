@@ -11,7 +11,7 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from dwellgrid.errors import OutputError
 from dwellgrid.write.publish import require_free, staged
 
-TABLE_SUFFIXES = (".csv", ".gpkg")
+OUTPUT_SUFFIXES = (".csv", ".gpkg")
 _FORMULA = re.compile(r"(?![+-]?\d+(\.\d+)?\Z)(\s*[=+@-]|[\t\r])")  # What a spreadsheet would run, even in quotes.
 
 

@@ -14,7 +14,7 @@ from dwellgrid.tiles import TILE_SIZE, Engine, tiles_over
 from dwellgrid.zonal.banding import Banding
 from dwellgrid.zonal.division import ROUNDING, Division, Gaps
 from dwellgrid.zonal.homes import PeopleMap
-from dwellgrid.zonal.overlay import parts_of, pieces_of, position_of
+from dwellgrid.zonal.overlay import cut_parts, parts_of, position_of
 from dwellgrid.zonal.polygons import Polygons
 
 _MOST_SUBCELLS = 16  # Along a cell's side.
@@ -69,7 +69,7 @@ class _Subcells:
         cut = on_subcells(division.cut)
         homes = None if fine.homes is None else fine.homes.coverage(fine_tile)
         subparts = parts_of(homes, cut)
-        pieces = pieces_of(fine, self.coverage, subparts, cut)
+        pieces = cut_parts(fine, self.coverage, subparts, cut)
         rows, cols = np.divmod(subparts.cell, fine_tile.width)
         cell = rows // times * tile.width + cols // times
         # The sea in a coastal cell has no part, and so takes the position of a last one with nobody.

@@ -22,7 +22,7 @@ NO_DATA = math.inf  # As a code, it sorts last.
 _ALL_BUT = 1e-5
 
 
-def as_stored(values: np.ndarray) -> np.ndarray:
+def at_stored_precision(values: np.ndarray) -> np.ndarray:
     """Keep whole numbers exact, and round the others to float32.
 
     Large codes then stay apart, while a pixel of 0.1 is in the band that starts at 0.1.
@@ -61,13 +61,15 @@ class Banding:
     @classmethod
     def of(cls, files: Sequence[Band], edges: np.ndarray | None) -> Self:
         classes = _Classes()
-        number = classes.numbers if edges is None else partial(np.searchsorted, as_stored(edges), side="right")
+        number = (
+            classes.numbers if edges is None else partial(np.searchsorted, at_stored_precision(edges), side="right")
+        )
 
         def read(band: Band, window: Tile) -> np.ndarray:
             values = band.read_exact(window)
             known = ~np.isnan(values)
             numbers = np.full(window.shape, np.nan, np.float32)
-            numbers[known] = number(as_stored(values[known]))
+            numbers[known] = number(at_stored_precision(values[known]))
             return numbers
 
         codes = classes.codes if edges is None else [float(code) for code in range(len(edges) + 1)]

@@ -15,7 +15,7 @@ import numpy as np
 from dwellgrid.grid import Tile
 from dwellgrid.kernels.intersect import Entries
 from dwellgrid.zonal.homes import PeopleMap
-from dwellgrid.zonal.overlay import Pieces, parts_of, pieces_of
+from dwellgrid.zonal.overlay import Pieces, cut_parts, parts_of
 from dwellgrid.zonal.polygons import Polygons
 from dwellgrid.zones.coverage import Coverage
 
@@ -80,7 +80,7 @@ class Division:
         part_people = people.reshape(len(people), -1)[:, parts.cell].astype(np.float64)
         if source.homes is not None:
             part_people *= source.homes.fractions(parts)
-        pieces = pieces_of(polygons, coverage, parts, cut)
+        pieces = cut_parts(polygons, coverage, parts, cut)
         return cls(source, polygons, coverage, people, known, covered, cut, parts, part_people, pieces)
 
     @cached_property

@@ -16,7 +16,7 @@ from dwellgrid.sources.files import RASTER_SUFFIXES, expand, short_name
 from dwellgrid.sources.spill import spill
 from dwellgrid.zonal.arrays import ORIGINS_KEY, as_bands
 from dwellgrid.zonal.homes import Homes, PeopleMap
-from dwellgrid.zonal.quantity import PEOPLE, SUM, quantity_of
+from dwellgrid.zonal.quantity import OTHER_AMOUNT, PEOPLE, quantity_of
 from dwellgrid.zonal.stored import StoredHomes, read_homes
 
 
@@ -123,7 +123,7 @@ def one_map_of_people(opened: OpenRaster) -> PeopleMap:
     if len(opened.bands) > 1:
         names = ", ".join(band.name for band in opened.bands)
         raise InputError(f"{name} has {len(opened.bands)} bands: {names}. Pick one with `band`.")
-    if (quantity := opened.bands[0].quantity) not in (PEOPLE, SUM):
+    if (quantity := opened.bands[0].quantity) not in (PEOPLE, OTHER_AMOUNT):
         raise InputError(f"{name} holds {quantity}, not people. Give a raster such as population_YEAR.tif.")
     return people_map(opened.bands)
 

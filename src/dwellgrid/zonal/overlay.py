@@ -31,7 +31,7 @@ def parts_of(homes: Coverage | None, marked: np.ndarray) -> Entries:
     return _taken(parts, np.argsort(parts.cell, kind="stable"))
 
 
-def pieces_of(polygons: Polygons, coverage: Coverage, parts: Entries, marked: np.ndarray) -> Pieces:
+def cut_parts(polygons: Polygons, coverage: Coverage, parts: Entries, marked: np.ndarray) -> Pieces:
     """Cut the parts of a tile's marked cells by the polygons, whose coverage of the tile is given."""
     entries = coverage.entries_in(marked)
     if polygons.homes is None:

@@ -9,7 +9,7 @@ from dwellgrid.errors import InputError
 PEOPLE = "people"
 PEOPLE_PER_CELL = "people per cell"
 # The column of a raster that can be added up, but holds something that we have no name for.
-SUM = "sum"
+OTHER_AMOUNT = "sum"
 
 _PEOPLE = re.compile(r"people|person|popul|inhabit|residents?\b|(?<![a-z])(pop|ppp)(?![a-z])")
 _COUNTS = re.compile(r"1|-|none|unitless|dimensionless|counts?|number")
@@ -50,7 +50,7 @@ def quantity_of(path: str, band: str, units: str, tags: Mapping[str, str]) -> st
         return PEOPLE
     has_other_units = bool(plain_units) and not _COUNTS.fullmatch(plain_units)
     if has_other_units or _NAMED_FOR_BUILDINGS.search(names):
-        return SUM
+        return OTHER_AMOUNT
     return PEOPLE
 
 

@@ -25,7 +25,7 @@ _MOST_AT_SEA = 0.02
 _MOST_IN_COASTAL_GAPS = 1 / 3
 
 
-class Evidence(NamedTuple):
+class GapEvidence(NamedTuple):
     """How polygons lie on a map. People are counted without their sign, over all the bands."""
 
     people: float = 0.0
@@ -55,8 +55,8 @@ class Evidence(NamedTuple):
             area_on_nodata=division.covered[~division.known.any(axis=0)].sum(),
         )
 
-    def plus(self, other: "Evidence") -> "Evidence":
-        return Evidence(*np.add(self, other).tolist())
+    def plus(self, other: "GapEvidence") -> "GapEvidence":
+        return GapEvidence(*np.add(self, other).tolist())
 
     def gaps(self, polygons: Polygons) -> Gaps:
         """Judge which gaps hold nobody."""
@@ -111,7 +111,7 @@ class _TileSurvey(NamedTuple):
     known_areas: np.ndarray
     total: np.ndarray
     negative: float
-    evidence: Evidence
+    evidence: GapEvidence
 
 
 def survey(engine: Engine, source: PeopleMap, polygons: Polygons, everywhere: bool = False) -> Survey:
@@ -131,7 +131,7 @@ def survey(engine: Engine, source: PeopleMap, polygons: Polygons, everywhere: bo
             known_areas=division.known_areas(),
             total=people.sum(axis=(1, 2), dtype=float),
             negative=people[people < 0].sum(dtype=float),
-            evidence=Evidence() if all_homes else Evidence.of(division),
+            evidence=GapEvidence() if all_homes else GapEvidence.of(division),
         )
 
     tiles = engine.tiles(source.grid) if everywhere else polygons.zoning.tiles(engine)
@@ -139,7 +139,7 @@ def survey(engine: Engine, source: PeopleMap, polygons: Polygons, everywhere: bo
     known_areas = np.zeros((2, *sums.shape[1:]))
     total = np.zeros(len(source.bands))
     negative = 0.0
-    evidence = Evidence()
+    evidence = GapEvidence()
     for found in engine.map(survey_tile, tiles, "Summing"):
         sums[:, found.polygons] += found.sums
         known_areas[:, found.polygons] += found.known_areas
@@ -157,8 +157,8 @@ def survey(engine: Engine, source: PeopleMap, polygons: Polygons, everywhere: bo
 
 
 def _with_people_elsewhere(
-    engine: Engine, source: PeopleMap, polygons: Polygons, read: list[Tile], evidence: Evidence
-) -> Evidence:
+    engine: Engine, source: PeopleMap, polygons: Polygons, read: list[Tile], evidence: GapEvidence
+) -> GapEvidence:
     """Count the people in the other tiles, the nearest first, until they are too many to be missed."""
 
     def people_in_tile(tile: Tile) -> float:
@@ -171,7 +171,7 @@ def _with_people_elsewhere(
         return evidence
     others = sorted(set(engine.tiles(source.grid)) - set(read), key=distance)
     for people in engine.map(people_in_tile, others):
-        evidence = evidence.plus(Evidence(people=people, missed=people))
+        evidence = evidence.plus(GapEvidence(people=people, missed=people))
         if evidence.missed > _MOST_MISSED * evidence.people:
             break
     return evidence

@@ -25,7 +25,7 @@ _RESERVED = ("zone", "band", "class", "geometry", "fid", "geom")
 # A zone with less of its ground known is named, as its sum may be of a small part of its people.
 _MOSTLY_KNOWN = 0.5
 
-Bounds = Callable[[Exposure], tuple[np.ndarray, np.ndarray] | None]
+BoundsOfSums = Callable[[Exposure], tuple[np.ndarray, np.ndarray] | None]
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,9 @@ class Sums:
     exposures: list[Exposure]
 
     @classmethod
-    def of(cls, engine: Engine, raster: OpenRaster, zoning: Zoning, banding: Banding | None, bounds: Bounds) -> Self:
+    def of(
+        cls, engine: Engine, raster: OpenRaster, zoning: Zoning, banding: Banding | None, bounds: BoundsOfSums
+    ) -> Self:
         """`bounds` gives the `low` and `high` of a map of one band, if it has them."""
         terms = [(column, *term) for column, band in enumerate(raster.bands) for term in terms_of(band)]
         bands = [band for _, band, _ in terms]

@@ -60,7 +60,7 @@ def place(dated: Sequence[Counts], grid: Grid, censuses: Sequence[Placed] = ()) 
                     "[[totals]] with no `zones` are spread over the zones of a [[census]], and there is none. "
                     "Add one, or leave out the [[totals]]."
                 )
-            whole = nearest(censuses, counts.when.year).zoning
+            whole = nearest_census(censuses, counts.when.year).zoning
             placed.append(Placed(counts, rows, whole.merged(np.zeros(len(whole), np.int64))))
             continue
         key = id(counts.geometry), rows.tobytes()
@@ -70,6 +70,6 @@ def place(dated: Sequence[Counts], grid: Grid, censuses: Sequence[Placed] = ()) 
     return placed
 
 
-def nearest(censuses: Sequence[Placed], year: int) -> Placed:
+def nearest_census(censuses: Sequence[Placed], year: int) -> Placed:
     """The census nearest to a year; the earlier on a tie."""
     return min(censuses, key=lambda census: (abs(census.when.year - year), census.when.year))

@@ -8,9 +8,9 @@ import numpy as np
 from dwellgrid.evaluate.growth import Errors, Overlap, roc
 from dwellgrid.growth.auto.forecast import EVEN, Forecast, blended
 from dwellgrid.growth.auto.learner import Examples
-from dwellgrid.growth.auto.place import place
-from dwellgrid.growth.auto.view import View
-from dwellgrid.growth.method import Offer, Run
+from dwellgrid.growth.auto.place import spend_need
+from dwellgrid.growth.auto.view import CityView
+from dwellgrid.growth.method import Offer, Realisation
 from dwellgrid.growth.sites.land import Land
 from dwellgrid.growth.sites.sites import Sites, values_of
 from dwellgrid.layers.field import Field
@@ -27,7 +27,7 @@ class Change:
 
     years: tuple[int, int]
     by_volume: bool
-    view: View
+    view: CityView
     sites: Sites
     gain: np.ndarray  # Cubic metres, or whether the site turned urban.
     events: np.ndarray  # Where the gain counts as growth.
@@ -35,7 +35,7 @@ class Change:
     examples: Examples
 
     @classmethod
-    def observed(cls, land: Land, view: View, years: tuple[int, int], by_volume: bool, seed: int) -> Self:
+    def observed(cls, land: Land, view: CityView, years: tuple[int, int], by_volume: bool, seed: int) -> Self:
         engine, before = land.stack.engine, view.built
         after = land.stack.field(land.measured(by_volume), When(years[1]))
         key = key_of(before.key, after.key, "gain")
@@ -76,9 +76,9 @@ class Change:
 
     def _replayed(self, parts: np.ndarray, blend: float) -> np.ndarray:
         sites, need = self.sites, self._need
-        run = Run.start(0, sites, len(need))
+        run = Realisation.start(0, sites, len(need))
         offer = Offer(blended(parts, blend), parts[-1] * sites.area_m2, run.added_m3.copy())
-        place(sites, run, offer, need, self.by_volume)
+        spend_need(sites, run, offer, need, self.by_volume)
         return run.added_m3 if self.by_volume else run.urban & ~sites.urban
 
     def _in_proportion(self) -> np.ndarray:

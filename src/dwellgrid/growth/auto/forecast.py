@@ -6,7 +6,7 @@ import numpy as np
 
 from dwellgrid.grid import Tile
 from dwellgrid.growth.auto.learner import Ensemble
-from dwellgrid.growth.auto.view import View
+from dwellgrid.growth.auto.view import CityView
 from dwellgrid.growth.sites.sites import Sites
 from dwellgrid.tiles import Engine
 
@@ -29,7 +29,7 @@ class Forecast:
     mean_height_m: float = 0.0
     fill_gaps: bool = False
 
-    def parts(self, engine: Engine, view: View, sites: Sites) -> np.ndarray:
+    def parts(self, engine: Engine, view: CityView, sites: Sites) -> np.ndarray:
         """Four rows: the learned log chance, the nearness, the log share of room, and the gain in metres."""
 
         def values(tile: Tile, flat: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from dwellgrid.growth.auto.view import View
+from dwellgrid.growth.auto.view import CityView
 from dwellgrid.growth.sites.sites import Sites
 from dwellgrid.tiles import Engine
 
@@ -27,7 +27,7 @@ class Examples(NamedTuple):
 
     @classmethod
     def drawn(
-        cls, engine: Engine, view: View, sites: Sites, rows: np.ndarray, outcome: np.ndarray, seed: int
+        cls, engine: Engine, view: CityView, sites: Sites, rows: np.ndarray, outcome: np.ndarray, seed: int
     ) -> "Examples":
         """Sample among `rows` those with an outcome and those without apart, as the first are often rare."""
         random, weight = np.random.default_rng(seed), np.zeros(len(sites), np.float32)

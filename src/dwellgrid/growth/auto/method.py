@@ -8,9 +8,9 @@ import numpy as np
 from dwellgrid.growth.auto.change import Change
 from dwellgrid.growth.auto.forecast import EVEN, Forecast, blended
 from dwellgrid.growth.auto.learner import Examples, fit_chance, fit_size
-from dwellgrid.growth.auto.place import place
-from dwellgrid.growth.auto.view import View
-from dwellgrid.growth.method import Method, Offer, Period, Run
+from dwellgrid.growth.auto.place import spend_need
+from dwellgrid.growth.auto.view import CityView
+from dwellgrid.growth.method import GrowthMethod, Offer, Period, Realisation
 from dwellgrid.growth.sites.land import Land
 from dwellgrid.growth.sites.nearby import REACH
 from dwellgrid.growth.sites.unknown import require_known
@@ -21,7 +21,7 @@ MOST_DATES = 4
 LEAST_YEARS = 5  # Between dates, where there is a choice: yearly maps differ mostly by noise.
 
 
-class Auto(Method):
+class AutoGrowth(GrowthMethod):
     """Ranks sites by a `Forecast`. The map takes the likeliest; the other runs draw lots."""
 
     def __init__(self, land: Land, by_volume: bool, need: np.ndarray, seed: int) -> None:
@@ -61,11 +61,11 @@ class Auto(Method):
         gain_m3 = parts[-1] * sites.area_m2
         return rank, np.maximum(gain_m3, 1 if self._by_volume else sites.urban_from_m3)
 
-    def step(self, run: Run, offer: Offer, need: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    def step(self, run: Realisation, offer: Offer, need: np.ndarray, random: np.random.Generator) -> np.ndarray:
         if run.number:  # With Gumbel noise, the best ranks are the draws of a roulette wheel.
             draws = random.standard_exponential(len(self.sites), np.float32)
             offer = offer._replace(rank=offer.rank - np.log(draws + 1e-12))
-        return place(self.sites, run, offer, need, self._by_volume)
+        return spend_need(self.sites, run, offer, need, self._by_volume)
 
     def _past_dates(self) -> list[int]:
         """The latest dates until the start. A layer that ends before the start is held, so its last date stands in."""
@@ -78,13 +78,13 @@ class Auto(Method):
         earlier = (spaced[:-1] if len(spaced) >= 3 else every)[1 - MOST_DATES :]
         return [*(year for year in earlier if self._land.survey(year).urban_cells.any()), last]
 
-    def _view(self, stack: Stack, when: When, before: When | None, drivers_at: When) -> View:
+    def _view(self, stack: Stack, when: When, before: When | None, drivers_at: When) -> CityView:
         drivers = tuple(stack.field(name, drivers_at) for name in self._land.section.drivers)
         urban_from_m3 = self.sites.urban_from_m3 if self._by_volume else None
         earlier = (stack.field(self._layer, before), when.year - before.year) if before else (None, 1)
-        return View(stack.field(self._layer, when), drivers, urban_from_m3, *earlier)
+        return CityView(stack.field(self._layer, when), drivers, urban_from_m3, *earlier)
 
-    def _past_view(self, stack: Stack, year: int, drivers_at: When) -> View:
+    def _past_view(self, stack: Stack, year: int, drivers_at: When) -> CityView:
         before = max((When(date) for date in self._dates if date < year), default=None)
         return self._view(stack, When(year), before, drivers_at)
 

@@ -3,11 +3,11 @@
 import numpy as np
 
 from dwellgrid.growth import automaton
-from dwellgrid.growth.method import Offer, Run
+from dwellgrid.growth.method import Offer, Realisation
 from dwellgrid.growth.sites.sites import Sites
 
 
-def place(sites: Sites, run: Run, offer: Offer, need: np.ndarray, by_volume: bool) -> np.ndarray:
+def spend_need(sites: Sites, run: Realisation, offer: Offer, need: np.ndarray, by_volume: bool) -> np.ndarray:
     """Advance a run by the best-ranked sites, and give what each region gained."""
     gained, spend = np.zeros(len(need)), _build if by_volume else _convert
     for region, rows in sites.by_region.items():
@@ -16,14 +16,14 @@ def place(sites: Sites, run: Run, offer: Offer, need: np.ndarray, by_volume: boo
     return gained
 
 
-def _convert(sites: Sites, rows: np.ndarray, run: Run, offer: Offer, need_km2: float) -> float:
+def _convert(sites: Sites, rows: np.ndarray, run: Realisation, offer: Offer, need_km2: float) -> float:
     rows = rows[~run.urban[rows]]
-    rows = rows[automaton.convert(offer.rank[rows], sites.area_km2[rows], need_km2)]
+    rows = rows[automaton.choose_cells(offer.rank[rows], sites.area_km2[rows], need_km2)]
     run.turn_urban(rows, offer)
     return sites.area_km2[rows].sum(dtype=float)
 
 
-def _build(sites: Sites, rows: np.ndarray, run: Run, offer: Offer, need_m3: float) -> float:
+def _build(sites: Sites, rows: np.ndarray, run: Realisation, offer: Offer, need_m3: float) -> float:
     (lowest_m, tallest_m), area_m2 = sites.heights_m, sites.area_km2[rows] * 1e6
     volume_m3, usual_m3 = sites.volume_m3[rows] + run.added_m3[rows], offer.gain_m3[rows]
     room_m3 = np.maximum(tallest_m * area_m2 - volume_m3, 0)

@@ -10,7 +10,7 @@ from dwellgrid.growth.sites.nearby import REACH, nearby
 from dwellgrid.layers.field import Field
 
 
-class Features(NamedTuple):
+class SiteFeatures(NamedTuple):
     """Groups of rows, with a column for each cell."""
 
     nearness: np.ndarray  # One row: the urban share around the cell, averaged over all the discs.
@@ -25,7 +25,7 @@ class Features(NamedTuple):
 
 
 @dataclass(frozen=True)
-class View:
+class CityView:
     """A city's `built` layer and drivers. It is volume if `urban_from_m3` is given, and otherwise 0/1 urban land."""
 
     built: Field
@@ -34,7 +34,7 @@ class View:
     before: Field | None = None
     years_since: int = 1
 
-    def features(self, tile: Tile, flat: np.ndarray) -> Features:
+    def features(self, tile: Tile, flat: np.ndarray) -> SiteFeatures:
         built = np.nan_to_num(self.built.read(tile.padded(REACH)))
         grown = None if self.before is None else np.maximum(built - self.before.read(tile.padded(REACH)), 0)
         drivers = [driver.read(tile).take(flat)[None] for driver in self.drivers]
@@ -42,13 +42,15 @@ class View:
         nearness, own = urban.mean(axis=0, keepdims=True), _inner(built, flat)
         trend = np.full((len(urban), len(flat)), np.nan, np.float32) if grown is None else nearby(grown, tile, flat)
         if self.urban_from_m3 is None:
-            return Features(nearness, own, np.concatenate([urban[2:], *drivers]), urban[:2], trend / self.years_since)
+            return SiteFeatures(
+                nearness, own, np.concatenate([urban[2:], *drivers]), urban[:2], trend / self.years_since
+            )
         area_m2 = (self.built.grid.cell_areas_km2(tile, flat) * 1e6).astype(np.float32)
         heights, own = nearby(built, tile, flat) / area_m2, own / area_m2
         own_trend = trend[:1] if grown is None else _inner(grown, flat)
         trend = np.concatenate([trend, own_trend, own_trend / (own + 0.01)]) / (area_m2 * self.years_since)
         close = np.concatenate([urban[:2], heights[:2], own, own / (heights[:1] + 0.01)])
-        return Features(nearness, own, np.concatenate([urban[2:], heights[2:], *drivers]), close, trend)
+        return SiteFeatures(nearness, own, np.concatenate([urban[2:], heights[2:], *drivers]), close, trend)
 
     def table(self, tile: Tile, flat: np.ndarray) -> np.ndarray:
         """All that can be learned from, with a row for each feature."""

@@ -9,7 +9,7 @@ from dwellgrid.errors import RecipeError
 from dwellgrid.evaluate.growth import Errors, roc
 from dwellgrid.grid import Tile
 from dwellgrid.growth.automaton import roulette
-from dwellgrid.growth.method import Method, Offer, Period, Run
+from dwellgrid.growth.method import GrowthMethod, Offer, Period, Realisation
 from dwellgrid.growth.sites.land import Land
 from dwellgrid.growth.sites.nearby import REACH, nearby
 from dwellgrid.growth.sites.unknown import require_known
@@ -28,7 +28,7 @@ _RAMP = np.minimum(np.arange(PATCH) + 0.5, PATCH - 0.5 - np.arange(PATCH)).astyp
 _TENT = np.outer(_RAMP, _RAMP)  # The four patches over a cell have weights that add up to 1, so no seam shows.
 
 
-class Meca(Method):
+class Meca(GrowthMethod):
     """Learns where cities are in the start year, and builds on new land only."""
 
     def __init__(self, land: Land, by_volume: bool, need: np.ndarray, seed: int) -> None:
@@ -62,7 +62,7 @@ class Meca(Method):
         gain_m3 = np.maximum(height_m * sites.area_m2 - sites.volume_m3, least_m3)
         return np.maximum(suitability, 1e-6), gain_m3
 
-    def step(self, run: Run, offer: Offer, need: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    def step(self, run: Realisation, offer: Offer, need: np.ndarray, random: np.random.Generator) -> np.ndarray:
         sites, gained = self.sites, np.zeros(len(need))
         cost = offer.gain_m3 if self._by_volume else sites.area_km2
         run.neighbours = self._neighbours.copy() if run.neighbours is None else run.neighbours

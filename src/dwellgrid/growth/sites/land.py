@@ -12,8 +12,8 @@ from dwellgrid.evaluate.volumes import Values, stated_instead_of_volume, states_
 from dwellgrid.grid import Tile
 from dwellgrid.growth.demand.figures import WHOLE_GRID
 from dwellgrid.growth.sites.nearby import REACH, nearby
-from dwellgrid.growth.sites.sites import Sites, gather
-from dwellgrid.growth.sites.stored import as_stored, with_hidden_gaps
+from dwellgrid.growth.sites.sites import Sites, gather_sites
+from dwellgrid.growth.sites.stored import stack_as_stored, with_hidden_gaps
 from dwellgrid.layers.derived import evaluated
 from dwellgrid.layers.distance import distance_to
 from dwellgrid.layers.field import Field
@@ -32,7 +32,7 @@ LEAST_SITES = 1_000_000
 """Up to this many cells of open land are all kept as sites, whatever the demand."""
 
 
-class Survey(NamedTuple):
+class RegionStocks(NamedTuple):
     """Sums by region at one date."""
 
     cells: np.ndarray
@@ -60,7 +60,7 @@ class Land:
     section: GrowthSection
     regions: tuple[str, ...] = WHOLE_GRID
     zoning: Zoning | None = None
-    _surveys: dict[int, Survey] = field(default_factory=dict)
+    _surveys: dict[int, RegionStocks] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         section = self.section
@@ -88,7 +88,7 @@ class Land:
     @cached_property
     def as_stored(self) -> Stack:
         """Those layers, with no amount read as zero for want of data."""
-        return as_stored(self.stack, self._deciding, self.section.start)
+        return stack_as_stored(self.stack, self._deciding, self.section.start)
 
     @property
     def urban_follows_volume(self) -> bool:
@@ -171,13 +171,13 @@ class Land:
         parts = self.stack.engine.map(lambda tile: _by_region(region.read(tile), [layer.read(tile)], count), self.tiles)
         return sum(parts, np.zeros((1, count)))[0]
 
-    def survey(self, year: int) -> Survey:
+    def survey(self, year: int) -> RegionStocks:
         """Measure each region, and refuse layers that are not what `[growth]` takes them for."""
         if year not in self._surveys:
             self._surveys[year] = self._survey(year)
         return self._surveys[year]
 
-    def _survey(self, year: int) -> Survey:
+    def _survey(self, year: int) -> RegionStocks:
         region, urban, volume, section = self.region, self.urban(year), self.volume(year), self.section
         grid, count = self.stack.grid, len(self.regions)
 
@@ -200,7 +200,7 @@ class Land:
             values += seen
         if section.volume and year == section.start:
             self._require_volume(values, year)
-        return Survey(*sums)
+        return RegionStocks(*sums)
 
     def sites(self, year: int, needed: np.ndarray) -> Sites:
         """Keep the urban cells and the open cells nearest to them: in each region, several for each one `needed`."""
@@ -229,7 +229,7 @@ class Land:
             survey.urban_cells + np.maximum(SPARE * needed, LEAST_SITES * survey.cells / survey.cells.sum() + 1)
         )
         ids, regions = engine.fold(ranked, self.tiles, _Best.add, best, "Choosing sites").by_id()
-        area, on, m3, barred, away = gather(engine, grid, ids, described)
+        area, on, m3, barred, away = gather_sites(engine, grid, ids, described)
         return Sites(grid, ids, regions, area.copy(), on == 1, np.nan_to_num(m3), barred == 0, away.copy())
 
     def _require_volume(self, values: Values, year: int) -> None:

@@ -26,7 +26,7 @@ def in_tile(ids: np.ndarray, grid: Grid, tile: Tile) -> tuple[np.ndarray, np.nda
     return positions, (rows - tile.row) * tile.width + cols - tile.col
 
 
-def gather(engine: Engine, grid: Grid, ids: np.ndarray, values: TileValues, label: str = "") -> np.ndarray:
+def gather_sites(engine: Engine, grid: Grid, ids: np.ndarray, values: TileValues, label: str = "") -> np.ndarray:
     """Compute values for at least one cell, by sorted id, visiting only the tiles that hold some."""
 
     def chunk(tile: Tile) -> tuple[np.ndarray, np.ndarray] | None:
@@ -63,7 +63,7 @@ class Sites:
         return len(self.ids)
 
     def gather(self, engine: Engine, values: TileValues, label: str = "") -> np.ndarray:
-        return gather(engine, self.grid, self.ids, values, label)
+        return gather_sites(engine, self.grid, self.ids, values, label)
 
     def take(self, rows: np.ndarray) -> Self:
         columns = {name: column[rows] for name, column in vars(self).items() if isinstance(column, np.ndarray)}

@@ -10,7 +10,7 @@ from dwellgrid.recipe.layers import ClassCoverSpec, FormulaSpec, RasterSpec
 from dwellgrid.when import When, bracket
 
 
-def as_stored(stack: Stack, names: Iterable[str], year: int) -> Stack:
+def stack_as_stored(stack: Stack, names: Iterable[str], year: int) -> Stack:
     """A stack in which the amounts behind some layers are unknown where they have no data, unless `fill` is given."""
     unknown = {}
     for name in stack.lineage(names):

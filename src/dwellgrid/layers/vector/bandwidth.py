@@ -12,7 +12,7 @@ from dwellgrid.layers.vector.kernel import Kernel
 from dwellgrid.tiles import Engine
 from dwellgrid.zones.placed import Placed
 
-FEWEST_ZONES = 5
+FEWEST_TO_CHOOSE = 5
 _LADDER_M = np.outer(10.0 ** np.arange(-1, 8), [1, 1.5, 2, 3, 4, 6, 8]).ravel()
 
 

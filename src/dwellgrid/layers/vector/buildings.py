@@ -17,7 +17,7 @@ from dwellgrid.layers.vector.reading import Reading, Tally, nearest_date, note_o
 from dwellgrid.layers.vector.unbuilt import unbuilt_zones
 from dwellgrid.read.features import Features
 from dwellgrid.read.table import find_name
-from dwellgrid.read.vectors import column_names
+from dwellgrid.read.vectors import attribute_names
 from dwellgrid.recipe.layers import BuildingsSpec, LayerSpec
 from dwellgrid.store import key_of
 from dwellgrid.when import When
@@ -85,7 +85,7 @@ def _uses_of(features: Features, column: str) -> tuple[np.ndarray, list[str]]:
     return codes, [re.sub(r"\W+", "_", text.casefold()).strip("_")[:30] or "unknown" for text in [*texts, ""]]
 
 
-def expand(name: str, spec: BuildingsSpec, stack: "Stack") -> dict[str, LayerSpec]:
+def building_parts(name: str, spec: BuildingsSpec, stack: "Stack") -> dict[str, LayerSpec]:
     spec = _with_usual_columns(name, spec, stack)
     surveys = [_survey(spec, Reading.of(spec, stack, When(year))) for year in spec.dates() or [0]]
     solid = spec.default_height is not None or any(survey["measured"] for survey in surveys)
@@ -112,7 +112,7 @@ def _with_usual_columns(name: str, spec: BuildingsSpec, stack: "Stack") -> Build
     """With neither `height` nor `floors` given, take the columns that Overture and OpenStreetMap keep them in."""
     if spec.height or spec.floors:
         return spec
-    files = [column_names(source_of(spec, stack, When(year))) for year in spec.dates() or [0]]
+    files = [attribute_names(source_of(spec, stack, When(year))) for year in spec.dates() or [0]]
     found = {key: column for column, key in _USUAL_COLUMNS.items() if all(find_name(column, each) for each in files)}
     if found:
         stack.note(f"The heights of {name!r} are read from {listed(map(repr, found.values()))}.")

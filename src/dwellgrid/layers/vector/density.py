@@ -9,7 +9,7 @@ import shapely
 from dwellgrid.errors import LimitError, listed
 from dwellgrid.grid import unit_m
 from dwellgrid.layers.field import Field
-from dwellgrid.layers.vector.bandwidth import FEWEST_ZONES, candidates_m, correlations
+from dwellgrid.layers.vector.bandwidth import FEWEST_TO_CHOOSE, candidates_m, correlations
 from dwellgrid.layers.vector.index import Index
 from dwellgrid.layers.vector.kernel import Kernel
 from dwellgrid.layers.vector.reading import Reading, Tally, nearest_date, note_odd_features, siblings
@@ -80,7 +80,9 @@ def _chosen_m(name: str, stack: "Stack") -> float:
     found = _correlations(group, stack, options_m)
     if found is None or np.isnan(found).all():
         bandwidth_m = options_m[len(options_m) // 2]
-        why = f"a default: to choose one takes {FEWEST_ZONES} census zones that differ. Set `bandwidth` to change it"
+        why = (
+            f"a default: to choose one takes {FEWEST_TO_CHOOSE} census zones that differ. Set `bandwidth` to change it"
+        )
     else:
         bandwidth_m = options_m[np.nanargmax(found)]
         tried = f"{options_m[0]:,g} to {options_m[-1]:,g} m"
@@ -90,7 +92,7 @@ def _chosen_m(name: str, stack: "Stack") -> float:
 
 
 def _correlations(group: dict[str, DensitySpec], stack: "Stack", options_m: list[float]) -> np.ndarray | None:
-    if (census := stack.census) is None or len(census.count) < FEWEST_ZONES:
+    if (census := stack.census) is None or len(census.count) < FEWEST_TO_CHOOSE:
         return None
     indexes, readings = zip(*(_indexed(s, stack, nearest_date(s, census.when)) for s in group.values()), strict=True)
     # A mask that itself waits for a bandwidth cannot help to choose one.

@@ -37,7 +37,7 @@ class Candidates:
 CANDIDATES = Candidates.all()
 
 
-def weigh(errors: np.ndarray, zones: float) -> np.ndarray:
+def candidate_shares(errors: np.ndarray, zones: float) -> np.ndarray:
     """Give each candidate a share, from its relative error on so many held-out zones."""
     errors = errors + _LEAST_ERROR
     score = _plausibility(zones / errors.min() ** 2) - zones / _ZONES_A_VOTE * np.log(errors)

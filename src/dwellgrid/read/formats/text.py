@@ -12,7 +12,7 @@ from dwellgrid.errors import InputError
 from dwellgrid.read import layout, tables
 from dwellgrid.read.formats.base import VectorFile, Window
 from dwellgrid.read.table import Table
-from dwellgrid.recipe.text import codec_of, decode
+from dwellgrid.recipe.text import codec_of, decode_text
 from dwellgrid.sources.files import open_bytes, short_name
 
 HEAD_BYTES = 2**18
@@ -29,7 +29,7 @@ class TextFile(VectorFile):
             head += file.readline()
             head += file.read(len(head) % 2 * head.startswith(b"\xff\xfe"))  # The other half of UTF-16's line feed.
         self.codec = codec_of(head, encoding, self.name)
-        self.head = tables.from_text(decode(head, self.codec, self.name), expect, self.name)
+        self.head = tables.from_text(decode_text(head, self.codec, self.name), expect, self.name)
         self.head = replace(self.head, decimal=layout.shown_decimal(self.head.frame, ()))
         self.columns = self.head.columns
 
