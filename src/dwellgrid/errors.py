@@ -3,9 +3,37 @@
 import difflib
 from collections.abc import Iterable
 
+from dwellgrid.notes import Code, Problem
+
 
 class DwellgridError(Exception):
-    """The root of every error that the command line shows without a traceback."""
+    """The root of every error that the command line shows without a traceback.
+
+    Parameters
+    ----------
+    text : str
+        The message, which names the file, the key or row, and the remedy.
+    code : Code
+        What kind of problem it is, for code that can work around that kind.
+
+    Attributes
+    ----------
+    problem : Problem
+        The message and the code, as one value.
+
+    Examples
+    --------
+    >>> import dwellgrid
+    >>> try:
+    ...     dwellgrid.map_population("absent.toml")
+    ... except dwellgrid.DwellgridError as error:
+    ...     print(error)
+    Cannot read the recipe absent.toml: No such file or directory. `dwellgrid init` writes one.
+    """
+
+    def __init__(self, text: str, code: Code = Code.OTHER) -> None:
+        super().__init__(text)
+        self.problem = Problem(text, code)
 
 
 class RecipeError(DwellgridError, ValueError):

@@ -4,6 +4,9 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+# Counts always have a year. A job that needs none gives them this one, which no message shows.
+NO_YEAR = -9999
+
 
 class When(NamedTuple):
     """A year of the past (no scenario) or of one future."""
@@ -13,6 +16,48 @@ class When(NamedTuple):
 
     def __str__(self) -> str:
         return str(self.year) if self.scenario is None else f"{self.year} ({self.scenario})"
+
+    def after(self, words: str) -> str:
+        """Name the date within a message, unless there is none.
+
+        Parameters
+        ----------
+        words : str
+            What leads up to the date, with its spaces.
+
+        Returns
+        -------
+        str
+            The words and the date, or nothing at all for `NO_YEAR`.
+
+        Examples
+        --------
+        >>> When(2020).after(" of "), When(NO_YEAR).after(" of ")
+        (' of 2020', '')
+        """
+        return "" if self.year == NO_YEAR else f"{words}{self}"
+
+    def sentence(self, clause: str) -> str:
+        """Open a sentence with the date, unless there is none.
+
+        Parameters
+        ----------
+        clause : str
+            The rest of the sentence, starting in lower case.
+
+        Returns
+        -------
+        str
+            The whole sentence.
+
+        Examples
+        --------
+        >>> When(2020).sentence("it rains."), When(NO_YEAR).sentence("it rains.")
+        ('In 2020, it rains.', 'It rains.')
+        """
+        if self.year == NO_YEAR:
+            return clause[0].upper() + clause[1:]
+        return f"In {self}, {clause}"
 
     @property
     def label(self) -> str:

@@ -15,6 +15,7 @@ from dwellgrid.draft.line import Line
 from dwellgrid.draft.names import stem
 from dwellgrid.errors import InputError
 from dwellgrid.grid import Grid
+from dwellgrid.notes import Code
 from dwellgrid.read.features import Features
 from dwellgrid.read.names import words
 from dwellgrid.read.vectors import VectorSource, read_stored, require_features
@@ -48,7 +49,7 @@ def _on_the_zones(source: VectorSource, zones: GeoSeries, grid: Grid) -> VectorS
         require_features(source, grid.crs, grid.bounds())
     except InputError as error:
         with contextlib.suppress(InputError):
-            if "Set `crs`" in str(error):
+            if error.problem.code == Code.UNSURE_CRS:
                 require_features(guessed := replace(source, crs=zones.crs.to_string()), grid.crs, grid.bounds())
                 return guessed
         raise

@@ -34,8 +34,8 @@ class Trial:
         answer = self.answer
         assert answer.baseline is not None
         own, baseline = answer.scores(self.mapped, column), answer.scores(answer.baseline)
-        statement = (
-            f"In {self.when}, the error is {own['relative_mae']:.1%} of the people counted, against "
+        statement = self.when.sentence(
+            f"the error is {own['relative_mae']:.1%} of the people counted, against "
             f"{baseline['relative_mae']:.1%} for spreading them by area. It is measured on {self.scale}."
         )
         return {

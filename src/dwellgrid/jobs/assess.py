@@ -129,7 +129,7 @@ class _Assessor:
 
 
 def _not_measured(when: When, reason: str, nearest_trial: Trial | None) -> dict[str, Any]:
-    statement = f"In {when}, the error is not measured, as {reason}."
+    statement = when.sentence(f"the error is not measured, as {reason}.")
     if nearest_trial:
         known = nearest_trial.entry()
         statement += (

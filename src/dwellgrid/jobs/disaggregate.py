@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from dwellgrid.errors import RecipeError, listed
 from dwellgrid.jobs.map import map_population
-from dwellgrid.jobs.undated import NO_YEAR, undated, undated_errors
 from dwellgrid.report import wording
+from dwellgrid.when import NO_YEAR
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -64,16 +64,14 @@ def disaggregate(
         "layers": layers,
         "model": _given(method=model, mask=mask),
     }
-    with TemporaryDirectory() as out, undated_errors():
+    with TemporaryDirectory() as out:
         result = map_population(recipe, out=out, report=False, workers=workers)
         people = result.population.isel(year=0, drop=True).load()
     for text in wording.concerns(result.summary):
-        warnings.warn(undated(text), stacklevel=2)
+        warnings.warn(text, stacklevel=2)
     (error,) = result.summary["errors"]
     figures = {key: error[key] for key in ("relative_mae", "baseline_relative_mae") if error.get(key) is not None}
-    return people.assign_attrs(
-        model=result.summary["models"][0]["method"], error=undated(error["statement"]), **figures
-    )
+    return people.assign_attrs(model=result.summary["models"][0]["method"], error=error["statement"], **figures)
 
 
 def _layers(by_argument: dict[str, "Mapping[str, Raster] | None"]) -> dict[str, dict[str, Any]]:

@@ -11,10 +11,10 @@ from pydantic import ValidationError
 from dwellgrid.errors import InputError, RecipeError
 from dwellgrid.evaluate.metrics import Metrics
 from dwellgrid.evaluate.scores import raster_by_zone, validation_of_raster
-from dwellgrid.jobs.undated import NO_YEAR, undated, undated_errors
 from dwellgrid.recipe.complaints import complaints
 from dwellgrid.recipe.schema import CountsBlock
 from dwellgrid.tiles import Engine
+from dwellgrid.when import NO_YEAR
 from dwellgrid.zonal.opening import one_map_of_people, open_raster
 from dwellgrid.zones.counts import Counts, read_counts
 
@@ -85,7 +85,7 @@ def score_map(
     mapped = mapped[validation.scored]
     scores = answer.scores(mapped)
     table = pd.DataFrame({"id": answer.ids, "counted": answer.counted, "mapped": mapped, "area_km2": answer.area_km2})
-    warnings = [undated(note) for note in counts.notes] + raster_notes + validation.notes
+    warnings = list(counts.notes) + raster_notes + validation.notes
     return MapScore(
         scores["counts"], scores["density"], scores["by"]["groups"] if scores["by"] else [], table, warnings
     )
@@ -97,8 +97,7 @@ def _one_year(keys: dict[str, Any], folder: Path) -> Counts:
         block = CountsBlock.model_validate(given, context={"base": Path.cwd(), "spill": folder})
     except ValidationError as error:
         raise RecipeError("\n".join(complaints(error))) from None
-    with undated_errors():
-        counts = read_counts(block, "validation")[0]
+    counts = read_counts(block, "validation")[0]
     if not (counts.count > 0).any():
         raise InputError(f"{counts.source} counts nobody in {block.count!r}. Name the column of people.")
     return counts

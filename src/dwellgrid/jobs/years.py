@@ -129,7 +129,7 @@ def _basis(run: Run, series: Series, when: When, allocation: Allocation) -> dict
     own = census or totals
     by_area = (own.ids if own else np.array(["the whole area"]))[allocation.by_area].tolist()
     if by_area:
-        run.warnings.append(f"In {when}, zones with people but no weight were spread by area: {listed(by_area)}.")
+        run.warnings.append(when.sentence(f"zones with people but no weight were spread by area: {listed(by_area)}."))
     entry: dict[str, Any] = {
         "basis": "census" if census else "totals" if totals else "between censuses",
         "spread_by_area": by_area,

@@ -120,7 +120,7 @@ def gather(engine: Engine, covariates: Covariates, census: Placed, seed: int) ->
             parts = [sampler.thinned(_Drawn.joined(parts), sums, _SLACK)[0]]
     if not sums[:, 0, 0].any():
         raise RecipeError(
-            f"[model] `mask` holds nowhere in the zones of {census.counts.source} in {census.when}, so nobody could "
+            f"[model] `mask` holds nowhere in the zones of {census.counts.source}{census.when.after(' in ')}, so nobody could "
             "live there. Check it against the layers' values, which `dwellgrid layers` writes."
         )
     # Tiles add up in an order that depends on their size. Rounding removes the last bits, which boosting would amplify.

@@ -74,7 +74,7 @@ def _holes(
 
 def _verdict(fault: str, counts: Placed, people: np.ndarray, too_many: bool) -> str | InputError:
     worst = np.argsort(-people, kind="stable")[: np.count_nonzero(people)]
-    text = f"{fault} about {people.sum():,.0f} people of {counts.when}, in {listed(counts.ids[worst])}."
+    text = f"{fault} about {people.sum():,.0f} people{counts.when.after(' of ')}, in {listed(counts.ids[worst])}."
     if not too_many:
         return f"{text} They are kept in the map."
     return InputError(f'{text} Add the missing tiles, or say what absence means with `fill` (a number, or "unknown").')

@@ -7,6 +7,7 @@ from pyproj.exceptions import CRSError
 
 from dwellgrid.errors import InputError, listed
 from dwellgrid.grid import parse_crs
+from dwellgrid.notes import Code
 from dwellgrid.read import shapes, units
 from dwellgrid.read.features import Features
 from dwellgrid.read.formats.base import VectorFile
@@ -57,7 +58,9 @@ def locator(file: VectorFile, name: str, crs: str | None, x: str | None, y: str 
     # A table with no CRS is taken for degrees, and refused as it is read if it is not.
     stated = crs or (file.crs if file.geometry and not x else LON_LAT)
     if stated is None or not _is_for_maps(stated):
-        raise InputError(f'{name} does not say which CRS it is in. Set `crs`, such as "EPSG:4326" for degrees.')
+        raise InputError(
+            f'{name} does not say which CRS it is in. Set `crs`, such as "EPSG:4326" for degrees.', Code.UNSURE_CRS
+        )
     return Locator(columns, stated, file.encoding, file.edges)
 
 
@@ -100,8 +103,10 @@ def _off_the_globe(features: Features) -> np.ndarray:
     at = wrong.argmax()
     found = f"{features.table.source}: row {features.table.rows[at]} is at x = {west[at]:.8g}, y = {south[at]:.8g}"
     if np.count_nonzero((x > 90) | (y > 180)) <= odd:
-        raise InputError(f"{found}, so longitude and latitude are swapped. {UNSWAP}")
-    raise InputError(f"{found}, which is not in degrees. Set `crs` to the CRS that it is in, or correct that row.")
+        raise InputError(f"{found}, so longitude and latitude are swapped. {UNSWAP}", Code.SWAPPED_AXES)
+    raise InputError(
+        f"{found}, which is not in degrees. Set `crs` to the CRS that it is in, or correct that row.", Code.UNSURE_CRS
+    )
 
 
 UNSWAP = "In a table, set `x` to the column of longitudes and `y` to that of latitudes."

@@ -9,6 +9,7 @@ import shapely
 
 from dwellgrid.errors import InputError
 from dwellgrid.grid import Bounds, Grid, globe_of, parse_crs
+from dwellgrid.notes import Code
 
 _LEAST_SIZE = 1  # No building or useful pixel is under a metre, or a foot, across.
 _LEAST_ZONE = 10  # A building or a pixel may be a few metres across, but a typical zone is larger than a house.
@@ -48,7 +49,7 @@ def require_not_degrees(boxes: np.ndarray, crs: str, name: str) -> None:
     # Points have no size but their spread, and one point has none at all.
     size = float(np.median(sides)) or max(east - west, north - south) or math.inf
     if _are_degrees(bounds, size, crs):
-        raise InputError(f"{_in_degrees(name, bounds, crs)} {_SET_CRS}")
+        raise InputError(f"{_in_degrees(name, bounds, crs)} {_SET_CRS}", Code.UNSURE_CRS)
 
 
 def require_zones_not_degrees(zones: np.ndarray, crs: str, name: str, people: float = 0) -> None:
@@ -60,7 +61,7 @@ def require_zones_not_degrees(zones: np.ndarray, crs: str, name: str, people: fl
     boxes = shapely.bounds(zones)
     size = np.median((boxes[:, 2:] - boxes[:, :2]).max(axis=1))
     if size < _LEAST_ZONE or people > _MOST_DENSITY * shapely.area(zones).sum():
-        raise InputError(f"{_in_degrees(name, bounds, crs)} {_SET_CRS}")
+        raise InputError(f"{_in_degrees(name, bounds, crs)} {_SET_CRS}", Code.UNSURE_CRS)
 
 
 def could_be_degrees(bounds: Bounds) -> bool:

@@ -10,6 +10,7 @@ import shapely
 from dwellgrid.errors import InputError, listed, suggestion
 from dwellgrid.expression.expression import Expression
 from dwellgrid.grid import Bounds
+from dwellgrid.notes import Code
 from dwellgrid.read import parts, projection, seams, shapes, units
 from dwellgrid.read.features import MEASURES, Features
 from dwellgrid.read.formats import VectorFile, open_vector
@@ -91,7 +92,7 @@ def require_features(source: VectorSource, crs: str, bounds: Bounds) -> None:
     # Where both axes are valid either way round, only the place of the zones can tell.
     inside, swapped = (len(_projected(replace(first, places=places), crs, bounds)) for places in ((x, y), (y, x)))
     if swapped > max(10 * inside, len(first) / 10):
-        raise InputError(f"{source.name} only falls on the zones with x and y swapped. {UNSWAP}")
+        raise InputError(f"{source.name} only falls on the zones with x and y swapped. {UNSWAP}", Code.SWAPPED_AXES)
     if not inside and next(read_features(source, (), crs, bounds), None) is None:
         placed = np.isfinite(x + y)
         found = f"x = {x[placed][0]:.8g}, y = {y[placed][0]:.8g}" if placed.any() else "no coordinates"

@@ -150,7 +150,7 @@ def _doubts(summary: Summary) -> Iterator[str]:
     strangest: Summary = max(summary.get("years", ()), key=lambda entry: entry.get("share_unseen") or 0, default={})
     if (share := strangest.get("share_unseen") or 0) > _MANY_UNSEEN:
         when = When(strangest["year"], strangest["scenario"])
-        yield f"In {when}, {percent(share, 0)} of cells have layer values beyond those that the model learned from."
+        yield when.sentence(f"{percent(share, 0)} of cells have layer values beyond those that the model learned from.")
 
 
 def attention(summary: Summary) -> Point:

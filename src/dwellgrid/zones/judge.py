@@ -59,7 +59,7 @@ class Findings:
 
     def sentences(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """Give the notes and the faults, each led by its file and year."""
-        where = f"{self.rows.table.source}, {self.rows.when}"
+        where = self.rows.table.source + self.rows.when.after(", ")
         return tuple(f"{where}: {note}" for note in self.notes), tuple(f"{where}: {fault}" for fault in self.faults)
 
 

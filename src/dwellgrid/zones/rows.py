@@ -12,7 +12,7 @@ from dwellgrid.expression.expression import Expression
 from dwellgrid.read.table import Table, find_name
 from dwellgrid.read.years import by_year, read_years
 from dwellgrid.recipe.schema import CountsBlock
-from dwellgrid.when import When
+from dwellgrid.when import NO_YEAR, When
 
 _PAST = ("historical", "historical reference", "history")
 # The SSP database of 2013 adds each model's version and date to a scenario's name, as in SSP2_v9_130325, and one model
@@ -50,7 +50,8 @@ def dated_rows(table: Table, block: CountsBlock, scenarios: bool) -> list[Rows]:
         raise InputError(f"{table.source}: column {column!r} holds no numbers. Set `count` to the column of people.")
     dated = [part for part in _split(rows, block.year, scenarios) if not np.isnan(part.count).all()]
     if not dated:
-        raise InputError(f"{table.source} has no figure for {block.year}. Change `year`.")
+        year = "" if block.year is None else When(block.year).after(" for ")
+        raise InputError(f"{table.source} has no figure{year}. Change `year`.")
     return sorted(dated, key=lambda part: (part.when.year, part.when.scenario or ""))
 
 
@@ -91,9 +92,8 @@ def _years(table: Table, year: int | None) -> np.ndarray:
         return np.full(len(table), year)
     years = read_years(table)
     if year is not None and year not in years:
-        raise InputError(
-            f"{table.source} has no rows for {year}, only for {listed(np.unique(years), 30)}. Change `year`."
-        )
+        has = "rows for" if year == NO_YEAR else f"no rows for {year}, only for"
+        raise InputError(f"{table.source} has {has} {listed(np.unique(years), 30)}. Change `year`.")
     return years
 
 

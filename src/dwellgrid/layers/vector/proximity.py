@@ -16,8 +16,8 @@ from dwellgrid.layers.field import Field
 from dwellgrid.layers.vector.index import Index, Writer, counted_from, gathered
 from dwellgrid.layers.vector.pieces import covering, segments_of
 from dwellgrid.layers.vector.reading import Reading, cell_sides_m
+from dwellgrid.notes import Code
 from dwellgrid.read.features import Features
-from dwellgrid.read.locate import UNSWAP
 from dwellgrid.recipe.layers import FileDistanceSpec
 from dwellgrid.store import is_sealed, sealed
 from dwellgrid.when import When
@@ -49,7 +49,7 @@ def _reach_m(near: Reading) -> float:
     try:
         near.widened(reach_m).require()
     except InputError as error:  # The sea or the capital may be far from a town.
-        if UNSWAP in str(error):
+        if error.problem.code == Code.SWAPPED_AXES:
             raise
         near.widened(FARTHEST_M).require()
         while next(near.widened(reach_m).features(), None) is None:
