@@ -8,7 +8,17 @@ import importlib
 
 from benchmarks.measure import Cost, Row
 
-NAMES = ("country", "sizes", "vectors", "totals", "regression", "growth", "accuracy", "backcast", "intervals")
+NAMES = (
+    "country",
+    "sizes",
+    "vectors",
+    "totals",
+    "regression",
+    "growth",
+    "accuracy",
+    "backcast",
+    "intervals",
+)
 
 
 def shown(cost: Cost | None) -> str:
@@ -29,6 +39,9 @@ parser.add_argument("--quick", action="store_true", help="skip the largest sizes
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"of: {', '.join(NAMES)}")
 arguments = parser.parse_args()
 for name in arguments.names or NAMES:
-    print(f"\n## {name}\n\n| job | size | dwellgrid | peer | its cost | ratio | note |\n{'|---' * 7}|", flush=True)
+    print(
+        f"\n## {name}\n\n| job | size | dwellgrid | peer | its cost | ratio | note |\n{'|---' * 7}|",
+        flush=True,
+    )
     for row in importlib.import_module(f"benchmarks.{name}").run(arguments.quick):
         print(line(row), flush=True)

@@ -57,7 +57,9 @@ def errors(recipe: Recipe, models: Sequence[str], out: Path) -> list[float]:
     with start("map", recipe, out) as run:
         (fine,) = run.validations()
         for model in models:
-            allocation = replace(run.series(), section=with_method(run.recipe.model, model)).allocation(fine.when)
+            allocation = replace(
+                run.series(), section=with_method(run.recipe.model, model)
+            ).allocation(fine.when)
             validation = Validation.of(run.engine, fine, allocation)
             mapped = validation.people(run.engine, PeopleMap([allocation.people]))
             found.append(validation.answer.scores(mapped)["relative_mae"])
@@ -67,9 +69,15 @@ def errors(recipe: Recipe, models: Sequence[str], out: Path) -> list[float]:
 def regrouped(recipe: Recipe, zones: int, seed: int) -> Recipe:
     """Make a new census by joining each fine zone to the nearest of some chosen at random."""
     fine = gpd.read_file(recipe["validation"][0]["zones"])
-    fine = fine.set_geometry(fine.make_valid(method="structure"))[["population", "geometry"]].dropna()
-    middles = shapely.get_coordinates(shapely.centroid(fine.to_crs("EPSG:6933").geometry.to_numpy()))
-    code = KDTree(np.random.default_rng(seed).choice(middles, zones, replace=False)).query(middles)[1]
+    fine = fine.set_geometry(fine.make_valid(method="structure"))[
+        ["population", "geometry"]
+    ].dropna()
+    middles = shapely.get_coordinates(
+        shapely.centroid(fine.to_crs("EPSG:6933").geometry.to_numpy())
+    )
+    code = KDTree(np.random.default_rng(seed).choice(middles, zones, replace=False)).query(middles)[
+        1
+    ]
     coarse = fine.assign(code=code).dissolve("code", "sum").reset_index()
     return recipe | {"census": [recipe["census"][0] | {"zones": coarse}]}
 
@@ -81,19 +89,31 @@ def with_useless_layers(recipe: Recipe, folder: Path) -> Recipe:
     size = 1.2 * max(right - left, top - bottom) / 400
     place = Affine(size, 0, left - 30 * size, 0, -size, top + 30 * size)
     random, layers = np.random.default_rng(0), dict(recipe["layers"])
-    for k, (kind, blur) in enumerate([("amount", 0), ("amount", 6), *(("level", blur) for blur in (0, 3, 10, 30))]):
+    for k, (kind, blur) in enumerate(
+        [("amount", 0), ("amount", 6), *(("level", blur) for blur in (0, 3, 10, 30))]
+    ):
         noise = ndimage.gaussian_filter(random.normal(size=(400, 400)), blur)
         values = np.exp(noise / noise.std()) if kind == "amount" else noise
-        layers[f"noise_{k}"] = {"raster": _raster(folder / f"noise_{k}.tif", values, place), "kind": kind}
+        layers[f"noise_{k}"] = {
+            "raster": _raster(folder / f"noise_{k}.tif", values, place),
+            "kind": kind,
+        }
     model = dict(recipe.get("model", {}))
     if "covariates" in model:
-        model["covariates"] = [*model["covariates"], *(name for name in layers if name not in recipe["layers"])]
+        model["covariates"] = [
+            *model["covariates"],
+            *(name for name in layers if name not in recipe["layers"]),
+        ]
     return recipe | {"layers": layers, "model": model}
 
 
 def rural(folder: Path, seed: int) -> Recipe:
     """A synthetic region of 12 zones. People live in 2% of its cells, in the lowlands; another 1% have only barns."""
-    random, shape, place = np.random.default_rng(seed), (240, 320), Affine(100, 0, 0, 0, -100, 24_000)
+    random, shape, place = (
+        np.random.default_rng(seed),
+        (240, 320),
+        Affine(100, 0, 0, 0, -100, 24_000),
+    )
     hills, patches = (ndimage.gaussian_filter(random.normal(size=shape), blur) for blur in (20, 2))
     hills, appeal = hills / hills.std(), patches / patches.std() - 0.3 * hills / hills.std()
     homes_m2 = (appeal > np.quantile(appeal, 0.98)) * random.lognormal(5, 0.8, shape)
@@ -104,13 +124,21 @@ def rural(folder: Path, seed: int) -> Recipe:
         rows, cols = np.indices((shape[0] // side, shape[1] // side)).reshape(2, -1) * side
         boxes = shapely.box(*place @ (cols, rows + side), *place @ (cols + side, rows))
         counts = people.reshape(shape[0] // side, side, -1, side).sum(axis=(1, 3)).ravel()
-        zones = gpd.GeoDataFrame({"code": range(len(counts)), "population": counts}, geometry=boxes, crs="EPSG:6933")
+        zones = gpd.GeoDataFrame(
+            {"code": range(len(counts)), "population": counts}, geometry=boxes, crs="EPSG:6933"
+        )
         return {"year": 2020, "zones": zones, "id": "code", "count": "population"}
 
     layers = {
-        "built": {"raster": _raster(folder / "built.tif", homes_m2 + barns_m2, place), "kind": "amount"},
+        "built": {
+            "raster": _raster(folder / "built.tif", homes_m2 + barns_m2, place),
+            "kind": "amount",
+        },
         "built_5": {"focal": "built", "window": 5},
-        "elevation": {"raster": _raster(folder / "elevation.tif", 500 + 150 * hills, place), "kind": "level"},
+        "elevation": {
+            "raster": _raster(folder / "elevation.tif", 500 + 150 * hills, place),
+            "kind": "level",
+        },
         "slope": {"slope": "elevation"},
     }
     grid = {"like": layers["built"]["raster"]}
@@ -118,7 +146,9 @@ def rural(folder: Path, seed: int) -> Recipe:
 
 
 def _raster(path: Path, values: np.ndarray, place: Affine) -> str:
-    with rasterio.open(path, "w", "GTiff", *values.shape[::-1], 1, "EPSG:6933", place, "float32") as file:
+    with rasterio.open(
+        path, "w", "GTiff", *values.shape[::-1], 1, "EPSG:6933", place, "float32"
+    ) as file:
         file.write(values.astype(np.float32), 1)
     return str(path)
 
@@ -149,13 +179,17 @@ def run(quick: bool) -> Iterator[Row]:
         for case in REAL[: 3 if quick else None] if CASES.is_dir() else ():
             with chdir(case.folder):
                 yield scored(case.name, "as given", case.recipe())
-                for variation, recipe in _variations(case, folder, seeds) if case.resolutions_m else ():
+                for variation, recipe in (
+                    _variations(case, folder, seeds) if case.resolutions_m else ()
+                ):
                     yield scored(case.name, variation, recipe)
         for seed in range(2 if quick else 6):
             yield scored("Rural (synthetic)", f"12 zones, seed {seed}", rural(folder, seed))
     table, size = np.array(varied), f"{len(varied)} variations"
     yield Row("Median", size, note=_listed(np.median(table, axis=0)))
-    yield Row("Median ratio of auto to each", size, note=_listed(np.median(table[:, :1] / table, axis=0)))
+    yield Row(
+        "Median ratio of auto to each", size, note=_listed(np.median(table[:, :1] / table, axis=0))
+    )
     yield Row("Worst ratio of auto to each", size, note=_listed((table[:, :1] / table).max(axis=0)))
 
 

@@ -49,24 +49,48 @@ def start_up(folder: Path) -> Iterator[Row]:
     fresh(folder, towns)  # Compiles the kernels.
     imports = min(in_python("-c", "import rasterio, geopandas, xgboost") for _ in range(3))
     yield Row("--help", "", min(command("--help") for _ in range(3)))
-    yield Row("map, Tokyo's towns", "934 zones", min(fresh(folder, towns) for _ in range(3)), "imports", imports)
+    yield Row(
+        "map, Tokyo's towns",
+        "934 zones",
+        min(fresh(folder, towns) for _ in range(3)),
+        "imports",
+        imports,
+    )
 
 
 def against_the_baseline(folder: Path) -> Iterator[Row]:
     raw, layers = CHINA / "prefectures.toml", folder / "layers"
     yield Row("layers, China", LAND, command("layers", raw, *COVARIATES, "--out", layers))
     text = raw.read_text()
-    table = "".join(f'{name} = {{ raster = "layers/{name}.tif", kind = "level" }}\n' for name in COVARIATES)
+    table = "".join(
+        f'{name} = {{ raster = "layers/{name}.tif", kind = "level" }}\n' for name in COVARIATES
+    )
     ready = edited(folder, raw.name, {text[text.index("[layers]") :]: f"[layers]\n{table}"})
     paths = (layers / f"{name}.tif" for name in COVARIATES)
-    script = in_python("-m", "benchmarks.baseline", CHINA / "prefectures.gpkg", "population", folder / "rf.tif", *paths)
+    script = in_python(
+        "-m",
+        "benchmarks.baseline",
+        CHINA / "prefectures.gpkg",
+        "population",
+        folder / "rf.tif",
+        *paths,
+    )
     for model in ("auto", "forest"):
         ours = min(fresh(folder, ready, "--no-report", "--model", model) for _ in range(3))
         yield Row(f"map {model}, China from ready layers", LAND, ours, "forest script", script)
-    plain, reported = (min(fresh(folder, raw, flag) for _ in range(2)) for flag in ("--no-report", "--report"))
+    plain, reported = (
+        min(fresh(folder, raw, flag) for _ in range(2)) for flag in ("--no-report", "--report")
+    )
     yield Row("map, China from its raw rasters", LAND, plain)
     size_mb = (folder / "out/report.html").stat().st_size / 1e6
-    yield Row("its report", LAND, Cost(reported.seconds - plain.seconds), "the map", plain, f"{size_mb:.1f} MB")
+    yield Row(
+        "its report",
+        LAND,
+        Cost(reported.seconds - plain.seconds),
+        "the map",
+        plain,
+        f"{size_mb:.1f} MB",
+    )
 
 
 def series(folder: Path) -> Iterator[Row]:
@@ -74,23 +98,35 @@ def series(folder: Path) -> Iterator[Row]:
     rows = [line.split(",") for line in (CHINA / "past_provinces.csv").read_text().splitlines()[1:]]
     first = {code: float(people) for code, year, people in rows if year == "2000"}
     lines = [
-        f"{code},{year},{n * 1.005 ** (year - 2000):.0f}" for code, n in first.items() for year in range(1990, 2020)
+        f"{code},{year},{n * 1.005 ** (year - 2000):.0f}"
+        for code, n in first.items()
+        for year in range(1990, 2020)
     ]
     (folder / "annual.csv").write_text("\n".join(["code,year,population", *lines]))
     costs = []
     for start in (2015, 1990):
-        changes = {"[2000, 2010, 2020]": f"{{ from = {start}, to = 2020 }}", "past_provinces.csv": "annual.csv"}
+        changes = {
+            "[2000, 2010, 2020]": f"{{ from = {start}, to = 2020 }}",
+            "past_provinces.csv": "annual.csv",
+        }
         costs.append(fresh(folder, edited(folder, "backcast.toml", changes), "--no-report"))
     with rasterio.open(folder / "out/population_2000.tif") as file:
-        profile, people = {**file.meta, "driver": "COG", "compress": "deflate", "level": 1}, file.read()
+        profile, people = (
+            {**file.meta, "driver": "COG", "compress": "deflate", "level": 1},
+            file.read(),
+        )
 
     def write() -> None:
-        with rasterio.open(folder / "plain.tif", "w", resampling="average", num_threads="all_cpus", **profile) as file:
+        with rasterio.open(
+            folder / "plain.tif", "w", resampling="average", num_threads="all_cpus", **profile
+        ) as file:
             file.write(people)
 
     added = Cost((costs[1].seconds - costs[0].seconds) / 25, costs[1].peak_mb)
     note = f"{costs[0].peak_mb:.0f} MB for 6 years"
-    yield Row("an added year of 31, China", LAND, added, "writing its GeoTIFF", in_process(write, 3), note)
+    yield Row(
+        "an added year of 31, China", LAND, added, "writing its GeoTIFF", in_process(write, 3), note
+    )
 
 
 def fine_grids(folder: Path) -> Iterator[Row]:

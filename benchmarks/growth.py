@@ -59,10 +59,18 @@ def automata(side: int) -> Iterator[Row]:
     def spin(width: int) -> Cost:
         cells = rows // side * width + rows % side
         arguments = rows, cells, width, chance, ones
-        return in_process(lambda: roulette(*arguments, np.ones(len(rows), "i1"), len(rows) / 5, random), repeats=4)
+        return in_process(
+            lambda: roulette(*arguments, np.ones(len(rows), "i1"), len(rows) / 5, random), repeats=4
+        )
 
     size = f"{len(rows):,} sites"
-    yield Row("roulette, on ten times the grid", size, spin(10 * side), "the same on the small grid", spin(side))
+    yield Row(
+        "roulette, on ten times the grid",
+        size,
+        spin(10 * side),
+        "the same on the small grid",
+        spin(side),
+    )
     upward = in_process(lambda: build(np.log(chance), ones, 50 * ones, len(rows) / 5), repeats=3)
     yield Row("default automaton", size, upward, note="it is never given the grid")
 
@@ -85,10 +93,17 @@ def hindcasts(folder: Path, methods: list[str]) -> Iterator[Row]:
     for case, (layer, start, end) in HINDCASTS.items():
         for method in methods:
             cost = grown(case, out := folder / case / method, method=method)
-            maps = CASES / case / f"{layer}_{start}.tif", CASES / case / f"observed/{layer}_{end}.tif"
-            merit = score_growth(*maps, out / f"{layer}_{end}_observed.tif").measures["figure_of_merit"]
+            maps = (
+                CASES / case / f"{layer}_{start}.tif",
+                CASES / case / f"observed/{layer}_{end}.tif",
+            )
+            merit = score_growth(*maps, out / f"{layer}_{end}_observed.tif").measures[
+                "figure_of_merit"
+            ]
             check = json.loads((out / "summary.json").read_text())["growth"]["check"]
-            note = f"figure of merit {merit:.3f}; in its own {check['kind']}, AUC {check['auc']:.3f}"
+            note = (
+                f"figure of merit {merit:.3f}; in its own {check['kind']}, AUC {check['auc']:.3f}"
+            )
             note += f" and height RMSE {check['height']['rmse_m']:.2f} m" if check["height"] else ""
             yield Row(f"grow, {method}", case.title(), cost, note=note)
 
@@ -100,10 +115,13 @@ def world(folder: Path, per_degree: int) -> Row:
     summary = json.loads((folder / "out/summary.json").read_text())
     growth = summary["growth"]
     worst = max(abs(row["stock"] / row["demand"] - 1) for row in growth["demand"])
-    note = (
-        f"{growth['sites']:,} sites, {growth['runs']} runs; demand met to {worst:.0e}; seconds: {summary['timings_s']}"
+    note = f"{growth['sites']:,} sites, {growth['runs']} runs; demand met to {worst:.0e}; seconds: {summary['timings_s']}"
+    return Row(
+        "grow, the world",
+        f"{360 * 180 * per_degree**2:,} cells, 31 regions, 9 decades",
+        cost,
+        note=note,
     )
-    return Row("grow, the world", f"{360 * 180 * per_degree**2:,} cells, 31 regions, 9 decades", cost, note=note)
 
 
 def write_world(folder: Path, per_degree: int) -> None:
@@ -120,18 +138,31 @@ def write_world(folder: Path, per_degree: int) -> None:
     }
     place = {"width": 360 * per_degree, "height": 180 * per_degree, "sparse_ok": True}
     transform, stocks = from_origin(-180, 90, 1 / per_degree, 1 / per_degree), []
-    with rasterio.open(folder / "volume.tif", "w", "GTiff", transform=transform, **place, **layout) as file:
+    with rasterio.open(
+        folder / "volume.tif", "w", "GTiff", transform=transform, **place, **layout
+    ) as file:
         for west, north in corners:
             volume_m3 = _towns(random, side)
-            file.write(volume_m3, 1, window=Window((west + 180) * per_degree, (90 - north) * per_degree, side, side))
+            file.write(
+                volume_m3,
+                1,
+                window=Window((west + 180) * per_degree, (90 - north) * per_degree, side, side),
+            )
             stocks.append(volume_m3.sum(dtype=float))
     coarse = {"width": 720, "height": 360, "transform": from_origin(-180, 90, 0.5, 0.5)}
     with rasterio.open(folder / "slope.tif", "w", "GTiff", **coarse, **layout) as file:
         file.write(random.gamma(2, 3, (360, 720)).astype("f4"), 1)
     squares = [shapely.box(west, north - 24, west + 24, north) for west, north in corners]
-    gpd.GeoDataFrame({"id": range(31)}, geometry=squares, crs="EPSG:4326").to_file(folder / "regions.gpkg")
+    gpd.GeoDataFrame({"id": range(31)}, geometry=squares, crs="EPSG:4326").to_file(
+        folder / "regions.gpkg"
+    )
     rows = [
-        {"scenario": "SSP2", "region": region, "year": year, "volume_m3": stock * (1 + (year - 2010) / 90)}
+        {
+            "scenario": "SSP2",
+            "region": region,
+            "year": year,
+            "volume_m3": stock * (1 + (year - 2010) / 90),
+        }
         for region, stock in enumerate(stocks)
         for year in range(2020, 2101, 10)
     ]

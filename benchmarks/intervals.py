@@ -44,12 +44,18 @@ def coverage(case: Case, out: Path, model: str | None = None) -> list[Coverage]:
     recipe["model"] = recipe.get("model", {}) | {"intervals": True}
     with chdir(path.parent):
         dwellgrid.map_population(recipe, model=model, out=out, report=False)
-        fine = (gpd.read_parquet if case.fine_zones.endswith(".parquet") else gpd.read_file)(case.fine_zones)
+        fine = (gpd.read_parquet if case.fine_zones.endswith(".parquet") else gpd.read_file)(
+            case.fine_zones
+        )
     found = []
     for year, column in case.columns.items():
-        table = dwellgrid.totals(out / f"population_{year}.tif", fine[["geometry"]]).table[: len(fine)]
+        table = dwellgrid.totals(out / f"population_{year}.tif", fine[["geometry"]]).table[
+            : len(fine)
+        ]
         known = fine[column].notna().to_numpy()
-        count, low, high = (values.to_numpy(float)[known] for values in (fine[column], table.low, table.high))
+        count, low, high = (
+            values.to_numpy(float)[known] for values in (fine[column], table.low, table.high)
+        )
         covered, width = np.mean((low <= count) & (count <= high)), (high - low).sum() / count.sum()
         found.append(Coverage(year, len(count), covered, np.mean(count < low), width))
     return found
@@ -60,4 +66,8 @@ def run(quick: bool) -> Iterator[Row]:
         with tempfile.TemporaryDirectory() as out:
             for each in coverage(case, Path(out)):
                 note = f"covers {each.covered:.1%}; {each.below:.1%} lie below; width {each.width:.2f} of the people"
-                yield Row(f"90% intervals, {case.recipe}, {each.year}", f"{each.zones:,} fine zones", note=note)
+                yield Row(
+                    f"90% intervals, {case.recipe}, {each.year}",
+                    f"{each.zones:,} fine zones",
+                    note=note,
+                )

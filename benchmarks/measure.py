@@ -49,7 +49,9 @@ def in_process(job: Callable[[], object], repeats: int = 1) -> Cost:
 def in_python(*arguments: object) -> Cost:
     """The cost of a fresh interpreter with these arguments, imports included."""
     command = [sys.executable, "-S", "-c", _LAUNCHER, sys.executable, *map(str, arguments)]
-    seconds, peak = subprocess.check_output(command, cwd=Path(__file__).parents[1], text=True).split()
+    seconds, peak = subprocess.check_output(
+        command, cwd=Path(__file__).parents[1], text=True
+    ).split()
     return Cost(float(seconds), int(peak) / (2**20 if sys.platform == "darwin" else 2**10))
 
 

@@ -29,7 +29,9 @@ def draw() -> None:
     made.set_title("The same people, on cells of 100 m", loc="left")
     figure.supxlabel(CREDIT, x=0.01, ha="left", fontsize=8, color="#5a6373")
     figure.savefig(PICTURE, dpi=130)
-    Image.open(PICTURE).convert("RGB").quantize(200, Image.Quantize.MAXCOVERAGE).save(PICTURE, optimize=True)
+    Image.open(PICTURE).convert("RGB").quantize(200, Image.Quantize.MAXCOVERAGE).save(
+        PICTURE, optimize=True
+    )
 
 
 if __name__ == "__main__":

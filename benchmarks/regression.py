@@ -28,9 +28,25 @@ def run(quick: bool) -> Iterator[Row]:
         return
     cost = Cost(fit.seconds + in_process(lambda: multiscale.standard_errors_).seconds)
     note = f"AICc {multiscale.aicc_:.2f} against {peer['mgwr_inference']['aicc']:.2f}"
-    yield Row("MGWR: with inference", size, cost, name, Cost(theirs["mgwr_search"] + theirs["mgwr_inference"]), note)
-    cost, size = in_python("-m", "benchmarks.regression", TOWNSHIPS), f"{TOWNSHIPS:,} points, {TERMS} terms"
-    yield Row("MGWR: search and fit", size, cost, f"{name}, at {POINTS:,} points", Cost(theirs["mgwr_search"]))
+    yield Row(
+        "MGWR: with inference",
+        size,
+        cost,
+        name,
+        Cost(theirs["mgwr_search"] + theirs["mgwr_inference"]),
+        note,
+    )
+    cost, size = (
+        in_python("-m", "benchmarks.regression", TOWNSHIPS),
+        f"{TOWNSHIPS:,} points, {TERMS} terms",
+    )
+    yield Row(
+        "MGWR: search and fit",
+        size,
+        cost,
+        f"{name}, at {POINTS:,} points",
+        Cost(theirs["mgwr_search"]),
+    )
 
 
 if __name__ == "__main__":

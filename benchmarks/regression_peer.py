@@ -19,14 +19,19 @@ RECORD = Path(__file__).with_suffix(".json")
 POINTS, TERMS = 2850, 14
 
 
-def synthetic(points: int, terms: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+def synthetic(
+    points: int, terms: int, seed: int = 0
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Return X (without the intercept), y, coords and the true coefficients, from constant to three waves across."""
     rng = np.random.default_rng(seed)
     coords = rng.uniform(0, 1, (points, 2))
     # Real covariates share a cause, which is what makes backfitting slow to converge.
     X = 0.5 * rng.normal(size=(points, 1)) + np.sqrt(0.75) * rng.normal(size=(points, terms - 1))
     waves = np.resize([1.0, 0.0, 0.5, 3.0, 0.25, 2.0, 1.5], terms)
-    east, north = (np.sin(2 * np.pi * waves * axis[:, None] + rng.uniform(0, 2 * np.pi, terms)) for axis in coords.T)
+    east, north = (
+        np.sin(2 * np.pi * waves * axis[:, None] + rng.uniform(0, 2 * np.pi, terms))
+        for axis in coords.T
+    )
     truth = 1 + east * north
     y = truth[:, 0] + (truth[:, 1:] * X).sum(axis=1) + rng.normal(0, 0.5, points)
     return X, y, coords, truth
@@ -56,17 +61,24 @@ def remeasure() -> None:
     record = {"mgwr": mgwr.__version__, "points": POINTS, "terms": TERMS, "cores": 1}
     with _stage(record, "gwr") as stage:
         bandwidth = Sel_BW(coords, y, X, n_jobs=1).search()
-        stage.update(bandwidth=float(bandwidth), aicc=float(GWR(coords, y, X, bandwidth, n_jobs=1).fit().aicc))
+        stage.update(
+            bandwidth=float(bandwidth),
+            aicc=float(GWR(coords, y, X, bandwidth, n_jobs=1).fit().aicc),
+        )
     with _stage(record, "mgwr_search") as stage:
         selector = Sel_BW(coords, y, X, multi=True, n_jobs=1)
-        stage.update(bandwidths=selector.search(multi_bw_min=[None]).tolist(), sweeps=len(selector.bw[1]))
+        stage.update(
+            bandwidths=selector.search(multi_bw_min=[None]).tolist(), sweeps=len(selector.bw[1])
+        )
     with _stage(record, "mgwr_inference") as stage:
         stage.update(aicc=float(MGWR(coords, y, X, selector, n_jobs=1).fit().aicc))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--remeasure", action="store_true", help="run mgwr again and replace the record")
+    parser.add_argument(
+        "--remeasure", action="store_true", help="run mgwr again and replace the record"
+    )
     if parser.parse_args().remeasure:
         with threadpool_limits(1):
             remeasure()

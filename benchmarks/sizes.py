@@ -50,46 +50,79 @@ def write_region(folder: Path, side: int, zones: int) -> None:
     rng = np.random.default_rng(side)
     hills, towns = (ndimage.zoom(rng.normal(size=(side // 20,) * 2), 20, order=1) for _ in range(2))
     volume = 15_000 * np.maximum(towns - 0.3, 0) * rng.gamma(2, 1, hills.shape)
-    rasters = {"volume": volume, "elevation": 500 + 200 * hills, "land": np.digitize(hills, [-0.5, 0.5])}
-    place = {"crs": CRS, "transform": Affine(100, 0, 300_000, 0, -100, 5_500_000), "tiled": True, "compress": "deflate"}
+    rasters = {
+        "volume": volume,
+        "elevation": 500 + 200 * hills,
+        "land": np.digitize(hills, [-0.5, 0.5]),
+    }
+    place = {
+        "crs": CRS,
+        "transform": Affine(100, 0, 300_000, 0, -100, 5_500_000),
+        "tiled": True,
+        "compress": "deflate",
+    }
     for name, values in rasters.items():
-        with rasterio.open(folder / f"{name}.tif", "w", "GTiff", side, side, 1, dtype="float32", **place) as file:
+        with rasterio.open(
+            folder / f"{name}.tif", "w", "GTiff", side, side, 1, dtype="float32", **place
+        ) as file:
             file.write(values, 1)
     edges = np.linspace(0, side, int(zones**0.5) + 1).astype(int)
     people = volume * np.exp(0.3 * hills) / 300
     spans = list(itertools.product(itertools.pairwise(edges), repeat=2))
-    counts = [people[top:bottom, left:right].sum().round() for (top, bottom), (left, right) in spans]
-    boxes = [shapely.box(*place["transform"] @ (x[0], y[1]), *place["transform"] @ (x[1], y[0])) for y, x in spans]
+    counts = [
+        people[top:bottom, left:right].sum().round() for (top, bottom), (left, right) in spans
+    ]
+    boxes = [
+        shapely.box(*place["transform"] @ (x[0], y[1]), *place["transform"] @ (x[1], y[0]))
+        for y, x in spans
+    ]
     columns = {"code": range(len(spans)), "population": counts, "year": 2020}
     gpd.GeoDataFrame(columns, geometry=boxes, crs=CRS).to_file(folder / "zones.gpkg")
     (folder / "recipe.toml").write_text(RECIPE)
 
 
 def run(quick: bool) -> Iterator[Row]:
-    for warming, (side, zones) in [(True, SIZES[0]), *((False, size) for size in SIZES[: 2 if quick else 3])]:
+    for warming, (side, zones) in [
+        (True, SIZES[0]),
+        *((False, size) for size in SIZES[: 2 if quick else 3]),
+    ]:
         with tempfile.TemporaryDirectory() as name:
             write_region(Path(name), side, zones)
-            rows = list(measure(Path(name), f"{side**2 / 1e6:.2g}M cells, {zones:,} zones", warming))
+            rows = list(
+                measure(Path(name), f"{side**2 / 1e6:.2g}M cells, {zones:,} zones", warming)
+            )
         yield from [] if warming else rows
 
 
 def measure(folder: Path, size: str, warming: bool) -> Iterator[Row]:
-    recipe, zones, people = folder / "recipe.toml", folder / "zones.gpkg", folder / "out/population_2020.tif"
+    recipe, zones, people = (
+        folder / "recipe.toml",
+        folder / "zones.gpkg",
+        folder / "out/population_2020.tif",
+    )
     fresh = (folder / f"out{number}" for number in itertools.count())
     for layer in ("volume", "elevation", "land", "town", "nearby", "slope", "to_town", "forest"):
-        job = partial(dwellgrid.write_layers, recipe, [layer], out=folder / "out")  # Each finds its parents cached.
+        job = partial(
+            dwellgrid.write_layers, recipe, [layer], out=folder / "out"
+        )  # Each finds its parents cached.
         yield Row(f"layer {layer}, in Python", size, in_process(job))
     for model in get_args(MethodName):
         job = partial(dwellgrid.map_population, recipe, model=model, report=False)
         yield Row(f"model {model}, layers cached, in Python", size, in_process(job))
     jobs = {
-        "init": ([zones, folder / "volume.tif"], partial(dwellgrid.init, zones, [folder / "volume.tif"])),
+        "init": (
+            [zones, folder / "volume.tif"],
+            partial(dwellgrid.init, zones, [folder / "volume.tif"]),
+        ),
         "check": ([recipe], partial(dwellgrid.check, recipe)),
         "layers": ([recipe], partial(dwellgrid.write_layers, recipe)),
         "map": ([recipe], partial(dwellgrid.map_population, recipe)),
         "compare": ([recipe], partial(dwellgrid.compare, recipe)),
         "totals": ([people, zones], partial(dwellgrid.totals, people, zones)),
-        "score map": ([people, zones, "population"], partial(dwellgrid.score_map, people, zones, "population")),
+        "score map": (
+            [people, zones, "population"],
+            partial(dwellgrid.score_map, people, zones, "population"),
+        ),
     }
     for name, (arguments, job) in jobs.items():
         writes = name in ("init", "layers", "map", "compare")

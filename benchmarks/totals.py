@@ -27,13 +27,20 @@ def run(quick: bool) -> Iterator[Row]:
             yield from _beside_peers(raster, zones, size)
             yield Row("totals, as a command", size, command("totals", raster, zones))
             yield Row(
-                "totals --by, 4 bands", size, command("totals", raster, zones, "--by", raster, "--bins", "1,5,20")
+                "totals --by, 4 bands",
+                size,
+                command("totals", raster, zones, "--by", raster, "--bins", "1,5,20"),
             )
-        for recipe, zones in (("tokyo/wards.toml", "areas.gpkg"), ("china/prefectures.toml", "counties.gpkg")):
+        for recipe, zones in (
+            ("tokyo/wards.toml", "areas.gpkg"),
+            ("china/prefectures.toml", "counties.gpkg"),
+        ):
             if (CASES / recipe).exists() and not quick:
                 out = folder / Path(recipe).parent
                 map_population(CASES / recipe, out=out, model="proportional", report=False)
-                yield from _beside_peers(next(out.glob("population_*.tif")), (CASES / recipe).with_name(zones), recipe)
+                yield from _beside_peers(
+                    next(out.glob("population_*.tif")), (CASES / recipe).with_name(zones), recipe
+                )
 
 
 def _beside_peers(raster: Path, zones: Path, size: str) -> Iterator[Row]:
@@ -53,11 +60,21 @@ def _beside_peers(raster: Path, zones: Path, size: str) -> Iterator[Row]:
 def _synthetic(folder: Path, side: int, number: int) -> tuple[Path, Path]:
     """A square of 100 m cells, and zones that tile it, with a vertex about every cell along their borders."""
     rng, extent = np.random.default_rng(0), shapely.box(0, 0, 100 * side, 100 * side)
-    layout = {"tiled": True, "blockxsize": 512, "blockysize": 512, "compress": "deflate", "nodata": np.nan}
+    layout = {
+        "tiled": True,
+        "blockxsize": 512,
+        "blockysize": 512,
+        "compress": "deflate",
+        "nodata": np.nan,
+    }
     place = CRS, Affine(100, 0, 0, 0, -100, 100 * side)
-    with rasterio.open(folder / "people.tif", "w", "GTiff", side, side, 1, *place, "float32", **layout) as file:
+    with rasterio.open(
+        folder / "people.tif", "w", "GTiff", side, side, 1, *place, "float32", **layout
+    ) as file:
         file.write(5 * rng.standard_exponential((side, side), np.float32), 1)
     seeds = shapely.multipoints(rng.uniform(0, 100 * side, (number, 2)))
-    shapes = shapely.intersection(shapely.get_parts(shapely.voronoi_polygons(seeds, extend_to=extent)), extent)
+    shapes = shapely.intersection(
+        shapely.get_parts(shapely.voronoi_polygons(seeds, extend_to=extent)), extent
+    )
     gpd.GeoSeries(shapely.segmentize(shapes, 100), crs=CRS).to_file(folder / "zones.gpkg")
     return folder / "people.tif", folder / "zones.gpkg"

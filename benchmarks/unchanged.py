@@ -23,7 +23,17 @@ from dwellgrid.jobs.demo import write_inputs
 
 Job = tuple[str, list[str]]
 
-METHODS = ["area", "proportional", "forest", "xgboost", "svr", "linear", "gwr", "mgwr", "local-forest"]
+METHODS = [
+    "area",
+    "proportional",
+    "forest",
+    "xgboost",
+    "svr",
+    "linear",
+    "gwr",
+    "mgwr",
+    "local-forest",
+]
 MODEL = "[model]\n"
 COUNT = 'table = "census.csv"\ncount = "population"\n'
 DEMAND = 'demand = "demand.csv"\n'
@@ -82,9 +92,15 @@ def _jobs_without_a_recipe(inputs: Path) -> Iterator[Job]:
     by = ["--by", str(inputs / "elevation.tif"), "--bins", "10,50"]
     yield "demo-totals", ["totals", "demo-intervals/population_2015.tif", blocks, *by]
     yield "demo-totals-groups", ["totals", "demo-intervals/groups_2020.tif", blocks]
-    yield "demo-score-map", ["score", "map", "demo-map/population_2020.tif", blocks, "population", "--by", "town"]
+    yield (
+        "demo-score-map",
+        ["score", "map", "demo-map/population_2020.tif", blocks, "population", "--by", "town"],
+    )
     yield "demo-score-growth", ["score", "growth", *volumes, "--urban-from", "4000"]
-    files = [str(inputs / name) for name in ("districts.gpkg", "census.csv", "elevation.tif", "roads.gpkg")]
+    files = [
+        str(inputs / name)
+        for name in ("districts.gpkg", "census.csv", "elevation.tif", "roads.gpkg")
+    ]
     yield "demo-init", ["init", *files, *volumes, "--out", "demo-init"]
 
 
@@ -103,7 +119,9 @@ def record(folder: Path, name: str, arguments: list[str]) -> None:
     """Run one job in a folder. The clock stands still, so that timings cannot differ."""
     with chdir(folder), mock.patch("time.perf_counter", return_value=0.0):
         result = CliRunner().invoke(main, arguments, prog_name="dwellgrid", catch_exceptions=False)
-    (folder / f"{name}.txt").write_text(f"{result.output}\nExit status {result.exit_code}\n", "utf-8")
+    (folder / f"{name}.txt").write_text(
+        f"{result.output}\nExit status {result.exit_code}\n", "utf-8"
+    )
     shutil.rmtree(folder / name / ".cache", ignore_errors=True)
 
 
@@ -130,7 +148,9 @@ def run(root: Path, run_name: str, prefixes: tuple[str, ...]) -> int:
         before = recorded(root / "before", name)
         after = recorded(folder, name)
         changed = sorted(file for file in before | after if before.get(file) != after.get(file))
-        print(f"{name}: {'DIFFERS in ' + ', '.join(changed) if changed else 'the same'}", flush=True)
+        print(
+            f"{name}: {'DIFFERS in ' + ', '.join(changed) if changed else 'the same'}", flush=True
+        )
         differing += bool(changed)
     return differing
 

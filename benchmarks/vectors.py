@@ -26,7 +26,10 @@ LAYERS = {
     "distance to polygons": 'it = { distance = "houses.parquet" }',
     "buildings": 'it = { buildings = "houses.parquet", height = "height", use = "use" }',
     "pca of 4 densities": 'it = { pca = ["d0", "d1", "d2", "d3"] }\n'
-    + "\n".join(f'd{n} = {{ density = "points.parquet", where = "kind == {n}", bandwidth = 2000 }}' for n in range(4)),
+    + "\n".join(
+        f'd{n} = {{ density = "points.parquet", where = "kind == {n}", bandwidth = 2000 }}'
+        for n in range(4)
+    ),
 }
 
 
@@ -40,7 +43,9 @@ def run(quick: bool) -> Iterator[Row]:
         for features in (10_000,) if quick else (10_000, 200_000, 2_000_000):
             size = f"{features:,} features, {_region(folder, features):,} cells"
             for job, layers in LAYERS.items():
-                yield Row(f"layer: {job}", size, _cost(folder, grid, folder / "zones.parquet", layers))
+                yield Row(
+                    f"layer: {job}", size, _cost(folder, grid, folder / "zones.parquet", layers)
+                )
         if (zones := CASES / "china" / "prefectures.gpkg").exists() and not quick:
             yield from china(folder, zones)
 
@@ -50,31 +55,50 @@ def china(folder: Path, zones: Path) -> Iterator[Row]:
     outlines = gpd.read_file(zones).to_crs(4326)
     towns = shapely.get_coordinates(outlines.sample_points(10, rng=0).array)
     for points in (3_000_000, 10_000_000, 30_000_000):
-        rng, schema = np.random.default_rng(0), pa.schema({"lon": pa.float64(), "lat": pa.float64()})
+        rng, schema = (
+            np.random.default_rng(0),
+            pa.schema({"lon": pa.float64(), "lat": pa.float64()}),
+        )
         with pq.ParquetWriter(folder / "poi.parquet", schema, use_dictionary=False) as file:
             for _ in range(points // 1_000_000):
                 file.write(pa.table(list(_around(towns, 0.1, 1_000_000, rng).T), schema=schema))
-        cost = _cost(folder, "resolution = 500", zones, 'it = { density = "poi.parquet", bandwidth = 2000 }')
+        cost = _cost(
+            folder, "resolution = 500", zones, 'it = { density = "poi.parquet", bandwidth = 2000 }'
+        )
         yield Row("layer: density, China at 500 m", f"{points:,} points", cost)
 
 
 def _around(towns: np.ndarray, spread: float, number: int, rng: np.random.Generator) -> np.ndarray:
-    return towns[(len(towns) * rng.random(number) ** 2).astype(int)] + rng.laplace(0, spread, (number, 2))
+    return towns[(len(towns) * rng.random(number) ** 2).astype(int)] + rng.laplace(
+        0, spread, (number, 2)
+    )
 
 
 def _region(folder: Path, features: int) -> int:
     """Write 100 zones, and points, roads and houses around towns; give the number of cells, five a feature."""
     rng, side_m = np.random.default_rng(0), 1000 * round((5 * features) ** 0.5 / 10)
     corner = np.array([400_000, 5_000_000])
-    xy = corner + _around(rng.uniform(0, side_m, (features // 2000 + 1, 2)), 1000, features, rng) % side_m
+    xy = (
+        corner
+        + _around(rng.uniform(0, side_m, (features // 2000 + 1, 2)), 1000, features, rng) % side_m
+    )
     kind, value = rng.integers(0, 4, features), rng.gamma(2, 5, features)
     cols, rows = np.indices((10, 10)).reshape(2, -1) * side_m / 10 + corner[:, None]
     people = np.histogram2d(*(xy - corner).T, 10, [(0, side_m)] * 2)[0].ravel()
     files = {
-        "zones": (shapely.box(cols, rows, cols + side_m / 10, rows + side_m / 10), {"population": people}),
+        "zones": (
+            shapely.box(cols, rows, cols + side_m / 10, rows + side_m / 10),
+            {"population": people},
+        ),
         "points": (shapely.points(xy), {"kind": kind, "value": value}),
-        "roads": (shapely.linestrings(xy[:, None] + rng.normal(0, 40, (features, 4, 2)).cumsum(axis=1)), {}),
-        "houses": (shapely.box(*xy.T, *(xy + rng.uniform(5, 15, xy.shape)).T), {"use": kind, "height": value}),
+        "roads": (
+            shapely.linestrings(xy[:, None] + rng.normal(0, 40, (features, 4, 2)).cumsum(axis=1)),
+            {},
+        ),
+        "houses": (
+            shapely.box(*xy.T, *(xy + rng.uniform(5, 15, xy.shape)).T),
+            {"use": kind, "height": value},
+        ),
     }
     for name, (shapes, columns) in files.items():
         gpd.GeoDataFrame(columns, geometry=shapes, crs=CRS).to_parquet(folder / f"{name}.parquet")
@@ -83,6 +107,8 @@ def _region(folder: Path, features: int) -> int:
 
 def _cost(folder: Path, grid: str, zones: Path, layers: str) -> Cost:
     census = f'year = 2020\nzones = {json.dumps(str(zones))}\ncount = "population"'
-    (folder / "recipe.toml").write_text(f"[grid]\n{grid}\n[[census]]\n{census}\n[layers]\n{layers}\n")
+    (folder / "recipe.toml").write_text(
+        f"[grid]\n{grid}\n[[census]]\n{census}\n[layers]\n{layers}\n"
+    )
     with tempfile.TemporaryDirectory(dir=folder) as out:
         return command("layers", folder / "recipe.toml", "it", "--out", out)

@@ -29,7 +29,11 @@ def saved(path, shapes, crs=CRS, **columns):
 
 def stack_of(folder, layers, grid=PLANE, census=None, mask=None, tile_size=512, workers=1):
     """A stack whose cache is its own for each tile size."""
-    recipe = {"grid": {"resolution": 100}, "layers": layers, "model": {"mask": mask} if mask else {}}
+    recipe = {
+        "grid": {"resolution": 100},
+        "layers": layers,
+        "model": {"mask": mask} if mask else {},
+    }
     unread = {"year": 2020, "zones": "unread.gpkg", "count": "people"}
     recipe = load_recipe(recipe | {"census": [census or unread]}, folder).recipe
     placed = place(read_counts(recipe.census[0], "census"), grid)[0] if census else None
@@ -38,7 +42,9 @@ def stack_of(folder, layers, grid=PLANE, census=None, mask=None, tile_size=512, 
 
 
 def layer(folder, definition, grid=PLANE, window=None):
-    return stack_of(folder, {"it": definition}, grid).field("it", NOW).read(window).astype(np.float64)
+    return (
+        stack_of(folder, {"it": definition}, grid).field("it", NOW).read(window).astype(np.float64)
+    )
 
 
 def scattered(rng, n, grid=PLANE, inset=0.0):
@@ -48,7 +54,9 @@ def scattered(rng, n, grid=PLANE, inset=0.0):
 
 
 def lines(rng, n, grid=PLANE, inset=0.0):
-    return shapely.linestrings(shapely.get_coordinates(scattered(rng, 3 * n, grid, inset)).reshape(n, 3, 2))
+    return shapely.linestrings(
+        shapely.get_coordinates(scattered(rng, 3 * n, grid, inset)).reshape(n, 3, 2)
+    )
 
 
 def blobs(rng, n, grid=PLANE, inset=0.0, cells=3.0):

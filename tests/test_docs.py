@@ -21,7 +21,11 @@ from dwellgrid.cli import main
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^```(python|toml|sh|console)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))] if BLOCK.search(page.read_text())]
+PAGES = [
+    page
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+    if BLOCK.search(page.read_text())
+]
 # These act on the checkout, and would start this very suite or take an hour, so they are only rehearsed there.
 REHEARSED = {
     "make": ["make", "--dry-run"],
@@ -42,7 +46,13 @@ def run_recipe(text):
     if "grid" not in part:
         whole = tomllib.loads(Path("recipe.toml").read_text())
         recipe = whole | part | {"layers": whole["layers"] | part.get("layers", {})}
-    job = dwellgrid.grow if "growth" in part else dwellgrid.compare if "compare" in part else dwellgrid.map_population
+    job = (
+        dwellgrid.grow
+        if "growth" in part
+        else dwellgrid.compare
+        if "compare" in part
+        else dwellgrid.map_population
+    )
     assert job(recipe, out="out/snippet", report=False).summary["outputs"]
 
 
@@ -50,14 +60,18 @@ def run_command(line, background):
     words = shlex.split(line, comments=True)
     path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     if rehearsal := next((start for start in REHEARSED if line.startswith(f"{start} ")), None):
-        subprocess.run([*REHEARSED[rehearsal], *words[len(rehearsal.split()) :]], cwd=ROOT, check=True)
+        subprocess.run(
+            [*REHEARSED[rehearsal], *words[len(rehearsal.split()) :]], cwd=ROOT, check=True
+        )
     elif words[0] == "dwellgrid":
         result = CliRunner().invoke(main, words[1:], catch_exceptions=False)
         assert result.exit_code == 0, result.output
     elif words[0] == "cd":
         os.chdir(words[1])
     elif words[-1] == "&":
-        background.callback(background.enter_context(subprocess.Popen(words[:-1], env=os.environ | path)).terminate)
+        background.callback(
+            background.enter_context(subprocess.Popen(words[:-1], env=os.environ | path)).terminate
+        )
     else:
         subprocess.run(words, env=os.environ | path, check=True)
 
@@ -81,6 +95,10 @@ def test_a_pages_snippets_run(page, demo, tmp_path, monkeypatch):
 
 def test_the_examples_in_docstrings_give_what_they_show():
     modules = [module.name for module in pkgutil.walk_packages(dwellgrid.__path__, "dwellgrid.")]
-    shown = [name for name in modules if ">>>" in Path(importlib.util.find_spec(name).origin).read_text()]
+    shown = [
+        name for name in modules if ">>>" in Path(importlib.util.find_spec(name).origin).read_text()
+    ]
     results = [doctest.testmod(importlib.import_module(name)) for name in shown]
-    assert sum(result.failed for result in results) == 0 < sum(result.attempted for result in results)
+    assert (
+        sum(result.failed for result in results) == 0 < sum(result.attempted for result in results)
+    )

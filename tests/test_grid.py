@@ -26,7 +26,13 @@ def test_cell_areas_are_those_on_the_ellipsoid(grid):
         assert grid.area_km2(grid.whole)[row, 0] == pytest.approx(area_m2 / 1e6, rel=1e-4)
 
 
-@given(st.integers(1, 70), st.integers(-120, 120), st.integers(-120, 120), st.integers(1, 150), st.integers(1, 150))
+@given(
+    st.integers(1, 70),
+    st.integers(-120, 120),
+    st.integers(-120, 120),
+    st.integers(1, 150),
+    st.integers(1, 150),
+)
 def test_tiles_cover_any_window_once_and_are_the_same_whoever_asks(size, row, col, height, width):
     grid, window = Grid("EPSG:32633", 0, 0, 1, 1, 50, 61), Tile(row, col, height, width)
     times = np.zeros(window.shape)

@@ -21,7 +21,12 @@ def flipped(data):
     return data[:middle] + bytes([data[middle] ^ 64]) + data[middle + 1 :]
 
 
-DAMAGES = [lambda data: b"", lambda data: data[: len(data) // 2], lambda data: bytes(len(data)), flipped]
+DAMAGES = [
+    lambda data: b"",
+    lambda data: data[: len(data) // 2],
+    lambda data: bytes(len(data)),
+    flipped,
+]
 
 
 def assert_survives(damage, layers, folder):
@@ -45,7 +50,9 @@ def assert_survives(damage, layers, folder):
 
 @pytest.mark.parametrize("damage", DAMAGES)
 def test_damaged_tiles_and_prepared_arrays_are_made_again(tmp_path, damage):
-    assert_survives(damage, {"near": {"distance": "built"}, "both": {"pca": ["built", "hill"]}}, tmp_path)
+    assert_survives(
+        damage, {"near": {"distance": "built"}, "both": {"pca": ["built", "hill"]}}, tmp_path
+    )
 
 
 @pytest.mark.parametrize("damage", DAMAGES)
@@ -64,7 +71,9 @@ def test_a_damaged_download_is_fetched_again(tmp_path):
     handler = partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        fetch = partial(localised, f"http://127.0.0.1:{server.server_port}/a.tif", tmp_path / "cache")
+        fetch = partial(
+            localised, f"http://127.0.0.1:{server.server_port}/a.tif", tmp_path / "cache"
+        )
         copy = Path(fetch())
         inode = copy.stat().st_ino
         assert Path(fetch()).stat().st_ino == inode
@@ -78,5 +87,9 @@ def test_a_damaged_download_is_fetched_again(tmp_path):
 @pytest.mark.parametrize("damage", DAMAGES)
 def test_damaged_vector_indexes_are_made_again_with_their_notes(tmp_path, damage):
     path = str(tmp_path / "parks.parquet")
-    gpd.GeoDataFrame({"trees": [1, np.nan, 3, 4]}, geometry=made.squares(2, 5), crs=made.CRS).to_parquet(path)
-    assert_survives(damage, {"trees": {"sum": path, "value": "trees"}, "to_park": {"distance": path}}, tmp_path)
+    gpd.GeoDataFrame(
+        {"trees": [1, np.nan, 3, 4]}, geometry=made.squares(2, 5), crs=made.CRS
+    ).to_parquet(path)
+    assert_survives(
+        damage, {"trees": {"sum": path, "value": "trees"}, "to_park": {"distance": path}}, tmp_path
+    )

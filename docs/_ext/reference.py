@@ -26,10 +26,16 @@ def section(title, model, level):
     for name, field in model.model_fields.items():
         if field.description:
             plain = isinstance(field.default, bool | int | float | str)
-            shown = f'"{field.default}"' if isinstance(field.default, str) else str(field.default).lower()
+            shown = (
+                f'"{field.default}"'
+                if isinstance(field.default, str)
+                else str(field.default).lower()
+            )
             default = "required" if field.is_required() else f"`{shown}`" if plain else ""
             choices = ", ".join(f"`{arg}`" for arg in _choices(field.annotation))
-            meaning = " ".join(field.description.split()) + (f" Choices: {choices}." if choices.count(",") else "")
+            meaning = " ".join(field.description.split()) + (
+                f" Choices: {choices}." if choices.count(",") else ""
+            )
             rows.append(f"| `{name}` | {default} | {meaning} |")
     table = "\n".join(["| key | default | meaning |", "|---|---|---|", *rows])
     return f"{'#' * level} {title}\n\n{inspect.getdoc(model)}\n\n{table}\n"
@@ -42,7 +48,13 @@ def _choices(annotation):
 
 def recipe():
     tables = [section(title, model, 2) for title, model in SECTIONS.items()]
-    return "\n".join([*tables, "## `[layers]`\n", *(section(f"`{spec.family}`", spec, 3) for spec in layers.SPECS)])
+    return "\n".join(
+        [
+            *tables,
+            "## `[layers]`\n",
+            *(section(f"`{spec.family}`", spec, 3) for spec in layers.SPECS),
+        ]
+    )
 
 
 def commands():
@@ -51,7 +63,11 @@ def commands():
         for part, subcommand in getattr(command, "commands", {}).items():
             yield from helps(f"{name} {part}", subcommand)
 
-    return "\n".join(text for name in COMMANDS for text in helps(f"dwellgrid {name}", main.get_command(None, name)))
+    return "\n".join(
+        text
+        for name in COMMANDS
+        for text in helps(f"dwellgrid {name}", main.get_command(None, name))
+    )
 
 
 def api():
@@ -60,7 +76,10 @@ def api():
             return f".. autoclass:: dwellgrid.{name}\n   :members:\n   :inherited-members: BaseException\n"
         return f".. autofunction:: dwellgrid.{name}\n"
 
-    entries = "\n".join(entry(name) for name in sorted(dwellgrid.__all__, key=lambda name: (name[0].isupper(), name)))
+    entries = "\n".join(
+        entry(name)
+        for name in sorted(dwellgrid.__all__, key=lambda name: (name[0].isupper(), name))
+    )
     return f"```{{eval-rst}}\n{entries}```\n"
 
 

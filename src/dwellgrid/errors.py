@@ -63,7 +63,9 @@ def listed(items: Iterable[object], most: int = 10) -> str:
     'a, b and 2 more'
     """
     texts = [str(item) for item in items]
-    return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
+    return ", ".join(texts[:most]) + (
+        f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    )
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -14,16 +14,24 @@ import pyproj
 EARTH_RADIUS_M = 6_371_007.2
 EQUATOR_RADIUS_M = 6_378_137.0  # Of WGS 84, as is the eccentricity.
 ECCENTRICITY_2 = 0.00669437999014
-TRUE_TO = 1e-3  # A plane whose areas are this near to the truth is taken at its word, as a GIS takes it.
-HAIR_DEGREES = 1e-8  # About a millimetre, which is enough to tell PROJ on which side of a cut a point lies.
+TRUE_TO = (
+    1e-3  # A plane whose areas are this near to the truth is taken at its word, as a GIS takes it.
+)
+HAIR_DEGREES = (
+    1e-8  # About a millimetre, which is enough to tell PROJ on which side of a cut a point lies.
+)
 
-_PROBED_LATITUDE = 44.4321  # Cuts are sought along this parallel, which is no projection's pole or antipode.
+_PROBED_LATITUDE = (
+    44.4321  # Cuts are sought along this parallel, which is no projection's pole or antipode.
+)
 _HALVINGS = 36  # They narrow one degree to far less than a hair.
 _LEAST_GAP_M = 100  # Points a hair apart that are drawn this far apart lie across a cut.
 _FARTHEST_M = 1e9  # Beyond this a projection's formulas have broken down.
 _ROUND_TRIP_M = 2000  # Robinson's inverse is approximate. A point that comes back farther off is not on the globe.
 _STEP_M = 2000  # Long enough to smooth the joints of Robinson's table, and short enough to be flat.
-_RIM_POINTS = 18_001  # One for each kilometre or so, between which the rim is straight to centimetres.
+_RIM_POINTS = (
+    18_001  # One for each kilometre or so, between which the rim is straight to centimetres.
+)
 
 LonLat = tuple[np.ndarray, np.ndarray]
 
@@ -52,7 +60,9 @@ class Globe:
     def __init__(self, crs: pyproj.CRS) -> None:
         self.crs = crs.source_crs if crs.is_bound and crs.source_crs else crs
         self.geodetic = self.crs.geodetic_crs or self.crs
-        self.unit_degrees = round(math.degrees(self.geodetic.axis_info[0].unit_conversion_factor), 12)
+        self.unit_degrees = round(
+            math.degrees(self.geodetic.axis_info[0].unit_conversion_factor), 12
+        )
         self._unit_m = self.crs.axis_info[0].unit_conversion_factor
 
     @cached_property
@@ -143,7 +153,9 @@ class Globe:
         beyond_poles = (y < self.rim.y[0]) | (y > self.rim.y[-1])
         if self.period:
             return beyond_poles
-        return beyond_poles | (np.abs(x - self.rim.middle_x) > np.interp(y, self.rim.y, self.rim.half_width))
+        return beyond_poles | (
+            np.abs(x - self.rim.middle_x) > np.interp(y, self.rim.y, self.rim.half_width)
+        )
 
     def within_rim(self, x: np.ndarray, y: np.ndarray, inset_m: float) -> LonLat:
         """Move the points that lie off a world map, or nearer than `inset_m` to its rim, to that far inside."""
@@ -153,7 +165,9 @@ class Globe:
         y = np.clip(y, self.rim.y[0] + inset, self.rim.y[-1] - inset)
         if self.period:
             return x, y
-        widths = [np.interp(y + shift, self.rim.y, self.rim.half_width) for shift in (-inset, inset)]
+        widths = [
+            np.interp(y + shift, self.rim.y, self.rim.half_width) for shift in (-inset, inset)
+        ]
         reach = np.maximum(np.minimum(*widths) - inset, 0)
         return np.clip(x, self.rim.middle_x - reach, self.rim.middle_x + reach), y
 
@@ -169,11 +183,18 @@ class Globe:
             east = np.subtract(self.to_plane(lon + step, lat), self.to_plane(lon - step, lat))
             north = np.subtract(self.to_plane(lon, lat + step), self.to_plane(lon, lat - step))
             drawn_m2 = np.abs(east[0] * north[1] - east[1] * north[0]) * self._unit_m**2
-        on_sphere_m2 = (ellipsoid.semi_major_metre * math.radians(2 * step)) ** 2 * np.cos(np.radians(lat))
+        on_sphere_m2 = (ellipsoid.semi_major_metre * math.radians(2 * step)) ** 2 * np.cos(
+            np.radians(lat)
+        )
         squash = (ellipsoid.semi_minor_metre / ellipsoid.semi_major_metre) ** 2
-        on_ellipsoid_m2 = on_sphere_m2 * squash / (1 - (1 - squash) * np.sin(np.radians(lat)) ** 2) ** 2
+        on_ellipsoid_m2 = (
+            on_sphere_m2 * squash / (1 - (1 - squash) * np.sin(np.radians(lat)) ** 2) ** 2
+        )
         # A few probes may fall on a cut or an antipode.
-        return any(np.mean(np.abs(drawn_m2 / m2 - 1) < TRUE_TO) > 0.9 for m2 in (on_sphere_m2, on_ellipsoid_m2))
+        return any(
+            np.mean(np.abs(drawn_m2 / m2 - 1) < TRUE_TO) > 0.9
+            for m2 in (on_sphere_m2, on_ellipsoid_m2)
+        )
 
     def ground_per_plane(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """The area on WGS 84 of a unit of area on the plane. Off the globe it is that of a world map's rim, or 1."""

@@ -41,7 +41,9 @@ class Tile(NamedTuple):
         return self.height * self.width
 
     def padded(self, cells: int) -> "Tile":
-        return Tile(self.row - cells, self.col - cells, self.height + 2 * cells, self.width + 2 * cells)
+        return Tile(
+            self.row - cells, self.col - cells, self.height + 2 * cells, self.width + 2 * cells
+        )
 
     def __and__(self, other: "Tile") -> "Tile":
         """The shared cells: a tile of size 0 if there are none."""
@@ -152,7 +154,9 @@ class Grid:
 
     def centres(self, tile: Tile) -> tuple[np.ndarray, np.ndarray]:
         """The x of each column and the y of each row."""
-        return self.to_xy(tile.row + np.arange(tile.height) + 0.5, tile.col + np.arange(tile.width) + 0.5)
+        return self.to_xy(
+            tile.row + np.arange(tile.height) + 0.5, tile.col + np.arange(tile.width) + 0.5
+        )
 
     def cell_ids(self, tile: Tile) -> np.ndarray:
         rows, cols = np.ogrid[tile.row : tile.row + tile.height, tile.col : tile.col + tile.width]
@@ -163,7 +167,12 @@ class Grid:
         top, left = self.to_cells(bounds[0], bounds[3])
         bottom, right = self.to_cells(bounds[2], bounds[1])
         row, col = math.floor(top + _SNAP), math.floor(left + _SNAP)
-        return Tile(row, col, max(math.ceil(bottom - _SNAP) - row, 1), max(math.ceil(right - _SNAP) - col, 1))
+        return Tile(
+            row,
+            col,
+            max(math.ceil(bottom - _SNAP) - row, 1),
+            max(math.ceil(right - _SNAP) - col, 1),
+        )
 
     def cut(self, tile: Tile) -> Self:
         """The grid of one tile's cells."""
@@ -175,7 +184,9 @@ class Grid:
         ratio = metres / self.resolution_m
         ratio = 1 / round(1 / ratio) if ratio < 1 else ratio
         height, width = (math.ceil(cells / ratio - _SNAP) for cells in self.whole.shape)
-        return replace(self, dx=self.dx * ratio, dy=self.dy * ratio, height=height, width=width).checked()
+        return replace(
+            self, dx=self.dx * ratio, dy=self.dy * ratio, height=height, width=width
+        ).checked()
 
     def offset_in(self, other: "Grid") -> tuple[int, int] | None:
         """The row and column in `other` of this grid's corner, if the two share one lattice."""
@@ -202,14 +213,24 @@ class Grid:
             return ones * self.dx * self.unit_m, ones * self.dy * self.unit_m
         assert self.globe.period is not None
         x, y = self.to_xy(tile.row + np.arange(tile.height + 1.0), np.zeros(tile.height + 1))
-        _, lat = self.lon_lat(x, y) if self.geographic else self.globe.to_degrees(*self.globe.within_rim(x, y, 0))
+        _, lat = (
+            self.lon_lat(x, y)
+            if self.geographic
+            else self.globe.to_degrees(*self.globe.within_rim(x, y, 0))
+        )
         width_degrees = self.dx * (360 / self.globe.period)
         edges = np.radians(np.clip(lat, -90, 90))
         middle = (edges[:-1] + edges[1:]) / 2
         e2, a = ECCENTRICITY_2, EQUATOR_RADIUS_M
         bend = 1 - e2 * np.sin(middle) ** 2
         span = edges[:-1] - edges[1:]
-        width = np.radians(width_degrees) * a / np.sqrt(bend) * np.cos(middle) * np.sinc(span / (2 * np.pi))
+        width = (
+            np.radians(width_degrees)
+            * a
+            / np.sqrt(bend)
+            * np.cos(middle)
+            * np.sinc(span / (2 * np.pi))
+        )
         return width[:, None], (span * a * (1 - e2) / bend**1.5)[:, None]
 
     def area_km2(self, tile: Tile) -> np.ndarray:
@@ -217,7 +238,9 @@ class Grid:
         width, height = self.cell_size_m(tile)
         areas = width * height / 1e6
         if self.stretched:
-            return areas * area_factors(self.globe, *self.centres(tile), self.dx, self.dy, self.unit_m)
+            return areas * area_factors(
+                self.globe, *self.centres(tile), self.dx, self.dy, self.unit_m
+            )
         return areas
 
     def cell_areas_km2(self, tile: Tile, flat: np.ndarray) -> np.ndarray:
@@ -241,5 +264,7 @@ class Grid:
 def _is_stretched(grid: Grid) -> bool:
     if grid.curved or grid.globe.equal_area or not grid.globe.crs.is_projected:
         return False
-    rows, cols = np.meshgrid(np.linspace(0, grid.height, _PROBES), np.linspace(0, grid.width, _PROBES))
+    rows, cols = np.meshgrid(
+        np.linspace(0, grid.height, _PROBES), np.linspace(0, grid.width, _PROBES)
+    )
     return not nearly_true(grid.globe.ground_per_plane(*grid.to_xy(rows, cols))).all()

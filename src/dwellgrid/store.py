@@ -43,7 +43,11 @@ def digest_of(*parts: object) -> str:
     """Hash arrays, and values whose `repr` says all about them."""
     digest = hashlib.sha256()
     for part in parts:
-        digest.update(hashlib.sha256(part.tobytes() if isinstance(part, np.ndarray) else repr(part).encode()).digest())
+        digest.update(
+            hashlib.sha256(
+                part.tobytes() if isinstance(part, np.ndarray) else repr(part).encode()
+            ).digest()
+        )
     return digest.hexdigest()[:32]
 
 
@@ -146,7 +150,9 @@ class Store:
     def has_arrays(self, key: str) -> bool:
         return is_sealed(self.folder(key) / _PREPARED)
 
-    def arrays(self, key: str, compute: Callable[[], dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    def arrays(
+        self, key: str, compute: Callable[[], dict[str, np.ndarray]]
+    ) -> dict[str, np.ndarray]:
         """Give what a layer has prepared, computing and keeping it if need be."""
         path = self.folder(key) / _PREPARED
         if (data := _unsealed(path)) is not None:
@@ -186,7 +192,9 @@ def _to_planes(bits: np.ndarray) -> np.ndarray:
         row, a, b, c, d = bits[i], planes[0, i], planes[1, i], planes[2, i], planes[3, i]
         for j in range(len(row)):
             step = np.int32(row[j] - above[j])
-            folded = np.uint32((step << 1) ^ (step >> 31))  # Small steps of either sign become small numbers.
+            folded = np.uint32(
+                (step << 1) ^ (step >> 31)
+            )  # Small steps of either sign become small numbers.
             a[j], b[j], c[j], d[j] = folded, folded >> 8, folded >> 16, folded >> 24
         above = row
     return planes
@@ -199,7 +207,9 @@ def _from_planes(planes: np.ndarray) -> np.ndarray:
     for i in range(len(bits)):
         row, a, b, c, d = bits[i], planes[0, i], planes[1, i], planes[2, i], planes[3, i]
         for j in range(len(row)):
-            folded = np.int64(a[j]) | np.int64(b[j]) << 8 | np.int64(c[j]) << 16 | np.int64(d[j]) << 24
+            folded = (
+                np.int64(a[j]) | np.int64(b[j]) << 8 | np.int64(c[j]) << 16 | np.int64(d[j]) << 24
+            )
             row[j] = above[j] + ((folded >> 1) ^ -(folded & 1))
         above = row
     return bits

@@ -5,11 +5,15 @@ import numpy as np
 from dwellgrid.globe import TRUE_TO, Globe
 
 _MESH_M = 10_000  # The stretch changes so slowly that it is linear, to about 1e-6, between nodes this far apart.
-_WIDE_CELL_M = 100_000  # Across a cell this wide the stretch bends enough to be measured at four points.
+_WIDE_CELL_M = (
+    100_000  # Across a cell this wide the stretch bends enough to be measured at four points.
+)
 _GAUSS_POINTS = (-(12**-0.5), 12**-0.5)  # In cells from the centre.
 
 
-def area_factors(globe: Globe, x: np.ndarray, y: np.ndarray, dx: float, dy: float, unit_m: float) -> np.ndarray:
+def area_factors(
+    globe: Globe, x: np.ndarray, y: np.ndarray, dx: float, dy: float, unit_m: float
+) -> np.ndarray:
     """Give true area over plane area, for the cells whose centres are at each `x` and each `y`.
 
     It is exactly 1 where the plane is nearly true. That is judged cell by cell, and the mesh is fixed to the plane, so

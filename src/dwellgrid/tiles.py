@@ -41,7 +41,10 @@ def _spans(start: int, stop: int, extent: int, size: int) -> Iterator[tuple[int,
         elif -MARGIN <= start < extent + MARGIN:
             first, length = (-MARGIN if start < 0 else extent), MARGIN
         else:
-            first, length = start - (start - (-MARGIN if start < 0 else extent + MARGIN)) % size, size
+            first, length = (
+                start - (start - (-MARGIN if start < 0 else extent + MARGIN)) % size,
+                size,
+            )
         yield first, length
         start = first + length
 
@@ -60,10 +63,17 @@ class Engine:
         cls, workers: int | None = None, scheduler: str | None = None, tile_size: int = TILE_SIZE
     ) -> Iterator[Self]:
         """Use every core unless told otherwise; with a scheduler's address, use its cluster for the tiles."""
-        for name, number in {"workers": 1 if workers is None else workers, "tile_size": tile_size}.items():
+        for name, number in {
+            "workers": 1 if workers is None else workers,
+            "tile_size": tile_size,
+        }.items():
             if not isinstance(number, Integral) or number < 1:
                 raise RecipeError(f"`{name}` must be a whole number of at least 1, not {number!r}.")
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        cores = (
+            len(os.sched_getaffinity(0))
+            if hasattr(os, "sched_getaffinity")
+            else os.cpu_count() or 1
+        )
         with ExitStack() as stack:
             client = stack.enter_context(_connect(scheduler)) if scheduler else None
             yield cls(workers or cores, tile_size, client)
@@ -76,7 +86,9 @@ class Engine:
     def tiles(self, grid: Grid) -> list[Tile]:
         return tiles_over(grid, self.tile_size)
 
-    def map(self, chunk: Callable[[Item], Part], items: Sequence[Item], label: str = "") -> Iterator[Part]:
+    def map(
+        self, chunk: Callable[[Item], Part], items: Sequence[Item], label: str = ""
+    ) -> Iterator[Part]:
         """Yield `chunk(item)` in the items' order, with few in flight. `chunk` must be pure.
 
         On a cluster it is pickled with all that it closes over, so it must hold no engine, stack or open file.
@@ -123,11 +135,15 @@ def _connect(scheduler: str) -> Any:
     try:
         from distributed import Client
     except ImportError as error:
-        raise RecipeError("--scheduler needs Dask: install dwellgrid with its `cluster` extra.") from error
+        raise RecipeError(
+            "--scheduler needs Dask: install dwellgrid with its `cluster` extra."
+        ) from error
     try:
         return Client(scheduler, set_as_default=False, timeout=10)
     except (OSError, ValueError) as error:
-        raise RecipeError(f"No Dask scheduler answers at {scheduler}. Check the address, or start one.") from error
+        raise RecipeError(
+            f"No Dask scheduler answers at {scheduler}. Check the address, or start one."
+        ) from error
 
 
 @contextmanager

@@ -62,7 +62,9 @@ class When(NamedTuple):
     @property
     def label(self) -> str:
         """The end of a file name: ``2020`` or ``2050_SSP2``."""
-        return str(self.year) if self.scenario is None else f"{self.year}_{file_safe(self.scenario)}"
+        return (
+            str(self.year) if self.scenario is None else f"{self.year}_{file_safe(self.scenario)}"
+        )
 
     @property
     def tags(self) -> dict[str, str]:

@@ -25,7 +25,9 @@ built = { raster = "built.tif", kind = "amount" }
 
 def test_help_lists_every_command_and_imports_no_scientific_library():
     done = subprocess.run(
-        [sys.executable, "-X", "importtime", "-m", "dwellgrid", "--help"], capture_output=True, text=True
+        [sys.executable, "-X", "importtime", "-m", "dwellgrid", "--help"],
+        capture_output=True,
+        text=True,
     )
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "click" in imported

@@ -20,7 +20,9 @@ def test_sampled_values_are_shapleys():
 
     exact = np.zeros((4, 40))
     for order in permutations(range(4)):
-        values = np.repeat(cells.values[:, None, :], 40, axis=1).astype(float)  # (columns, cell, background)
+        values = np.repeat(cells.values[:, None, :], 40, axis=1).astype(
+            float
+        )  # (columns, cell, background)
         for column in order:
             before = model(values).mean(axis=1)
             values[column] = cells.values[column][:, None]
@@ -28,18 +30,30 @@ def test_sampled_values_are_shapleys():
     found = sampled_shap(lambda each: model(each.values), cells, 40, rng)
     assert found == pytest.approx(exact - exact.mean(axis=1, keepdims=True), abs=1e-5)
     few = sampled_shap(lambda each: model(each.values), cells, 3, rng)
-    assert few.sum(axis=0) == pytest.approx(model(cells.values) - model(cells.values).mean(), abs=1e-5)
+    assert few.sum(axis=0) == pytest.approx(
+        model(cells.values) - model(cells.values).mean(), abs=1e-5
+    )
     assert not few[3].any()
 
 
 @pytest.mark.parametrize(
     ("model", "method"),
-    [("auto", "shap"), ("xgboost", "shap"), ("forest", "shap"), ("svr", "permutation"), ("linear", "permutation")],
+    [
+        ("auto", "shap"),
+        ("xgboost", "shap"),
+        ("forest", "shap"),
+        ("svr", "permutation"),
+        ("linear", "permutation"),
+    ],
 )
 def test_the_layer_that_people_follow_ranks_first(tmp_path, model, method):
     recipe = made.town(tmp_path, 48, 64)
     built = made.read(recipe["layers"]["built"]["raster"])
-    recipe["census"] = [made.counts(tmp_path / "zones.parquet", made.squares(8, 6), made.square_sums(built, 6) // 50)]
+    recipe["census"] = [
+        made.counts(
+            tmp_path / "zones.parquet", made.squares(8, 6), made.square_sums(built, 6) // 50
+        )
+    ]
     recipe["layers"] = dict(reversed(recipe["layers"].items()))
     recipe["model"] = {"method": model, "params": {"n_estimators": 40} if model == "forest" else {}}
     summary = dwellgrid.map_population(recipe, out=tmp_path / "out", report=False).summary
@@ -48,7 +62,12 @@ def test_the_layer_that_people_follow_ranks_first(tmp_path, model, method):
     assert (explanation["method"], first["name"]) == (method, "built")
     assert first["importance"] > 3 * second["importance"]
     if method == "shap":
-        assert np.corrcoef(explanation["dependence"][0]["value"], explanation["dependence"][0]["effect"])[0, 1] > 0.5
+        assert (
+            np.corrcoef(
+                explanation["dependence"][0]["value"], explanation["dependence"][0]["effect"]
+            )[0, 1]
+            > 0.5
+        )
 
 
 def test_saturation_shows_people_rising_with_volume_only_if_the_map_follows_it(tmp_path):

@@ -37,16 +37,18 @@ def test_height_errors_are_scikit_learns():
     made = real + np.random.default_rng(2).normal(1, 2, 500)
     oracles = metrics.r2_score, metrics.root_mean_squared_error, metrics.mean_absolute_error
     ours = in_two_parts(Errors, real, made).measures("m")
-    assert [ours["r2"], ours["rmse_m"], ours["mae_m"]] == pytest.approx([oracle(real, made) for oracle in oracles])
+    assert [ours["r2"], ours["rmse_m"], ours["mae_m"]] == pytest.approx(
+        [oracle(real, made) for oracle in oracles]
+    )
 
 
 def test_the_area_under_the_curve_is_scikit_learns_with_ties():
     scores = (np.random.default_rng(3).normal(size=500) + OBSERVED).round(1)
     ours = roc(scores, OBSERVED)
     assert ours["auc"] == pytest.approx(metrics.roc_auc_score(OBSERVED, scores))
-    assert np.trapezoid(ours["roc"]["true_positive"], ours["roc"]["false_positive"]) == pytest.approx(
-        ours["auc"], abs=0.01
-    )
+    assert np.trapezoid(
+        ours["roc"]["true_positive"], ours["roc"]["false_positive"]
+    ) == pytest.approx(ours["auc"], abs=0.01)
 
 
 def test_what_cannot_be_measured_is_none():

@@ -57,11 +57,17 @@ def test_leave_one_out_takes_one_zone_a_fold_up_to_its_limit():
 def test_a_zones_own_count_never_reaches_its_prediction(tmp_path, model):
     fit = fitted(tmp_path, **model)
     before = hold_out(fit)
-    sample = replace(fit.sample, count=fit.sample.count * np.where(np.arange(36) == before.zones[3], 5, 1))
-    after = hold_out(replace(fit, sample=sample, model=methods.fit(model["method"], sample, fit.settings)))
+    sample = replace(
+        fit.sample, count=fit.sample.count * np.where(np.arange(36) == before.zones[3], 5, 1)
+    )
+    after = hold_out(
+        replace(fit, sample=sample, model=methods.fit(model["method"], sample, fit.settings))
+    )
     assert after.counted[3] == 5 * before.counted[3]
     assert after.predicted[3] == pytest.approx(before.predicted[3], rel=1e-9)
-    assert np.bincount(after.group, after.split()) == pytest.approx(np.bincount(after.group, after.counted))
+    assert np.bincount(after.group, after.split()) == pytest.approx(
+        np.bincount(after.group, after.counted)
+    )
 
 
 def test_out_of_bag_measures_are_scikit_learns(tmp_path):
@@ -79,4 +85,7 @@ def test_a_comparison_gives_every_method_the_same_groups(tmp_path):
     models = {"method": "auto"}, {"method": "forest", "params": {"n_estimators": 10}}
     auto, forest = (hold_out(fitted(tmp_path, **model), thorough=True) for model in models)
     assert forest.kind == "held-out"
-    assert auto.zones.tolist() == forest.zones.tolist() and auto.group.tolist() == forest.group.tolist()
+    assert (
+        auto.zones.tolist() == forest.zones.tolist()
+        and auto.group.tolist() == forest.group.tolist()
+    )

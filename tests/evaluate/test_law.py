@@ -11,7 +11,9 @@ from dwellgrid.evaluate.intervals import Law, bounds
 
 @given(st.floats(0, 1), st.floats(1, 1e9), st.floats(0, 100))
 def test_a_part_and_the_rest_share_one_error_and_the_whole_has_none(share, whole, scale):
-    part, rest, entire = Law(scale).dividing(np.array([share, 1 - share, 1]) * whole, np.full(3, whole))
+    part, rest, entire = Law(scale).dividing(
+        np.array([share, 1 - share, 1]) * whole, np.full(3, whole)
+    )
     assert part == pytest.approx(rest, rel=1e-4, abs=1e-3) and part >= 0 and entire == 0
 
 
@@ -31,5 +33,9 @@ def test_calibration_finds_the_scale_that_counts_were_drawn_with():
     whole = rng.uniform(1e4, 1e6, 2000)
     first = whole * rng.uniform(0.3, 0.5, 2000)
     counted = rng.normal(first, np.sqrt(Law(2.0).dividing(first, whole)))
-    pairs = np.append(counted, whole - counted), np.append(first, whole - first), np.tile(np.arange(2000), 2)
+    pairs = (
+        np.append(counted, whole - counted),
+        np.append(first, whole - first),
+        np.tile(np.arange(2000), 2),
+    )
     assert Law.calibrated(*pairs).scale == pytest.approx(2, rel=0.12)

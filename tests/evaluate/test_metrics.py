@@ -39,5 +39,11 @@ def test_measures_of_counts_that_do_not_vary_are_undefined_and_never_nan(counted
 
 
 def test_density_divides_by_area_and_leaves_out_zones_with_none():
-    found = on_counts_and_density(np.array([10.0, 40, 5]), np.array([20.0, 40, 0]), np.array([2.0, 10, 0]))
-    assert (found["counts"]["zones"], found["density"]["zones"], found["density"]["mae"]) == (3, 2, 2.5)
+    found = on_counts_and_density(
+        np.array([10.0, 40, 5]), np.array([20.0, 40, 0]), np.array([2.0, 10, 0])
+    )
+    assert (found["counts"]["zones"], found["density"]["zones"], found["density"]["mae"]) == (
+        3,
+        2,
+        2.5,
+    )

@@ -30,11 +30,18 @@ def residential_m3(tmp_path):
     shutil.copy(Path(__file__).parents[2] / "examples" / "ghsl" / "recipe.toml", tmp_path)
     (tmp_path / "downloads").mkdir()
     rng = np.random.default_rng(0)
-    surface = (rng.integers(0, 6000, (60, 60)) * (rng.random((60, 60)) < np.linspace(0.05, 0.9, 60))).astype("uint16")
+    surface = (
+        rng.integers(0, 6000, (60, 60)) * (rng.random((60, 60)) < np.linspace(0.05, 0.9, 60))
+    ).astype("uint16")
     offices = (surface * rng.random((60, 60)) ** 4).astype("uint16")
     height = (3 + surface / 200).astype("float32")
     volume = (surface - offices) * height.astype(float)
-    surface[:5, :5], offices[:5, :5], height[:5, :5], volume[:5, :5] = 65535, 65535, 255, 0  # The sea.
+    surface[:5, :5], offices[:5, :5], height[:5, :5], volume[:5, :5] = (
+        65535,
+        65535,
+        255,
+        0,
+    )  # The sea.
     download(tmp_path, "S_E2020", surface, 65535)
     download(tmp_path, "S_NRES_E2020", offices, 65535)
     download(tmp_path, "H_ANBH_E2018", height, 255)
@@ -45,13 +52,19 @@ def residential_m3(tmp_path):
     return volume
 
 
-def test_the_example_keeps_the_volume_of_ghsls_own_cells_and_maps_people_by_it(tmp_path, residential_m3):
-    volume = read(write_layers(tmp_path / "recipe.toml", "residential_volume").paths["residential_volume"])
+def test_the_example_keeps_the_volume_of_ghsls_own_cells_and_maps_people_by_it(
+    tmp_path, residential_m3
+):
+    volume = read(
+        write_layers(tmp_path / "recipe.toml", "residential_volume").paths["residential_volume"]
+    )
     assert volume.sum() == pytest.approx(residential_m3.sum(), rel=1e-4)
     errors = {}
     for model in ("proportional", "auto", "area"):
         map_population(tmp_path / "recipe.toml", model=model, report=False)
-        errors[model] = np.nansum(np.abs(read(tmp_path / "out" / "population_2020.tif") - volume / 150))
+        errors[model] = np.nansum(
+            np.abs(read(tmp_path / "out" / "population_2020.tif") - volume / 150)
+        )
     assert errors["proportional"] < errors["area"] / 2
     assert errors["auto"] < errors["area"]
 

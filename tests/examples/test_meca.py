@@ -20,24 +20,50 @@ PACE = {"SSP3": 0.002, "SSP5": 0.006}
 def write_inputs(city):
     folder, base_m3 = city.folder, city.base_m3
     gaps = np.where(np.arange(64) < 30, np.nan, 1)
-    rasters = {"volume_li": 0.5 * base_m3, "volume_zhou": 1.5 * base_m3, "volume_wsf3d": gaps * base_m3}
-    rasters |= {"esa_cci_2015": np.select([city.lake, base_m3 >= 1e4], [210, 190], 10), "elevation": -50 * city.valley}
-    rasters |= {f"GHS_BUILT_V_E{year}": base_m3 * 1.01 ** (year - 2000) for year in range(1980, 2016, 5)}
+    rasters = {
+        "volume_li": 0.5 * base_m3,
+        "volume_zhou": 1.5 * base_m3,
+        "volume_wsf3d": gaps * base_m3,
+    }
+    rasters |= {
+        "esa_cci_2015": np.select([city.lake, base_m3 >= 1e4], [210, 190], 10),
+        "elevation": -50 * city.valley,
+    }
+    rasters |= {
+        f"GHS_BUILT_V_E{year}": base_m3 * 1.01 ** (year - 2000) for year in range(1980, 2016, 5)
+    }
     for name in ("population", "gdp"):
-        dates = {"2015": 2} | {f"{year}_{scenario}": (year - 2000) / 20 for year in (2050, 2100) for scenario in PACE}
-        rasters |= {f"{name}_{date}": ndimage.gaussian_filter(base_m3, spread) for date, spread in dates.items()}
+        dates = {"2015": 2} | {
+            f"{year}_{scenario}": (year - 2000) / 20 for year in (2050, 2100) for scenario in PACE
+        }
+        rasters |= {
+            f"{name}_{date}": ndimage.gaussian_filter(base_m3, spread)
+            for date, spread in dates.items()
+        }
     for name, values in rasters.items():
         write(folder / f"{name}.tif", values)
-    regions, reserve = boxes(*(((0, 48), cols) for cols in [(0, 28), (28, 34), (34, 64)])), boxes(((10, 20), (20, 45)))
-    vectors = {"roads": regions.boundary, "rivers": reserve.boundary, "protected_areas": reserve, "regions": regions}
+    regions, reserve = (
+        boxes(*(((0, 48), cols) for cols in [(0, 28), (28, 34), (34, 64)])),
+        boxes(((10, 20), (20, 45))),
+    )
+    vectors = {
+        "roads": regions.boundary,
+        "rivers": reserve.boundary,
+        "protected_areas": reserve,
+        "regions": regions,
+    }
     for name, geometry in (vectors | {"city_centres": [shapely.Point(503_200, 4_997_600)]}).items():
-        frame = gpd.GeoDataFrame({"region": list("ABC")[: len(geometry)]}, geometry=list(geometry), crs=CRS)
+        frame = gpd.GeoDataFrame(
+            {"region": list("ABC")[: len(geometry)]}, geometry=list(geometry), crs=CRS
+        )
         frame.to_file(folder / f"{name}.gpkg")
     years, rows = np.arange(1980, 2101, 5), []
     for scenario, pace in PACE.items():
         for number, region in enumerate([*"ABC", "World"]):
             people = 0.05 * 1.004 ** (years - 2015)
-            gdp = people * (10 + number) * np.exp(np.where(years > 2015, pace, 0.02) * (years - 2015))
+            gdp = (
+                people * (10 + number) * np.exp(np.where(years > 2015, pace, 0.02) * (years - 2015))
+            )
             share = 90 - 40 * np.exp(-(years - 1980) / (30 + 10 * number))
             rows += [
                 ["IIASA-WiC POP", scenario, region, "Population", "million", *people],

@@ -22,14 +22,21 @@ CELLS, COUNTY, TOWNSHIP = 176, 8, 4
 def rates(rows, cols):
     """People per m3 of lit volume: two waves across in towns, one slope in villages, and constant at factories."""
     waves = np.sin(4 * np.pi * rows / CELLS) * np.sin(4 * np.pi * cols / CELLS)
-    return {"lit_urban": 0.02 + 0.012 * waves, "lit_rural": 0.006 + 0.012 * cols / CELLS, "lit_industrial": 0.005}
+    return {
+        "lit_urban": 0.02 + 0.012 * waves,
+        "lit_rural": 0.006 + 0.012 * cols / CELLS,
+        "lit_industrial": 0.005,
+    }
 
 
 def write_inputs(folder):
     rng, shape = np.random.default_rng(0), (CELLS, CELLS)
     land = rng.choice([51, 52, 53, 12], shape, p=[0.3, 0.3, 0.2, 0.2]).astype("uint8")
     surface = rng.gamma(1, 1200, shape).clip(max=9000) * (rng.random(shape) < 0.6)
-    offices, height = surface * rng.choice([0, 0.3, 1], shape, p=[0.6, 0.3, 0.1]), 3 + rng.gamma(2, 4, shape)
+    offices, height = (
+        surface * rng.choice([0, 0.3, 1], shape, p=[0.6, 0.3, 0.1]),
+        3 + rng.gamma(2, 4, shape),
+    )
     lights = np.maximum(100 * gaussian_filter(rng.normal(size=shape), 1.5) + 18, 0)
     for name, values in [
         ("GHS_BUILT_S_E2018", surface),
@@ -40,18 +47,28 @@ def write_inputs(folder):
         made.raster(folder / f"{name}.tif", values.astype("float32"))
     made.raster(folder / "land_use_2018.tif", land)
 
-    lit_rate = np.select([land == 51, land == 52, land == 53], list(rates(*np.indices(shape)).values()), 0.004)
+    lit_rate = np.select(
+        [land == 51, land == 52, land == 53], list(rates(*np.indices(shape)).values()), 0.004
+    )
     people = (surface - offices) * height * np.where(lights > 0, lit_rate, 0.003)
     people = rng.poisson(people).astype(float)
     for name, size in (("counties", COUNTY), ("townships", TOWNSHIP)):
         shapes, counts = made.squares(CELLS // size, size), made.square_sums(people, size)
-        table = {"code": np.arange(len(shapes)), "population": counts, "province": np.arange(len(shapes)) // 1000}
+        table = {
+            "code": np.arange(len(shapes)),
+            "population": counts,
+            "province": np.arange(len(shapes)) // 1000,
+        }
         gpd.GeoDataFrame(table, geometry=shapes, crs=made.CRS).to_file(folder / f"{name}.gpkg")
 
     rows, cols = np.divmod(rng.choice(people.size, 4000, p=people.ravel() / people.sum()), CELLS)
-    places = gpd.GeoSeries.from_xy(made.LEFT + 100 * cols + 50, made.TOP - 100 * rows - 50, crs=made.CRS).to_crs(4326)
+    places = gpd.GeoSeries.from_xy(
+        made.LEFT + 100 * cols + 50, made.TOP - 100 * rows - 50, crs=made.CRS
+    ).to_crs(4326)
     categories = rng.choice(tomllib.loads(RECIPE.read_text())["layers"]["poi"]["pca"], len(places))
-    pd.DataFrame({"lon": places.x, "lat": places.y, "category": categories}).to_csv(folder / "poi.csv", index=False)
+    pd.DataFrame({"lon": places.x, "lat": places.y, "category": categories}).to_csv(
+        folder / "poi.csv", index=False
+    )
     return people.sum()
 
 
@@ -85,5 +102,7 @@ def test_the_coefficient_raster_recovers_people_per_m3(mapped):
 
 def test_townships_are_mapped_better_than_by_one_global_fit(mapped):
     folder, _, summary = mapped
-    linear = map_population(folder / RECIPE.name, model="linear", out=folder / "linear", report=False).summary
+    linear = map_population(
+        folder / RECIPE.name, model="linear", out=folder / "linear", report=False
+    ).summary
     assert summary["errors"][0]["relative_mae"] < 0.95 * linear["errors"][0]["relative_mae"]

@@ -29,7 +29,8 @@ def read(path):
 def boxes(*slices):
     """Polygons over (rows, columns) ranges of cells."""
     corners = [
-        (PLACE["transform"] @ (cols[0], rows[1]), PLACE["transform"] @ (cols[1], rows[0])) for rows, cols in slices
+        (PLACE["transform"] @ (cols[0], rows[1]), PLACE["transform"] @ (cols[1], rows[0]))
+        for rows, cols in slices
     ]
     return gpd.GeoSeries([shapely.box(*low, *high) for low, high in corners], crs=CRS)
 
@@ -43,7 +44,9 @@ class City:
         self.valley = np.exp(-(((rows - shape[0] / 2) / 5) ** 2))
         self.lake = np.hypot(rows - shape[0] / 2 + 3, cols - shape[1] / 2 - 11) < 3
         away = np.hypot(rows - shape[0] / 2, cols - shape[1] / 2)
-        volume = np.where(away < 9, 9e4 - 7e3 * away, 2e3 * (random.random(shape) < 0.1)) * ~self.lake
+        volume = (
+            np.where(away < 9, 9e4 - 7e3 * away, 2e3 * (random.random(shape) < 0.1)) * ~self.lake
+        )
         self.volume_m3 = {2000: volume.round()}
         for year in (2010, 2020, 2030):
             urban = volume >= URBAN_M3
@@ -56,7 +59,11 @@ class City:
             write(folder / f"volume_{year}.tif", self.volume_m3[year])
         self.base_m3 = self.volume_m3[2020]
         self.layers = {
-            "volume": {"raster": str(folder / "volume_{year}.tif"), "years": [2000, 2010, 2020], "kind": "amount"},
+            "volume": {
+                "raster": str(folder / "volume_{year}.tif"),
+                "years": [2000, 2010, 2020],
+                "kind": "amount",
+            },
             "urban": {"formula": f"volume >= {URBAN_M3}"},
             "valley": {"raster": write(folder / "valley.tif", self.valley), "kind": "level"},
             "lake": {"raster": write(folder / "lake.tif", self.lake), "kind": "class"},
@@ -65,13 +72,25 @@ class City:
     def demand(self, *factors, scenario="a"):
         """The stock, decade by decade from 2030, as multiples of the base's."""
         years = 2030 + 10 * np.arange(len(factors))
-        return pd.DataFrame({"scenario": scenario, "year": years, "volume_m3": np.array(factors) * self.base_m3.sum()})
+        return pd.DataFrame(
+            {
+                "scenario": scenario,
+                "year": years,
+                "volume_m3": np.array(factors) * self.base_m3.sum(),
+            }
+        )
 
     def dated(self, *years):
         return {"volume": self.layers["volume"] | {"years": list(years)}}
 
     def recipe(self, layers=None, top=None, **growth):
-        section = {"start": 2020, "urban": "urban", "volume": "volume", "drivers": ["valley"], "exclude": "lake == 1"}
+        section = {
+            "start": 2020,
+            "urban": "urban",
+            "volume": "volume",
+            "drivers": ["valley"],
+            "exclude": "lake == 1",
+        }
         section |= {"runs": 1, "demand": self.demand(1.3)} | growth
         return {
             "grid": {"like": str(self.folder / "volume_2020.tif")},
@@ -81,4 +100,9 @@ class City:
         }
 
     def grow(self, out="out", options=None, **recipe):
-        return grow(self.recipe(**recipe), out=self.folder / out, report=False, **({"workers": 1} | (options or {})))
+        return grow(
+            self.recipe(**recipe),
+            out=self.folder / out,
+            report=False,
+            **({"workers": 1} | (options or {})),
+        )

@@ -18,11 +18,16 @@ def merit(real, made):
 
 
 def test_disc_means_are_those_of_a_convolution():
-    values, tile = np.random.default_rng(0).integers(0, 10**6, (58, 60)).astype("f4"), Tile(0, 0, 10, 12)
+    values, tile = (
+        np.random.default_rng(0).integers(0, 10**6, (58, 60)).astype("f4"),
+        Tile(0, 0, 10, 12),
+    )
     away = np.hypot(*np.ogrid[-REACH : REACH + 1, -REACH : REACH + 1])
     for radius, ours in zip(RADII, nearby(values, tile, np.arange(tile.size)), strict=True):
         disc = (away > 0) & (away <= radius)
-        expected = ndimage.correlate(values.astype(float), disc / disc.sum())[REACH:-REACH, REACH:-REACH]
+        expected = ndimage.correlate(values.astype(float), disc / disc.sum())[
+            REACH:-REACH, REACH:-REACH
+        ]
         np.testing.assert_allclose(ours, expected.ravel(), rtol=1e-6)
 
 
@@ -44,7 +49,9 @@ def test_the_hindcast_is_the_score_of_a_real_run_from_the_date_before(city):
     demand = pd.DataFrame({"scenario": ["a"], "year": 2020, "volume_m3": city.base_m3.sum()})
     replay = city.grow("replay", start=2010, demand=demand, layers=city.dated(2000, 2010))
     made = read(replay.folder / "volume_2020_a.tif") - city.volume_m3[2010]
-    assert check["figure_of_merit"] == pytest.approx(merit(city.base_m3 - city.volume_m3[2010], made), abs=0.02)
+    assert check["figure_of_merit"] == pytest.approx(
+        merit(city.base_m3 - city.volume_m3[2010], made), abs=0.02
+    )
 
 
 @pytest.mark.parametrize(("dates", "source"), [((2010, 2020), "change"), ((2020,), "present")])
@@ -61,7 +68,9 @@ def test_a_village_too_small_to_learn_from_grows_at_its_edge(city):
     village = np.zeros(city.base_m3.shape)
     village[10:13, 10:13] = 1
     layers = {"urban": {"raster": write(city.folder / "village.tif", village), "kind": "class"}}
-    result = city.grow(layers=layers, volume=None, demand=pd.DataFrame({"year": [2030], "area_km2": 0.21}))
+    result = city.grow(
+        layers=layers, volume=None, demand=pd.DataFrame({"year": [2030], "area_km2": 0.21})
+    )
     assert result.summary["growth"]["model"]["learned_from"] == "nearness"
     assert (read(result.folder / "urban_2030_future.tif") == ndimage.binary_dilation(village)).all()
 
@@ -69,10 +78,16 @@ def test_a_village_too_small_to_learn_from_grows_at_its_edge(city):
 def test_a_driver_that_differs_by_scenario_steers_each(city):
     for scenario, rows in {"north": -9, "south": 9}.items():
         write(city.folder / f"valley_{scenario}.tif", np.roll(city.valley, rows, axis=0))
-    paths = {2020: str(city.folder / "valley.tif"), 2030: str(city.folder / "valley_{scenario}.tif")}
+    paths = {
+        2020: str(city.folder / "valley.tif"),
+        2030: str(city.folder / "valley_{scenario}.tif"),
+    }
     demand = pd.concat(city.demand(1.3, scenario=name) for name in ("north", "south"))
     result = city.grow(layers={"valley": {"raster": paths, "kind": "level"}}, demand=demand)
-    north, south = (read(result.folder / f"volume_2030_{name}.tif") - city.base_m3 for name in ("north", "south"))
+    north, south = (
+        read(result.folder / f"volume_2030_{name}.tif") - city.base_m3
+        for name in ("north", "south")
+    )
     assert ndimage.center_of_mass(north)[0] + 2 < ndimage.center_of_mass(south)[0]
 
 
@@ -83,7 +98,9 @@ def test_new_land_gets_no_less_than_real_cells_hold(city):
     result = city.grow(layers=layers)
     volume_m3, urban = (read(result.folder / f"{name}_2030_a.tif") for name in ("volume", "urban"))
     assert urban.sum() > (masked > 0).sum() and ((volume_m3 > 0) == urban).all()
-    assert volume_m3[urban == 1].min() >= masked[masked > 0].min() and volume_m3.max() <= masked.max()
+    assert (
+        volume_m3[urban == 1].min() >= masked[masked > 0].min() and volume_m3.max() <= masked.max()
+    )
 
 
 def test_the_default_does_not_import_torch():
@@ -97,5 +114,13 @@ def test_the_default_does_not_import_torch():
 )
 def test_real_hindcasts_reach_their_figure_of_merit(cases, tmp_path, case, layer, years, least):
     grow(cases / case / "hindcast.toml", out=tmp_path, report=False)
-    maps = cases / case / f"{layer}_{years[0]}.tif", cases / case / f"observed/{layer}_{years[1]}.tif"
-    assert score_growth(*maps, tmp_path / f"{layer}_{years[1]}_observed.tif").measures["figure_of_merit"] >= least
+    maps = (
+        cases / case / f"{layer}_{years[0]}.tif",
+        cases / case / f"observed/{layer}_{years[1]}.tif",
+    )
+    assert (
+        score_growth(*maps, tmp_path / f"{layer}_{years[1]}_observed.tif").measures[
+            "figure_of_merit"
+        ]
+        >= least
+    )

@@ -12,7 +12,9 @@ tables = given(seed=st.integers(0, 2**32), rows=st.integers(1, 200), share=st.fl
 
 def spin(cells, width, suitability, cost, neighbours, need, random):
     floats = (np.asarray(values, np.float32) for values in (suitability, cost))
-    return roulette(np.arange(len(cells)), np.asarray(cells), width, *floats, neighbours, float(need), random)
+    return roulette(
+        np.arange(len(cells)), np.asarray(cells), width, *floats, neighbours, float(need), random
+    )
 
 
 @laws
@@ -41,7 +43,9 @@ def test_the_roulette_meets_the_need_with_no_urban_neighbour_anywhere(seed, rows
     random = np.random.default_rng(seed)
     cells, cost = np.sort(random.choice(300, rows, replace=False)), random.lognormal(size=rows)
     neighbours = np.zeros(rows, np.int8)
-    chosen = spin(cells, 20, random.uniform(1e-6, 1, rows), cost, neighbours, share * cost.sum(), random)
+    chosen = spin(
+        cells, 20, random.uniform(1e-6, 1, rows), cost, neighbours, share * cost.sum(), random
+    )
     assert len(set(chosen)) == len(chosen)
     assert abs(cost[chosen].sum() - min(share, 1) * cost.sum()) <= cost.max() * 0.501
     urban = np.isin(np.arange(300), cells[chosen]).reshape(15, 20).astype(int)
@@ -53,7 +57,9 @@ def test_the_roulette_draws_as_a_wheel_that_is_rebuilt_after_each_spin():
     suitability, before = np.array([0.9, 0.5, 0.2]), np.array([1, 1, 3])
     random, drawn = np.random.default_rng(0), np.zeros((3, 3))
     for _ in range(8000):
-        first, second = spin([0, 1, 2], 3, suitability, np.ones(3), before.astype(np.int8), 2, random)
+        first, second = spin(
+            [0, 1, 2], 3, suitability, np.ones(3), before.astype(np.int8), 2, random
+        )
         drawn[first, second] += 1 / 8000
     wheel = suitability * (before / 8 + LONELY)
     next_wheel = (wheel + suitability * (np.eye(3, k=1) + np.eye(3, k=-1)) / 8) * (1 - np.eye(3))

@@ -13,7 +13,8 @@ from tests.growth.city import PLACE, SHAPE, URBAN_M3, City, read, write
 
 
 @pytest.mark.parametrize(
-    ("file", "layer"), [("volume_2000", "volume"), ("volume_2010", "volume"), ("lake", "lake"), ("valley", "valley")]
+    ("file", "layer"),
+    [("volume_2000", "volume"), ("volume_2010", "volume"), ("lake", "lake"), ("valley", "valley")],
 )
 def test_a_missing_tile_is_named_by_grow_and_by_check(city, file, layer):
     path = city.folder / f"{file}.tif"
@@ -26,7 +27,10 @@ def test_a_missing_tile_is_named_by_grow_and_by_check(city, file, layer):
 def test_a_scenarios_driver_that_lies_elsewhere_is_refused(city):
     away = PLACE["transform"] @ Affine.translation(1000, 0)
     write(city.folder / "valley_a.tif", city.valley, transform=away)
-    paths = {2020: str(city.folder / "valley.tif"), 2030: str(city.folder / "valley_{scenario}.tif")}
+    paths = {
+        2020: str(city.folder / "valley.tif"),
+        2030: str(city.folder / "valley_{scenario}.tif"),
+    }
     with pytest.raises(InputError, match=r"valley_a.*`fill`"):
         city.grow(layers={"valley": {"raster": paths, "kind": "level"}})
 
@@ -34,13 +38,19 @@ def test_a_scenarios_driver_that_lies_elsewhere_is_refused(city):
 @pytest.mark.parametrize("method", ["auto", "meca"])
 @settings(max_examples=2)
 @given(seed=st.integers(0, 99), kind=st.sampled_from(["amount", "level", "class"]))
-def test_nothing_is_built_where_volume_or_exclusion_is_unknown(tmp_path_factory, method, seed, kind):
+def test_nothing_is_built_where_volume_or_exclusion_is_unknown(
+    tmp_path_factory, method, seed, kind
+):
     city = City(tmp_path_factory.mktemp("city"), seed)
-    no_volume, no_lake = (np.random.default_rng(seed).random((2, *SHAPE)) < 0.2) & (city.base_m3 == 0)
+    no_volume, no_lake = (np.random.default_rng(seed).random((2, *SHAPE)) < 0.2) & (
+        city.base_m3 == 0
+    )
     write(city.folder / "volume_2020.tif", np.where(no_volume, -9999, city.base_m3), nodata=-9999)
     write(city.folder / "lake.tif", np.where(no_lake, np.nan, city.lake))
     layers = city.dated(2020) | {"lake": city.layers["lake"] | {"kind": kind}}
-    result = city.grow(method=method, epochs=1, runs=3, layers=layers, exclude="lake > 0", demand=city.demand(1.6))
+    result = city.grow(
+        method=method, epochs=1, runs=3, layers=layers, exclude="lake > 0", demand=city.demand(1.6)
+    )
     unknown = no_volume | no_lake
     volume_m3 = read(result.folder / "volume_2030_a.tif")
     assert not volume_m3[unknown].any()
@@ -81,13 +91,18 @@ def test_a_hole_over_half_the_city_is_a_missing_tile(city, file):
     ],
 )
 def test_codes_and_heights_are_not_grown_as_volume(city, made, message):
-    layers = {"other": {"raster": write(city.folder / "other.tif", made(city.base_m3)), "kind": "amount"}}
+    layers = {
+        "other": {"raster": write(city.folder / "other.tif", made(city.base_m3)), "kind": "amount"}
+    }
     with pytest.raises(InputError, match=message):
-        city.grow(layers=layers, volume="other", demand=pd.DataFrame({"year": [2030], "area_km2": 9}))
+        city.grow(
+            layers=layers, volume="other", demand=pd.DataFrame({"year": [2030], "area_km2": 9})
+        )
 
 
 @pytest.mark.parametrize(
-    ("near", "exclude"), [({"distance": "lake"}, "near < 1"), ({"focal": "lake", "window": 5}, "near > 0.5")]
+    ("near", "exclude"),
+    [({"distance": "lake"}, "near < 1"), ({"focal": "lake", "window": 5}, "near > 0.5")],
 )
 def test_nothing_is_built_where_the_raster_behind_an_exclusion_is_unknown(city, near, exclude):
     unknown = (np.random.default_rng(0).random(SHAPE) < 0.2) & (city.base_m3 == 0)

@@ -14,7 +14,9 @@ from tests.growth.city import URBAN_M3, City, read, write
 
 def test_the_network_learns_both_tasks_on_a_synthetic_city():
     """Towns are where one driver is high, and tall where the other is."""
-    noise = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(24, 2, 16, 16)), (0, 0, 2, 2))
+    noise = ndimage.gaussian_filter(
+        np.random.default_rng(0).normal(size=(24, 2, 16, 16)), (0, 0, 2, 2)
+    )
     drivers = (noise / noise.std()).astype("f4")
     urban = (drivers[:, 0] > 0.5).astype("f4")
     height_m = urban * 6 * np.exp(0.4 * drivers[:, 1])
@@ -23,7 +25,9 @@ def test_the_network_learns_both_tasks_on_a_synthetic_city():
     built = urban[16:] == 1
     assert ((suitability > 0.5) == built).mean() > 0.9
     assert np.std((predicted_m - height_m[16:])[built]) < 0.5 * np.std(height_m[16:][built])
-    assert predicted_m[~built].mean() > 3  # Open land did not teach it that buildings have no height.
+    assert (
+        predicted_m[~built].mean() > 3
+    )  # Open land did not teach it that buildings have no height.
 
 
 def test_the_loss_weighs_each_task_by_its_learned_uncertainty():
@@ -33,7 +37,9 @@ def test_the_loss_weighs_each_task_by_its_learned_uncertainty():
         module.log_sigma[:] = torch.tensor([2.0, 0.5]).log()
         logit, predicted = module(drivers)
         expected = -logit.sigmoid().log().mean() / 8 + 2 * ((predicted - 2) ** 2).mean()
-        assert module.loss(drivers, urban, height).item() == pytest.approx(expected.item(), rel=1e-5)
+        assert module.loss(drivers, urban, height).item() == pytest.approx(
+            expected.item(), rel=1e-5
+        )
 
 
 def test_patches_blend_without_seams_in_any_tile():
@@ -45,7 +51,10 @@ def test_patches_blend_without_seams_in_any_tile():
 
     grid = Grid("EPSG:32633", 0, 0, 100, 100, 100, 200)
     slope = Field(
-        "slope", grid, "level", lambda tile: np.zeros(tile.shape) + np.arange(tile.col, tile.col + tile.width)
+        "slope",
+        grid,
+        "level",
+        lambda tile: np.zeros(tile.shape) + np.arange(tile.col, tile.col + tile.width),
     )
     for tile in (grid.whole, Tile(37, 51, 20, 90)):
         centred, itself = meca._predicted(Centred(), [slope], tile, np.arange(tile.size))
@@ -66,10 +75,22 @@ def test_it_builds_on_new_land_beside_the_city_and_reports_held_out_patches(tmp_
 def test_its_drivers_change_by_scenario(city):
     for scenario, factor in {"same": 1, "other": -3}.items():
         write(city.folder / f"valley_{scenario}.tif", factor * city.valley)
-    paths = {2020: str(city.folder / "valley.tif"), 2030: str(city.folder / "valley_{scenario}.tif")}
-    demand = city.demand(1.3).drop(columns="scenario").merge(pd.Series(["same", "other"], name="scenario"), how="cross")
+    paths = {
+        2020: str(city.folder / "valley.tif"),
+        2030: str(city.folder / "valley_{scenario}.tif"),
+    }
+    demand = (
+        city.demand(1.3)
+        .drop(columns="scenario")
+        .merge(pd.Series(["same", "other"], name="scenario"), how="cross")
+    )
     static = city.grow("static", method="meca", epochs=2, demand=demand)
-    moving = city.grow(method="meca", epochs=2, demand=demand, layers={"valley": {"raster": paths, "kind": "level"}})
+    moving = city.grow(
+        method="meca",
+        epochs=2,
+        demand=demand,
+        layers={"valley": {"raster": paths, "kind": "level"}},
+    )
     for scenario, alike in {"same": True, "other": False}.items():
         maps = (read(result.folder / f"volume_2030_{scenario}.tif") for result in (static, moving))
         assert np.array_equal(*maps) == alike

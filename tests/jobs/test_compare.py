@@ -16,10 +16,18 @@ def recipe(tmp_path):
     """A town with validation zones, and a published map that has its true pattern with twice the people."""
     town = made.town(tmp_path)
     truth = made.read(tmp_path / "built.tif") * (0.01 + 0.02 * np.arange(40) / 40)
-    town["census"] = [made.counts(tmp_path / "zones.parquet", made.squares(4, 10), made.square_sums(truth, 10))]
-    town["validation"] = [made.counts(tmp_path / "fine.parquet", made.squares(10, 4), made.square_sums(truth, 4))]
-    doubled = made.raster(tmp_path / "published.tif", np.kron(truth / 2, np.ones((2, 2))).astype("f4"), size=50)
-    return town | {"compare": {"models": ["proportional", "xgboost"], "rasters": {"=Doubled": doubled}}}
+    town["census"] = [
+        made.counts(tmp_path / "zones.parquet", made.squares(4, 10), made.square_sums(truth, 10))
+    ]
+    town["validation"] = [
+        made.counts(tmp_path / "fine.parquet", made.squares(10, 4), made.square_sums(truth, 4))
+    ]
+    doubled = made.raster(
+        tmp_path / "published.tif", np.kron(truth / 2, np.ones((2, 2))).astype("f4"), size=50
+    )
+    return town | {
+        "compare": {"models": ["proportional", "xgboost"], "rasters": {"=Doubled": doubled}}
+    }
 
 
 def compared(recipe, folder):
@@ -32,11 +40,21 @@ def test_models_score_as_their_maps_do_and_rasters_both_as_they_are_and_rescaled
     assert set(rows) == {"area", "proportional", "xgboost", "=Doubled", "=Doubled (rescaled)"}
     assert (rows["=Doubled (rescaled)"]["rank"], rows["=Doubled"]["rank"]) == (1, 5)
     assert rows["=Doubled"]["relative_mae"] == pytest.approx(1, abs=1e-5)
-    assert rows["=Doubled (rescaled)"]["relative_mae"] < 1e-5 and rows["=Doubled"]["share_relative_mae"] < 1e-5
+    assert (
+        rows["=Doubled (rescaled)"]["relative_mae"] < 1e-5
+        and rows["=Doubled"]["share_relative_mae"] < 1e-5
+    )
     for model in ("area", "proportional", "xgboost"):
-        summary = dwellgrid.map_population(recipe, model=model, out=tmp_path / model, report=False).summary
-        assert rows[model]["relative_mae"] == pytest.approx(summary["errors"][0]["relative_mae"], rel=1e-6)
-    maps = {model: made.read(tmp_path / model / "population_2020.tif") for model in ("proportional", "xgboost")}
+        summary = dwellgrid.map_population(
+            recipe, model=model, out=tmp_path / model, report=False
+        ).summary
+        assert rows[model]["relative_mae"] == pytest.approx(
+            summary["errors"][0]["relative_mae"], rel=1e-6
+        )
+    maps = {
+        model: made.read(tmp_path / model / "population_2020.tif")
+        for model in ("proportional", "xgboost")
+    }
     assert comparison["reference"] == "proportional"
     difference = made.read(tmp_path / "out" / rows["xgboost"]["difference"])
     assert difference == pytest.approx(maps["xgboost"] - maps["proportional"], abs=1e-4)
@@ -47,7 +65,9 @@ def test_models_score_as_their_maps_do_and_rasters_both_as_they_are_and_rescaled
     assert not table["name"].str.startswith("=").any()
 
 
-def test_without_validation_nothing_is_rescaled_to_the_counts_that_it_is_scored_on(recipe, tmp_path):
+def test_without_validation_nothing_is_rescaled_to_the_counts_that_it_is_scored_on(
+    recipe, tmp_path
+):
     flat = made.raster(tmp_path / "flat.tif", np.ones((40, 40), "f4"))
     recipe["compare"]["rasters"] |= {"flat": flat, "Flat": flat}
     comparison, rows = compared(recipe | {"validation": []}, tmp_path)
@@ -69,7 +89,10 @@ def test_mistakes_are_named(recipe, tmp_path):
     with pytest.raises(RecipeError, match="Did you mean 'built'"):
         compared(recipe | {"compare": {"sets": {"a": ["biult"]}}}, tmp_path)
     with pytest.raises(RecipeError, match="Rename"):
-        compared(recipe | {"compare": {"models": ["area"], "rasters": {"area": tmp_path / "built.tif"}}}, tmp_path)
+        compared(
+            recipe | {"compare": {"models": ["area"], "rasters": {"area": tmp_path / "built.tif"}}},
+            tmp_path,
+        )
     with pytest.raises(InputError, match="nothing to compare on"):
         compared(made.town(tmp_path, zones=1), tmp_path)
 
@@ -82,7 +105,9 @@ def test_the_command_prints_the_ranking_and_writes_a_report(recipe, tmp_path):
         'compare = { models = ["proportional"] }\n'
     )
     result = CliRunner().invoke(main, ["compare", str(tmp_path / "recipe.toml")])
-    assert result.exit_code == 0 and "proportional has the least error" in " ".join(result.output.split())
+    assert result.exit_code == 0 and "proportional has the least error" in " ".join(
+        result.output.split()
+    )
     assert (tmp_path / "out/report.html").exists()
 
 

@@ -25,11 +25,16 @@ def folder(tmp_path_factory):
 
 def test_the_past_and_present_are_near_the_truth(folder):
     for year in (2000, 2010, 2020):
-        truth, mapped = made.read(folder / f"truth_{year}.tif"), made.read(folder / f"out/population_{year}.tif")
+        truth, mapped = (
+            made.read(folder / f"truth_{year}.tif"),
+            made.read(folder / f"out/population_{year}.tif"),
+        )
         assert np.nansum(mapped) == pytest.approx(truth.sum(), rel=1e-6)
         assert np.nansum(np.abs(mapped - truth)) / truth.sum() < 0.35
     error = json.loads((folder / "out/summary.json").read_text("utf-8"))["errors"][-1]
-    assert error["kind"] == "validation" and error["relative_mae"] < error["baseline_relative_mae"] / 3
+    assert (
+        error["kind"] == "validation" and error["relative_mae"] < error["baseline_relative_mae"] / 3
+    )
 
 
 def test_both_futures_hold_their_totals(folder):
@@ -48,7 +53,9 @@ def test_the_counts_are_the_truths(folder):
 def test_few_live_in_the_tall_offices(folder):
     buildings = gpd.read_file(folder / "buildings.gpkg")
     with rasterio.open(folder / "truth_2020.tif") as truth:
-        people = truth.read(1)[rasterio.transform.rowcol(truth.transform, buildings.centroid.x, buildings.centroid.y)]
+        people = truth.read(1)[
+            rasterio.transform.rowcol(truth.transform, buildings.centroid.x, buildings.centroid.y)
+        ]
     uses = buildings.assign(people=people).groupby("use")[["height", "people"]].mean()
     assert uses.height.office > 3 * uses.height.home and uses.people.office < uses.people.home
 
@@ -66,7 +73,10 @@ def test_a_second_demo_writes_the_same_but_spares_an_edited_file(folder, tmp_pat
     (tmp_path / "notes.txt").write_text("mine")
     write_inputs(tmp_path)
     write_inputs(tmp_path)
-    assert all((tmp_path / name).read_bytes() == (folder / name).read_bytes() for name in ("census.csv", "lights.tif"))
+    assert all(
+        (tmp_path / name).read_bytes() == (folder / name).read_bytes()
+        for name in ("census.csv", "lights.tif")
+    )
     (tmp_path / "recipe.toml").write_text("mine")
     with pytest.raises(OutputError, match=r"overwrite your recipe\.toml in"):
         write_inputs(tmp_path)

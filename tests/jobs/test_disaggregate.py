@@ -17,9 +17,15 @@ def town(tmp_path, monkeypatch):
 def test_frames_and_arrays_give_the_recipes_map_and_leave_no_files(town, tmp_path):
     (recipe, zones), files = town, set(tmp_path.iterdir())
     built = rioxarray.open_rasterio("built.tif")
-    people = dwellgrid.disaggregate(zones, "people", amounts={"built": built}, levels={"hill": "hill.tif"})
+    people = dwellgrid.disaggregate(
+        zones, "people", amounts={"built": built}, levels={"hill": "hill.tif"}
+    )
     assert set(tmp_path.iterdir()) == files
-    assert people.dims == ("y", "x") and people.rio.crs == built.rio.crs and (people.x == built.x).all()
+    assert (
+        people.dims == ("y", "x")
+        and people.rio.crs == built.rio.crs
+        and (people.x == built.x).all()
+    )
     np.testing.assert_allclose(made.square_sums(people.values, 10), zones.people, rtol=1e-5)
     result = dwellgrid.map_population(recipe, report=False)
     np.testing.assert_allclose(people, result.population[0], rtol=1e-5)
@@ -31,9 +37,16 @@ def test_frames_and_arrays_give_the_recipes_map_and_leave_no_files(town, tmp_pat
 def test_what_a_run_would_print_is_raised_as_a_warning(town):
     with pytest.warns(UserWarning, match="^Zones with people but no weight were spread by area"):
         people = dwellgrid.disaggregate(
-            town[1], "people", levels={"hill": "hill.tif"}, resolution=200, mask="hill > 100", model="area"
+            town[1],
+            "people",
+            levels={"hill": "hill.tif"},
+            resolution=200,
+            mask="hill > 100",
+            model="area",
         )
-    assert people.rio.resolution() == (200, -200) and people.sum() == pytest.approx(town[1].people.sum())
+    assert people.rio.resolution() == (200, -200) and people.sum() == pytest.approx(
+        town[1].people.sum()
+    )
 
 
 @pytest.mark.parametrize(
@@ -55,5 +68,7 @@ def test_the_remedy_for_a_zone_with_no_count_can_be_followed(town):
     with pytest.raises(InputError, match=r"^zones.parquet: .*missing"):
         dwellgrid.disaggregate(zones, "people", like="built.tif", model="area")
     with pytest.warns(UserWarning, match="^zones.parquet: "):
-        people = dwellgrid.disaggregate(zones, "people", like="built.tif", model="area", missing="skip")
+        people = dwellgrid.disaggregate(
+            zones, "people", like="built.tif", model="area", missing="skip"
+        )
     assert people.sum() == pytest.approx(zones.people.sum()) and people.isnull().sum() == 100

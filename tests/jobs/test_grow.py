@@ -26,7 +26,10 @@ def command(folder, recipe):
 
 def test_the_command_writes_four_rasters_with_their_units(tmp_path):
     assert command(tmp_path, RECIPE + GROWTH).exit_code == 0
-    out, names = tmp_path / "out", [f"{name}_2030_SSP2.tif" for name in ("height", "likelihood", "urban", "volume")]
+    out, names = (
+        tmp_path / "out",
+        [f"{name}_2030_SSP2.tif" for name in ("height", "likelihood", "urban", "volume")],
+    )
     assert sorted(path.name for path in out.glob("*.tif")) == names
     np.testing.assert_allclose(read(out / names[0]), read(out / names[3]) / 1e4, rtol=1e-6)
     with rasterio.open(out / names[0]) as height:
@@ -48,4 +51,7 @@ def test_a_cluster_grows_the_same_city_as_threads(tmp_path, method):
         n_workers=1, processes=False, host="127.0.0.1", protocol="tcp://", dashboard_address=None
     ) as cluster:
         ours = city.grow("cluster", {"scheduler": cluster.scheduler_address}, **recipe)
-    assert (read(ours.folder / "volume_2030_a.tif") == read(city.grow(**recipe).folder / "volume_2030_a.tif")).all()
+    assert (
+        read(ours.folder / "volume_2030_a.tif")
+        == read(city.grow(**recipe).folder / "volume_2030_a.tif")
+    ).all()

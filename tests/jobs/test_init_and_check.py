@@ -34,21 +34,30 @@ def raster(path, values=RANDOM, west=WEST, names=None):
 
 def zones(**columns):
     west = WEST + 1000 * np.arange(6)
-    return gpd.GeoDataFrame(columns, geometry=shapely.box(west, SOUTH, west + 1000, SOUTH + 1000), crs=CRS)
+    return gpd.GeoDataFrame(
+        columns, geometry=shapely.box(west, SOUTH, west + 1000, SOUTH + 1000), crs=CRS
+    )
 
 
 def houses(number):
     west = WEST + 50 + 200 * np.arange(number)
     shapes = shapely.box(west, SOUTH + 10, west + 20, SOUTH + 30)
-    return gpd.GeoDataFrame({"height": np.full(number, 6.0), "use": "home"}, geometry=shapes, crs=CRS)
+    return gpd.GeoDataFrame(
+        {"height": np.full(number, 6.0), "use": "home"}, geometry=shapes, crs=CRS
+    )
 
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     zones(OBJECTID=range(1, 7), GEOID=CODES, label=list("abcdef")).to_file("zones.gpkg")
-    rows = [(6 - at, int(CODES[at]), PEOPLE[at] // 2, PEOPLE[at], PEOPLE[at] / 7) for at in reversed(range(6))]
-    table = pd.DataFrame(rows, columns=["No", "District", "Households", "Total population", "Population density"])
+    rows = [
+        (6 - at, int(CODES[at]), PEOPLE[at] // 2, PEOPLE[at], PEOPLE[at] / 7)
+        for at in reversed(range(6))
+    ]
+    table = pd.DataFrame(
+        rows, columns=["No", "District", "Households", "Total population", "Population density"]
+    )
     with pd.ExcelWriter("census_2021.xlsx") as writer:
         pd.DataFrame({"About": ["A census"]}).to_excel(writer, sheet_name="Cover", index=False)
         table.to_excel(writer, sheet_name="Data", index=False, startrow=2)
@@ -66,7 +75,10 @@ def test_a_newcomer_gets_a_map_from_init_and_then_map(folder):
     raster("layers/night_lights.tif")
     raster("layers/landcover.tif", RANDOM // 300)
     raster("layers/mystery.tif")
-    assert CliRunner().invoke(main, ["init", "zones.gpkg", "census_2021.xlsx", "layers"]).exit_code == 0
+    assert (
+        CliRunner().invoke(main, ["init", "zones.gpkg", "census_2021.xlsx", "layers"]).exit_code
+        == 0
+    )
     recipe = written()
     (census,) = recipe["census"]
     assert [census[key] for key in ("id", "table_id", "sheet")] == ["GEOID", "District", "Data"]
@@ -75,7 +87,12 @@ def test_a_newcomer_gets_a_map_from_init_and_then_map(folder):
     assert kinds == {"built_volume": "amount", "landcover": "class", "night_lights": "level"}
     text = (folder / "recipe.toml").read_text()
     assert "\n# mystery = " in text and text.count("# REVIEW: ") == 8
-    assert CliRunner().invoke(main, ["map", "recipe.toml", "--no-report", "--model", "proportional"]).exit_code == 0
+    assert (
+        CliRunner()
+        .invoke(main, ["map", "recipe.toml", "--no-report", "--model", "proportional"])
+        .exit_code
+        == 0
+    )
     with rasterio.open("out/population_2021.tif") as file:
         assert np.nansum(file.read(1)) == pytest.approx(sum(PEOPLE))
 
@@ -95,8 +112,14 @@ def test_init_knows_tiles_years_bands_zips_and_features(folder):
     layers = written("project/recipe.toml")["layers"]
     assert result.problems == [] and not {"far_lights", "zones", "census_2021"} & layers.keys()
     assert list(layers["ghs_built_s_globe"]["raster"]) == ["2010", "2020"]
-    assert layers["dem"] == {"raster": ["../layers/dem_1.tif", "../layers/dem_2.tif"], "kind": "level"}
-    assert [layers[f"stack_{band}"]["kind"] for band in ("floor_area", "mean_height")] == ["amount", "level"]
+    assert layers["dem"] == {
+        "raster": ["../layers/dem_1.tif", "../layers/dem_2.tif"],
+        "kind": "level",
+    }
+    assert [layers[f"stack_{band}"]["kind"] for band in ("floor_area", "mean_height")] == [
+        "amount",
+        "level",
+    ]
     assert layers["osm"] == {"buildings": "../layers/osm.gpkg", "height": "height"}
     assert layers["shops"] == {"density": "../layers/shops.csv"}
 
@@ -145,10 +168,15 @@ def test_every_format_of_zones_gives_the_same_map(folder):
     west = WEST + 200 * np.arange(30)
     people = RANDOM.reshape(10, 30, 2).sum(axis=(0, 2)).round() * (1 + np.arange(30) % 3)
     shapes = shapely.box(west, SOUTH, west + 200, SOUTH + 1000)
-    frame, maps = gpd.GeoDataFrame({"code": range(30), "people": people}, geometry=shapes, crs=CRS), []
+    frame, maps = (
+        gpd.GeoDataFrame({"code": range(30), "people": people}, geometry=shapes, crs=CRS),
+        [],
+    )
     for name in ("z.gpkg", "z.shp", "z.shp.zip", "z.geojson", "z.fgb", "z.parquet"):
         frame.to_parquet(name) if name == "z.parquet" else frame.to_file(name)
-        recipe = tomllib.loads(RECIPE) | {"census": [{"zones": name, "id": "code", "count": "people", "year": 2021}]}
+        recipe = tomllib.loads(RECIPE) | {
+            "census": [{"zones": name, "id": "code", "count": "people", "year": 2021}]
+        }
         map_population(recipe, report=False, workers=1)
         with rasterio.open("out/population_2021.tif") as file:
             maps.append(file.read(1))
@@ -171,7 +199,9 @@ built = { raster = "layers/built_volume.tif", kind = "amount" }
 
 
 def test_check_lists_every_problem_at_once(folder):
-    pd.DataFrame({"GEOID": [*CODES[1:], "0999"], "people": [-5, *PEOPLE[2:], 77]}).to_csv("counts.csv", index=False)
+    pd.DataFrame({"GEOID": [*CODES[1:], "0999"], "people": [-5, *PEOPLE[2:], 77]}).to_csv(
+        "counts.csv", index=False
+    )
     raster("half.tif", RANDOM[:, :30])
     (folder / "cut.tif").write_bytes((folder / "layers/built_volume.tif").read_bytes()[:1500])
     houses(30).to_file("houses.gpkg")
@@ -185,7 +215,14 @@ def test_check_lists_every_problem_at_once(folder):
         'near = { formula = "biult + gone + typo" }': "no layer 'biult'",
     }
     (folder / "r.toml").write_text(RECIPE + "\n".join(layers) + '\n[model]\nprior = "nothing"')
-    causes = [*layers.values(), "0999 (row 7: 77)", "negative", "no count: 0101", "model.prior", "`kind` is missing"]
+    causes = [
+        *layers.values(),
+        "0999 (row 7: 77)",
+        "negative",
+        "no count: 0101",
+        "model.prior",
+        "`kind` is missing",
+    ]
     problems = check("r.toml").problems
     assert len(problems) == len(causes) and all(cause in "".join(problems) for cause in causes)
     result = CliRunner().invoke(main, ["check", "r.toml"])
@@ -193,33 +230,57 @@ def test_check_lists_every_problem_at_once(folder):
 
 
 def test_check_looks_at_the_layers_even_with_no_zones(folder):
-    (folder / "r.toml").write_text(RECIPE.replace("zones.gpkg", "no.gpkg").replace("built_volume", "no"))
-    assert [problem.split(":")[0] for problem in check("r.toml").problems] == ["census[1]", "census[1]", "layers.built"]
+    (folder / "r.toml").write_text(
+        RECIPE.replace("zones.gpkg", "no.gpkg").replace("built_volume", "no")
+    )
+    assert [problem.split(":")[0] for problem in check("r.toml").problems] == [
+        "census[1]",
+        "census[1]",
+        "layers.built",
+    ]
 
 
 def test_check_passes_good_inputs_and_names_zones_without_buildings(folder):
     pd.DataFrame({"GEOID": CODES, "people": PEOPLE}).to_csv("counts.csv", index=False)
     (folder / "r.toml").write_text(RECIPE)
     result = CliRunner().invoke(main, ["check", "r.toml"])
-    assert result.exit_code == 0 and "13,890 people in 6 zones" in result.stdout and not (folder / "out").exists()
+    assert (
+        result.exit_code == 0
+        and "13,890 people in 6 zones" in result.stdout
+        and not (folder / "out").exists()
+    )
     houses(25).to_file("houses.gpkg")
-    (folder / "r.toml").write_text("years = [1990]" + RECIPE + 'b = { buildings = "houses.gpkg", height = "height" }')
+    (folder / "r.toml").write_text(
+        "years = [1990]" + RECIPE + 'b = { buildings = "houses.gpkg", height = "height" }'
+    )
     found = check("r.toml")
     assert any("people but no buildings: 0106" in warning for warning in found.warnings)
-    assert [problem[:46] for problem in found.problems] == ["years: Nothing says how many people lived in 1"]
+    assert [problem[:46] for problem in found.problems] == [
+        "years: Nothing says how many people lived in 1"
+    ]
 
 
 names = st.sampled_from(["built", "one", "two", "none"])
-files = st.sampled_from(["layers/built_volume.tif", "houses.gpkg", "zones.gpkg", "census_2021.xlsx", "layers"])
-formulas = st.builds("{} {} {}".format, names, st.sampled_from(["/", "-", ">", "**"]), names | st.just("0"))
+files = st.sampled_from(
+    ["layers/built_volume.tif", "houses.gpkg", "zones.gpkg", "census_2021.xlsx", "layers"]
+)
+formulas = st.builds(
+    "{} {} {}".format, names, st.sampled_from(["/", "-", ">", "**"]), names | st.just("0")
+)
 layers = st.one_of(
     st.fixed_dictionaries({"raster": files, "kind": st.sampled_from(["amount", "level", "class"])}),
     st.fixed_dictionaries({"formula": formulas}, optional={"kind": st.just("amount")}),
     st.fixed_dictionaries({"focal": names, "window": st.sampled_from([1, 3, 4])}),
-    st.fixed_dictionaries({"sum": files}, optional={"value": st.sampled_from(["height", "use", "area", "-length"])}),
-    st.dictionaries(st.sampled_from(["slope", "distance", "cover"]), names | files, min_size=1, max_size=1),
+    st.fixed_dictionaries(
+        {"sum": files}, optional={"value": st.sampled_from(["height", "use", "area", "-length"])}
+    ),
+    st.dictionaries(
+        st.sampled_from(["slope", "distance", "cover"]), names | files, min_size=1, max_size=1
+    ),
 )
-models = st.fixed_dictionaries({"method": st.just("proportional")}, optional={"prior": names, "mask": formulas})
+models = st.fixed_dictionaries(
+    {"method": st.just("proportional")}, optional={"prior": names, "mask": formulas}
+)
 
 
 @settings(max_examples=25)
@@ -241,26 +302,43 @@ def test_generated_recipes_make_a_map_or_raise_our_error(folder, one, two, model
         assert np.nansum(file.read(1)) == pytest.approx(sum(PEOPLE))
 
 
-def test_init_finds_floor_space_and_centroids_in_the_zones_crs_and_says_where_buildings_lack(folder):
+def test_init_finds_floor_space_and_centroids_in_the_zones_crs_and_says_where_buildings_lack(
+    folder,
+):
     houses(30).drop(columns="height").assign(floor_area=80.0).to_parquet("parcels.parquet")
-    houses(5).centroid.get_coordinates().assign(footprint_m2=400, height_m=6).to_csv("homes.csv", index=False)
+    houses(5).centroid.get_coordinates().assign(footprint_m2=400, height_m=6).to_csv(
+        "homes.csv", index=False
+    )
     result = init("zones.gpkg", ["census_2021.xlsx", "parcels.parquet", "homes.csv"], year=2022)
     recipe = written()
     assert result.problems == [] and recipe["census"][0]["year"] == 2022
-    assert recipe["layers"]["parcels_floor_area"] == {"sum": "parcels.parquet", "value": "max(floor_area, 0)"}
-    homes = {"buildings": "homes.csv", "height": "height_m", "footprint": "footprint_m2", "crs": CRS}
+    assert recipe["layers"]["parcels_floor_area"] == {
+        "sum": "parcels.parquet",
+        "value": "max(floor_area, 0)",
+    }
+    homes = {
+        "buildings": "homes.csv",
+        "height": "height_m",
+        "footprint": "footprint_m2",
+        "crs": CRS,
+    }
     assert recipe["layers"]["homes"] == homes
     assert "5 of 6 zones" in str(result)
 
 
 def test_init_saves_frames_beside_the_recipe(folder):
-    result = init(zones(code=CODES), pd.DataFrame({"code": CODES, "pop_2020": PEOPLE}), out="project")
+    result = init(
+        zones(code=CODES), pd.DataFrame({"code": CODES, "pop_2020": PEOPLE}), out="project"
+    )
     assert "13,890 people in 6 zones" in str(check(result.path))
 
 
 def test_a_resolution_meant_as_degrees_is_refused_for_a_small_region_too(folder):
     census = {"zones": zones(people=PEOPLE), "count": "people", "year": 2020}
-    assert "in metres, not degrees" in check({"grid": {"resolution": 0.0833}, "census": census}).problems[0]
+    assert (
+        "in metres, not degrees"
+        in check({"grid": {"resolution": 0.0833}, "census": census}).problems[0]
+    )
 
 
 @pytest.mark.parametrize(
@@ -275,6 +353,8 @@ def test_a_resolution_meant_as_degrees_is_refused_for_a_small_region_too(folder)
     ],
 )
 def test_init_takes_the_column_of_all_the_people_of_the_year(folder, columns, year, count):
-    pd.DataFrame({"GEOID": CODES, **dict.fromkeys(columns, PEOPLE)}).to_csv("counts.csv", index=False)
+    pd.DataFrame({"GEOID": CODES, **dict.fromkeys(columns, PEOPLE)}).to_csv(
+        "counts.csv", index=False
+    )
     init("zones.gpkg", ["counts.csv"], year=year)
     assert written()["census"][0].get("count") == count

@@ -17,9 +17,14 @@ def series(tmp_path_factory):
     folder = tmp_path_factory.mktemp("series")
     recipe = made.town(folder, 48, 64)
     people = gpd.read_parquet(folder / "zones.parquet").people
-    recipe["census"].append(made.counts(folder / "earlier.parquet", made.squares(8, 6), people, year=2010))
+    recipe["census"].append(
+        made.counts(folder / "earlier.parquet", made.squares(8, 6), people, year=2010)
+    )
     recipe["totals"] = [{"year": year, "count": float(people.sum())} for year in (1850, 2000)]
-    recipe |= {"years": [1850, 2000, 2010, 2011, 2020], "model": {"method": "proportional", "intervals": True}}
+    recipe |= {
+        "years": [1850, 2000, 2010, 2011, 2020],
+        "model": {"method": "proportional", "intervals": True},
+    }
     dwellgrid.map_population(recipe, out=folder / "out", report=False, tile_size=20)
     return folder / "out", people.to_numpy()
 
@@ -33,8 +38,12 @@ def test_every_cell_lies_in_its_interval_which_stays_under_its_zones_count(serie
     folder, counts = series
     people = made.read(folder / "population_2020.tif")
     low, high = (made.read(folder / "interval_2020.tif", band) for band in (1, 2))
-    assert (low >= 0).all() and (low[people > 0] < people[people > 0]).all() and (people <= high).all()
-    assert (high <= np.kron(counts.reshape(8, 8), np.ones((6, 6))) + 1e-3).all() and not high[people == 0].any()
+    assert (
+        (low >= 0).all() and (low[people > 0] < people[people > 0]).all() and (people <= high).all()
+    )
+    assert (high <= np.kron(counts.reshape(8, 8), np.ones((6, 6))) + 1e-3).all() and not high[
+        people == 0
+    ].any()
 
 
 def test_whole_census_zones_have_no_error_in_their_year(series):
@@ -44,13 +53,19 @@ def test_whole_census_zones_have_no_error_in_their_year(series):
     assert table.low.tolist() == table.high.tolist() == expected
     assert summed(folder, 2020, None)[["low", "high"]].to_numpy().tolist() == [[counts.sum()] * 2]
     redrawn = summed(folder, 2020, made.squares(8, 6), crs=4326)[:64]
-    assert (redrawn.low <= counts).all() and (counts <= redrawn.high).all() and (redrawn.high - redrawn.low <= 1).all()
+    assert (
+        (redrawn.low <= counts).all()
+        and (counts <= redrawn.high).all()
+        and (redrawn.high - redrawn.low <= 1).all()
+    )
 
 
 def test_a_sum_is_far_surer_than_its_cells_and_as_sure_as_the_rest(series):
     folder, _ = series
     inside, rest = (row for _, row in summed(folder, 2020, [made.box(27, 0, 21, 48)]).iterrows())
-    cells = (made.read(folder / "interval_2020.tif", 2) - made.read(folder / "interval_2020.tif"))[27:].sum()
+    cells = (made.read(folder / "interval_2020.tif", 2) - made.read(folder / "interval_2020.tif"))[
+        27:
+    ].sum()
     assert inside.low < inside.people < inside.high and inside.high - inside.low < 0.05 * cells
     assert inside.high - inside.low == pytest.approx(rest.high - rest.low, abs=2)
 
@@ -60,7 +75,9 @@ def test_bands_of_another_raster_get_intervals_of_their_own(series, tmp_path):
     depth = made.raster(tmp_path / "depth.tif", (np.indices((48, 48))[0] >= 27).astype("f4"))
     wet = summed(folder, 2020, None, by=depth, bins=[0.5]).set_index("band").loc[">= 0.5"]
     same = summed(folder, 2020, [made.box(27, 0, 21, 48)]).iloc[0]
-    assert [wet.people, wet.low, wet.high] == pytest.approx([same.people, same.low, same.high], abs=1)
+    assert [wet.people, wet.low, wet.high] == pytest.approx(
+        [same.people, same.low, same.high], abs=1
+    )
 
 
 def test_intervals_widen_with_the_years_from_a_census(series):
@@ -69,7 +86,8 @@ def test_intervals_widen_with_the_years_from_a_census(series):
     zones = [summed(folder, year, [made.box(42, 42, 6, 6)]).iloc[0] for year in years]
     assert (np.diff([zone.high - zone.low for zone in zones]) > 0).all()
     cells = [
-        (made.read(folder / f"interval_{y}.tif", 2) - made.read(folder / f"interval_{y}.tif")).sum() for y in years
+        (made.read(folder / f"interval_{y}.tif", 2) - made.read(folder / f"interval_{y}.tif")).sum()
+        for y in years
     ]
     assert (np.diff(cells) > 0).all()
     given, interpolated = (summed(folder, year, None).iloc[0] for year in (2000, 2011))

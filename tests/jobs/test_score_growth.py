@@ -29,7 +29,8 @@ def test_volumes_are_scored_as_volume_land_and_height(tmp_path, volumes):
     was, is_real, is_made = (values >= 1e4 for values in volumes)
     either = is_real | is_made
     assert [
-        ours[name] for name in ("figure_of_merit", "figure_of_merit_of_land", "kappa", "height_rmse_m", "auc")
+        ours[name]
+        for name in ("figure_of_merit", "figure_of_merit_of_land", "kappa", "height_rmse_m", "auc")
     ] == pytest.approx(
         [
             (np.minimum(real, made) - start).sum() / (np.maximum(real, made) - start).sum(),
@@ -54,7 +55,9 @@ def test_maps_of_two_kinds_are_refused(tmp_path, volumes):
 
 
 def test_a_map_on_other_cells_is_refused(tmp_path, volumes):
-    shifted = write(tmp_path / "shifted.tif", volumes[2], transform=from_origin(500_050, 5_000_000, 100, 100))
+    shifted = write(
+        tmp_path / "shifted.tif", volumes[2], transform=from_origin(500_050, 5_000_000, 100, 100)
+    )
     with pytest.raises(InputError, match=r"shifted\.tif is not on the cells"):
         score_growth(*written(tmp_path, volumes[:2]), shifted)
 
@@ -87,7 +90,9 @@ def test_a_files_units_decide_what_its_values_cannot(tmp_path, volumes):
         score_growth(*paths)
 
 
-@pytest.mark.parametrize("codes", [[0, 11100, 12100, 21000], [1000, 2000, 3000, 5000], [0, 1985, 2000, 2015]])
+@pytest.mark.parametrize(
+    "codes", [[0, 11100, 12100, 21000], [1000, 2000, 3000, 5000], [0, 1985, 2000, 2015]]
+)
 def test_a_legend_of_large_codes_is_not_scored_as_volume(tmp_path, codes):
     rng = np.random.default_rng(0)
     maps = written(tmp_path, rng.choice(codes, (3, 30, 30)))

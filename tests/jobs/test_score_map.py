@@ -19,12 +19,16 @@ def files(tmp_path):
     # The third zone lies past the raster's edge, and the first two share a column of cells.
     shapes = [made.box(0, 0, 10, 4.5), made.box(0, 4.5, 10, 5.5), made.box(0, 10, 10, 2)]
     made.counts(tmp_path / "zones.parquet", shapes, [100, 100, 20], side=["west", "east", "east"])
-    return made.raster(tmp_path / "people.tif", people, nodata=-9999), str(tmp_path / "zones.parquet")
+    return made.raster(tmp_path / "people.tif", people, nodata=-9999), str(
+        tmp_path / "zones.parquet"
+    )
 
 
 def test_shared_cells_are_divided_and_zones_with_no_data_are_not_scored(files):
     score = dwellgrid.score_map(*files, "people", id="code", by="side")
-    assert score.table.mapped.tolist() == pytest.approx([88, 110]) and "20 people" in score.warnings[0]
+    assert (
+        score.table.mapped.tolist() == pytest.approx([88, 110]) and "20 people" in score.warnings[0]
+    )
     assert score.relative_mae == pytest.approx(22 / 200)
     assert {group["name"]: group["counts"]["relative_mae"] for group in score.groups} == {
         "east": pytest.approx(0.1),
@@ -48,19 +52,28 @@ def test_a_table_of_several_years_needs_one_named(files, tmp_path):
 
 def test_mistakes_are_named(files, tmp_path):
     with pytest.raises(InputError, match="holds nobody in the zones"):
-        dwellgrid.score_map(made.raster(tmp_path / "far.tif", np.ones((5, 5), "f4"), left=9e5), files[1], "people")
+        dwellgrid.score_map(
+            made.raster(tmp_path / "far.tif", np.ones((5, 5), "f4"), left=9e5), files[1], "people"
+        )
     with pytest.raises(RecipeError, match="Did you mean 'where'"):
         dwellgrid.score_map(*files, "people", wher="people > 0")
-    dwellgrid.map_population(made.town(tmp_path), model="area", out=tmp_path / "out", density=True, report=False)
+    dwellgrid.map_population(
+        made.town(tmp_path), model="area", out=tmp_path / "out", density=True, report=False
+    )
     with pytest.raises(InputError, match="holds a density"):
         dwellgrid.score_map(tmp_path / "out/density_2020.tif", files[1], "people")
 
 
 def test_the_command_scores_maps_and_growth(files, tmp_path):
-    scored = CliRunner().invoke(main, ["score", "map", *files, "people", "--by", "side", "--band", "1"])
+    scored = CliRunner().invoke(
+        main, ["score", "map", *files, "people", "--by", "side", "--band", "1"]
+    )
     assert scored.exit_code == 0 and "0.1100" in scored.output and "west" in scored.output
     mistaken = CliRunner().invoke(main, ["score", "map", *files, "peple"])
     assert mistaken.exit_code == 2 and "people" in mistaken.output
-    cities = [made.raster(tmp_path / f"{n}.tif", (np.arange(9) < n).reshape(3, 3).astype("u1")) for n in (1, 5, 3)]
+    cities = [
+        made.raster(tmp_path / f"{n}.tif", (np.arange(9) < n).reshape(3, 3).astype("u1"))
+        for n in (1, 5, 3)
+    ]
     grown = CliRunner().invoke(main, ["score", "growth", *cities])
     assert grown.output.split()[:2] == ["figure_of_merit", "0.5000"]

@@ -35,9 +35,13 @@ def city(tmp_path):
 def island(tmp_path):
     """A map of 1,000 people a km2, on land whose coast cuts cells."""
     census = counts(tmp_path / "land.parquet", [box(0.5, 0.5, 19, 18.75)], [19 * 18.75 * 10])
-    like = raster(tmp_path / "like.tif", np.zeros((22, 22), "float32"), left=LEFT - 100, top=TOP + 100)
+    like = raster(
+        tmp_path / "like.tif", np.zeros((22, 22), "float32"), left=LEFT - 100, top=TOP + 100
+    )
     map_population(
-        {"grid": {"like": like}, "census": [census], "model": {"method": "area"}}, out=tmp_path, report=False
+        {"grid": {"like": like}, "census": [census], "model": {"method": "area"}},
+        out=tmp_path,
+        report=False,
     )
     return tmp_path / "population_2020.tif"
 
@@ -50,15 +54,21 @@ def test_inland_polygons_get_exactextracts_sums_across_tiles_and_crss(tmp_path):
     expected = exact_extract(path, zones, "sum", output="pandas")["sum"].tolist()
     expected.append(values.sum(dtype=float) - sum(expected))
     assert people(path, zones) == pytest.approx(expected, rel=1e-5)
-    assert people(path, zones.segmentize(100).to_crs(4326), workers=1) == pytest.approx(expected, rel=1e-5)
+    assert people(path, zones.segmentize(100).to_crs(4326), workers=1) == pytest.approx(
+        expected, rel=1e-5
+    )
 
 
 def test_a_small_polygon_gets_only_its_share_of_a_cell(city):
-    assert people(city, frame([box(5.25, 5.25, 0.5, 0.5), box(8.5, 8.5, 1, 2)])) == pytest.approx([2.5, 20, 3977.5])
+    assert people(city, frame([box(5.25, 5.25, 0.5, 0.5), box(8.5, 8.5, 1, 2)])) == pytest.approx(
+        [2.5, 20, 3977.5]
+    )
 
 
 def test_polygons_that_touch_every_cell_but_leave_much_bare_get_their_share(city):
-    assert people(city, frame([shapely.union_all([box(row + 0.2, 0, 0.3, 20) for row in range(20)])])) == [1200, 2800]
+    assert people(
+        city, frame([shapely.union_all([box(row + 0.2, 0, 0.3, 20) for row in range(20)])])
+    ) == [1200, 2800]
 
 
 def test_scattered_inhabited_cells_among_nodata_are_no_coast(tmp_path):
@@ -74,12 +84,16 @@ def test_wards_keep_their_coastal_cells_together_and_alone(island, land_is_kept)
     west, east = box(0.5, 0.5, 19, 9.5), box(0.5, 10, 19, 9.25)
     assert people(island, frame([west, east])) == pytest.approx([1805, 1757.5, 0], rel=1e-6)
     # The raster alone cannot tell sea from neighbour in the two cells where their border meets the coast.
-    assert people(island, frame([west]))[0] == pytest.approx(1805 if land_is_kept else 1805 - 2 * 2.5, rel=1e-6)
+    assert people(island, frame([west]))[0] == pytest.approx(
+        1805 if land_is_kept else 1805 - 2 * 2.5, rel=1e-6
+    )
 
 
 def test_a_flood_from_the_sea_gets_its_share_of_each_cells_land(island):
     flood, offshore = box(-3, 4.5, 5.25, 3), box(19.6, 3, 5, 5)
-    assert people(island, frame([flood, offshore]))[:2] == pytest.approx([1.75 * 3 * 10, np.nan], nan_ok=True)
+    assert people(island, frame([flood, offshore]))[:2] == pytest.approx(
+        [1.75 * 3 * 10, np.nan], nan_ok=True
+    )
 
 
 def test_overlapping_buffers_each_keep_their_people_and_the_rows_still_add_up(city):
@@ -105,7 +119,11 @@ def test_depth_is_banded_on_its_own_pixels_with_a_row_for_no_data(tmp_path, city
 
 
 def test_a_zone_gets_the_classes_of_its_own_side_of_a_cell(tmp_path, city):
-    by = raster(tmp_path / "c.tif", np.tile(np.where(np.arange(80) < 22, 7, 11), (80, 1)).astype("uint8"), 25)
+    by = raster(
+        tmp_path / "c.tif",
+        np.tile(np.where(np.arange(80) < 22, 7, 11), (80, 1)).astype("uint8"),
+        25,
+    )
     table = totals(city, frame([box(0, 0, 20, 5.5)]), by=by).table
     assert table["class"].tolist() == ["7", "11", "no data"] * 2
     assert table["people"].tolist() == pytest.approx([1100, 0, 0, 0, 2900, 0])
@@ -129,7 +147,9 @@ def test_bands_of_another_crs_add_up_to_each_zones_people(tmp_path, degrees):
     rng = np.random.default_rng(1)
     path = raster(tmp_path / "p.tif", rng.gamma(1, 9, (20, 20)).astype("float32"))
     side = round(0.016 / degrees)
-    by = raster(tmp_path / "d.tif", rng.uniform(0, 3, (side, side)), degrees, 15.002, 45.152, "EPSG:4326")
+    by = raster(
+        tmp_path / "d.tif", rng.uniform(0, 3, (side, side)), degrees, 15.002, 45.152, "EPSG:4326"
+    )
     zones = frame([*voronoi(rng, 5, box(1.3, 1.3, 15, 15)), box(3, 3, 4.5, 4.5)])
     banded = np.reshape(people(path, zones, by=by, bins=[1, 2]), (-1, 4))
     assert banded.sum(axis=1) == pytest.approx(people(path, zones), rel=1e-6)
@@ -140,9 +160,13 @@ def test_bands_of_another_crs_add_up_to_each_zones_people(tmp_path, degrees):
 @pytest.mark.parametrize("left", [-180, 0])
 def test_zones_across_the_seam_of_a_global_raster_stay_whole(tmp_path, left):
     world = raster(tmp_path / "w.tif", np.ones((180, 360), "float32"), 1, left, 90, "EPSG:4326")
-    split = shapely.MultiPolygon([shapely.box(178, -18, 180, -16), shapely.box(-180, -18, -179, -16)])
+    split = shapely.MultiPolygon(
+        [shapely.box(178, -18, 180, -16), shapely.box(-180, -18, -179, -16)]
+    )
     unsplit = shapely.Polygon([(179, 5), (-178, 5), (-178, 6), (179, 6)])
-    assert people(world, frame([split, unsplit, shapely.box(-3, 50, 1.5, 52)], 4326))[:3] == pytest.approx([6, 3, 9])
+    assert people(world, frame([split, unsplit, shapely.box(-3, 50, 1.5, 52)], 4326))[
+        :3
+    ] == pytest.approx([6, 3, 9])
 
 
 def test_each_band_gives_a_column_and_nodata_is_never_summed(tmp_path):
@@ -151,7 +175,9 @@ def test_each_band_gives_a_column_and_nodata_is_never_summed(tmp_path):
     path = raster(tmp_path / "groups_2020.tif", values, nodata=2**32 - 1)
     with rasterio.open(path, "r+") as file:
         file.descriptions = "women", "zone"
-    assert totals(path).table.to_dict("records") == [{"zone": "(all)", "women": 12 * 2**28, "zone_2": 6 * 2**28}]
+    assert totals(path).table.to_dict("records") == [
+        {"zone": "(all)", "women": 12 * 2**28, "zone_2": 6 * 2**28}
+    ]
 
 
 def test_an_xarray_serves_as_the_raster(city):
@@ -160,11 +186,20 @@ def test_an_xarray_serves_as_the_raster(city):
 
 def test_the_command_prints_or_writes_tables_in_which_names_stay_text(tmp_path, city):
     names = ["=1+1", "007", "<script>"]
-    zones = saved(tmp_path / "z.gpkg", [box(row, 1, 1, 1) for row in (1, 3, 5)], kind=["a"] * 3, name=names)
-    printed = CliRunner().invoke(main, ["totals", city, zones, "--by", city, "--bins", "-1", "5", "--workers", "1"])
+    zones = saved(
+        tmp_path / "z.gpkg", [box(row, 1, 1, 1) for row in (1, 3, 5)], kind=["a"] * 3, name=names
+    )
+    printed = CliRunner().invoke(
+        main, ["totals", city, zones, "--by", city, "--bins", "-1", "5", "--workers", "1"]
+    )
     assert '"\'=1+1",">= 5",10.0\n' in printed.stdout and '"007","[-1, 5)",0.0\n' in printed.stdout
     for out in ("folder", "t.gpkg"):
-        assert CliRunner().invoke(main, ["totals", city, zones, "--out", str(tmp_path / out)]).exit_code == 0
+        assert (
+            CliRunner()
+            .invoke(main, ["totals", city, zones, "--out", str(tmp_path / out)])
+            .exit_code
+            == 0
+        )
     assert pd.read_csv(tmp_path / "folder" / "totals.csv")["people"].sum() == 4000
     written = gpd.read_file(tmp_path / "t.gpkg")
     assert written["zone"].tolist() == [*names, OUTSIDE] and written.area[:3].tolist() == [1e4] * 3
@@ -177,7 +212,10 @@ def test_zones_that_share_an_id_are_one_and_where_picks_among_them(city):
 
 
 def test_zones_beyond_the_raster_are_named_and_if_all_are_it_is_an_error(city):
-    assert "there: b." in totals(city, frame([box(1, 1, 2, 2), box(15, 15, 9, 9)], name=["a", "b"])).warnings[0]
+    assert (
+        "there: b."
+        in totals(city, frame([box(1, 1, 2, 2), box(15, 15, 9, 9)], name=["a", "b"])).warnings[0]
+    )
     with pytest.raises(InputError, match="No zone"):
         totals(city, frame([box(50, 50, 2, 2)]))
 
@@ -202,7 +240,9 @@ def test_sums_have_intervals_when_the_map_has_and_densities_are_refused(tmp_path
     map_population(recipe, out=tmp_path, report=False, density=True)
     zones = frame([box(20.5, 3, 7, 7), box(23, 6, 9, 9)])
     for by in ({}, {"by": tmp_path / "hill.tif", "bins": [10]}):
-        table = totals(tmp_path / "population_2020.tif", zones, **by).table.query("zone != @TWICE and people > 0")
+        table = totals(tmp_path / "population_2020.tif", zones, **by).table.query(
+            "zone != @TWICE and people > 0"
+        )
         assert ((table["low"] <= table["people"]) & (table["people"] <= table["high"])).all()
         assert (table["low"] < table["high"]).all()
     for name in ("density", "interval"):

@@ -11,12 +11,16 @@ ZONES, CELLS = 200, 30
 def learned_effects(regional, scale=1.0):
     """People triple where column 0 is on. Column 1 does nothing, but is commoner where `regional` is high."""
     rng, zone = np.random.default_rng(0), np.repeat(np.arange(ZONES), CELLS)
-    chances = np.array([rng.uniform(0.1, 0.9, ZONES), np.linspace(0.1, 0.7, ZONES) + rng.uniform(0, 0.3, ZONES)])
+    chances = np.array(
+        [rng.uniform(0.1, 0.9, ZONES), np.linspace(0.1, 0.7, ZONES) + rng.uniform(0, 0.3, ZONES)]
+    )
     values = rng.random((2, len(zone))) < chances[:, zone]
     count = scale * np.bincount(zone, 3.0 ** values[0]) * regional
     neighbours = np.clip(np.arange(ZONES) - 2, 0, ZONES - 5)[:, None] + np.arange(5)
     column, threshold = rng.integers(0, 2, (300, OFFERED)), np.full((300, OFFERED), 0.5)
-    trees = boost_sums(values, zone, np.ones(len(zone)), count, neighbours, column, threshold, ridge=1e-3)
+    trees = boost_sums(
+        values, zone, np.ones(len(zone)), count, neighbours, column, threshold, ridge=1e-3
+    )
     neither, first, second = trees(np.array([[0, 1, 0], [0, 0, 1]]))
     return np.exp(first - neither), np.exp(second - neither)
 

@@ -26,7 +26,9 @@ def test_shared_areas_are_shapelys_even_where_borders_coincide(seed, step):
     one = np.array([jagged(rng, step), jagged(rng, step), speck])
     other = np.array([one[0], shapely.box(0, 0, 6, 6) - one[1], jagged(rng, step), speck.envelope])
     zonings = [Zoning.of_cells(shapes, GRID) for shapes in (one, other)]
-    first, second = (zoning.coverage(WINDOW).entries_in(np.ones(WINDOW.shape, bool)) for zoning in zonings)
+    first, second = (
+        zoning.coverage(WINDOW).entries_in(np.ones(WINDOW.shape, bool)) for zoning in zonings
+    )
     i, j, areas = shared_areas(first, zonings[0].rings, second, zonings[1].rings, WINDOW)
     found = np.zeros((3, 4, WINDOW.size))
     found[first.polygon[i], second.polygon[j], first.cell[i]] = areas

@@ -32,7 +32,10 @@ def walked(tree, table):
 @given(seed=st.integers(0, 999), cells=SIZES, columns=st.integers(1, 5))
 def test_boxes_of_cells_get_what_each_would_alone(seed, cells, columns):
     rng = np.random.default_rng(seed)
-    trees, table = [random_tree(rng, columns) for _ in range(7)], rng.integers(0, 12, (cells, columns)).astype(float)
+    trees, table = (
+        [random_tree(rng, columns) for _ in range(7)],
+        rng.integers(0, 12, (cells, columns)).astype(float),
+    )
     sums = Trees.of(trees)(table)
     np.testing.assert_allclose(sums, sum(walked(tree, table) for tree in trees), atol=1e-12)
     np.testing.assert_array_equal(Trees.of(trees)(table[::3]), sums[::3])
@@ -41,9 +44,14 @@ def test_boxes_of_cells_get_what_each_would_alone(seed, cells, columns):
 @given(seed=st.integers(0, 999), cells=SIZES, count=st.integers(0, 9))
 def test_symmetric_trees_take_the_leaf_that_their_answers_spell(seed, cells, count):
     rng = np.random.default_rng(seed)
-    threshold, leaf = rng.integers(-3, 3, (count, 3)).astype("f4"), rng.normal(size=(count, 8)).astype("f4")
+    threshold, leaf = (
+        rng.integers(-3, 3, (count, 3)).astype("f4"),
+        rng.normal(size=(count, 8)).astype("f4"),
+    )
     trees = SymmetricTrees(rng.integers(0, 4, (count, 3)), threshold, leaf)
     values = np.sin(rng.normal(0, 0.1, (4, cells)).cumsum(axis=1)).round(1).astype("f4") * 5
     leaves = ((values[trees.column] > threshold[..., None]) * np.array([[1], [2], [4]])).sum(axis=1)
-    np.testing.assert_allclose(trees(values), np.take_along_axis(leaf, leaves, axis=1).sum(axis=0), atol=1e-5)
+    np.testing.assert_allclose(
+        trees(values), np.take_along_axis(leaf, leaves, axis=1).sum(axis=0), atol=1e-5
+    )
     np.testing.assert_array_equal(trees(values[:, ::3]), trees(values)[::3])

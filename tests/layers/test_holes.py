@@ -18,8 +18,12 @@ def built(seed=0, side=80):
     return (rng.gamma(2, 50, (side, side)) * (rng.random((side, side)) < 0.4)).astype("float32")
 
 
-def warnings_of(folder, values, people, shapes=SQUARES, nodata=np.nan, size=100.0, kind="amount", **keys):
-    source = made.raster(folder / "v.tif", np.where(np.isnan(values), nodata, values), size, nodata=nodata)
+def warnings_of(
+    folder, values, people, shapes=SQUARES, nodata=np.nan, size=100.0, kind="amount", **keys
+):
+    source = made.raster(
+        folder / "v.tif", np.where(np.isnan(values), nodata, values), size, nodata=nodata
+    )
     recipe = {
         "grid": {"crs": made.CRS, "resolution": 100},
         "census": [made.counts(folder / "zones.parquet", shapes, people)],
@@ -29,23 +33,41 @@ def warnings_of(folder, values, people, shapes=SQUARES, nodata=np.nan, size=100.
 
 
 @settings(max_examples=10)
-@given(st.integers(0, 99), st.integers(0, 9), st.integers(0, 9), st.sampled_from(["amount", "level", "class"]))
-def test_a_hole_over_any_peopled_zone_is_refused_until_fill_explains_it(tmp_path_factory, seed, row, col, kind):
+@given(
+    st.integers(0, 99),
+    st.integers(0, 9),
+    st.integers(0, 9),
+    st.sampled_from(["amount", "level", "class"]),
+)
+def test_a_hole_over_any_peopled_zone_is_refused_until_fill_explains_it(
+    tmp_path_factory, seed, row, col, kind
+):
     values = built(seed).round(-2)
     people = made.square_sums(values, 8)
     values[8 * row : 8 * row + 8, 8 * col : 8 * col + 8] = np.nan
     folder = tmp_path_factory.mktemp("hole")
-    with pytest.raises(InputError, match=rf"'v' \(v.tif\) has a hole .* in z{10 * row + col}\. .*`fill`"):
+    with pytest.raises(
+        InputError, match=rf"'v' \(v.tif\) has a hole .* in z{10 * row + col}\. .*`fill`"
+    ):
         warnings_of(folder, values, people, kind=kind)
     assert not warnings_of(folder, values, people, kind=kind, fill=0)
 
 
 @settings(max_examples=15)
-@given(st.integers(0, 99), st.floats(0.3, 0.97), st.sampled_from([0.0, -9999.0]), st.sampled_from([2, 6]))
-def test_lights_whose_dark_pixels_are_nodata_are_no_hole(tmp_path_factory, seed, dark, nodata, blur):
+@given(
+    st.integers(0, 99),
+    st.floats(0.3, 0.97),
+    st.sampled_from([0.0, -9999.0]),
+    st.sampled_from([2, 6]),
+)
+def test_lights_whose_dark_pixels_are_nodata_are_no_hole(
+    tmp_path_factory, seed, dark, nodata, blur
+):
     rng = np.random.default_rng(seed)
     glow = gaussian_filter(rng.normal(size=(80, 80)), blur)
-    lights = np.where(glow > np.quantile(glow, dark), np.exp(glow / glow.std()), np.nan).astype("float32")
+    lights = np.where(glow > np.quantile(glow, dark), np.exp(glow / glow.std()), np.nan).astype(
+        "float32"
+    )
     people = (made.square_sums(lights, 8) + 20) * rng.lognormal(0, 0.3, 100)
     said = warnings_of(tmp_path_factory.mktemp("dark"), lights, people, nodata=nodata, kind="level")
     assert all("kept in the map" in warning for warning in said)

@@ -32,7 +32,10 @@ def layer(folder, source, kind="amount", size=100.0, zones=None, **keys):
 
 def test_south_up_order_is_turned_north_up(tmp_path):
     transform = Affine(100, 0, made.LEFT, 0, 100, made.TOP - 1000)
-    assert (layer(tmp_path, made.raster(tmp_path / "v.tif", VALUES[::-1], transform=transform)) == VALUES).all()
+    assert (
+        layer(tmp_path, made.raster(tmp_path / "v.tif", VALUES[::-1], transform=transform))
+        == VALUES
+    ).all()
 
 
 @pytest.mark.parametrize("lon", [-70.0, 0.0, 180.0])
@@ -41,7 +44,9 @@ def test_longitudes_may_run_from_0_to_360(tmp_path, lon, left):
     values = np.zeros((20, 360), "float32")
     values[9, int(lon - left - 1) % 360], values[9, int(lon - left) % 360] = 30, 70
     source = made.raster(tmp_path / "v.tif", values, 1.0, left, 10, "EPSG:4326")
-    halves = [shapely.box((x + 180) % 360 - 180, -1, (x + 180) % 360 - 178, 2) for x in (lon - 2, lon)]
+    halves = [
+        shapely.box((x + 180) % 360 - 180, -1, (x + 180) % 360 - 178, 2) for x in (lon - 2, lon)
+    ]
     recipe = {
         "grid": {"resolution": 10_000},
         "census": [made.counts(tmp_path / "z.parquet", halves, [1, 1], crs=4326)],
@@ -56,9 +61,24 @@ def test_longitudes_may_run_from_0_to_360(tmp_path, lon, left):
 @pytest.mark.parametrize(
     ("dtype", "nodata", "declared"),
     [
-        *(("uint8", 255, True), ("uint16", 65535, True), ("uint32", 4294967295, True), ("int16", -9999, True)),
-        *(("float32", -3.4e38, True), ("float32", np.nan, True), ("float64", -1.7e308, True), ("uint8", 7, "mask")),
-        *(("float32", -9999, False), ("float32", -3.4e38, False), ("uint16", 65535, False), ("float32", np.nan, False)),
+        *(
+            ("uint8", 255, True),
+            ("uint16", 65535, True),
+            ("uint32", 4294967295, True),
+            ("int16", -9999, True),
+        ),
+        *(
+            ("float32", -3.4e38, True),
+            ("float32", np.nan, True),
+            ("float64", -1.7e308, True),
+            ("uint8", 7, "mask"),
+        ),
+        *(
+            ("float32", -9999, False),
+            ("float32", -3.4e38, False),
+            ("uint16", 65535, False),
+            ("float32", np.nan, False),
+        ),
     ],
 )
 def test_nodata_is_never_summed_or_averaged(tmp_path, dtype, nodata, declared):
@@ -100,7 +120,9 @@ def test_only_the_needed_window_of_a_global_raster_is_read(tmp_path, monkeypatch
     with rasterio.open(tmp_path / "v.tif", "w", "GTiff", 86400, 43200, 1, dtype="float32", **world):
         pass
     sizes, read = [], rasters._read
-    monkeypatch.setattr(rasters, "_read", lambda *given: sizes.append(given[1].size) or read(*given))
+    monkeypatch.setattr(
+        rasters, "_read", lambda *given: sizes.append(given[1].size) or read(*given)
+    )
     assert (layer(tmp_path, str(tmp_path / "v.tif"), "level") == 0).all()
     assert 0 < sum(sizes) < 1000
 
@@ -132,7 +154,10 @@ def test_tiles_on_different_lattices_keep_their_sum(tmp_path):
 
 
 def test_a_missing_tile_is_an_error_that_names_the_zones_unless_few_live_there(tmp_path):
-    source, shapes = made.raster(tmp_path / "v.tif", VALUES[:, :5]), [made.box(0, 0, 10, 5), made.box(0, 5, 10, 5)]
+    source, shapes = (
+        made.raster(tmp_path / "v.tif", VALUES[:, :5]),
+        [made.box(0, 0, 10, 5), made.box(0, 5, 10, 5)],
+    )
     many = made.counts(tmp_path / "many.parquet", shapes, [1000, 2])
     with pytest.raises(InputError, match=r"'v' \(v.tif\).* 2 people.* z1\..*`fill`"):
         layer(tmp_path, source, zones=many)
@@ -140,7 +165,9 @@ def test_a_missing_tile_is_an_error_that_names_the_zones_unless_few_live_there(t
     recipe = {"grid": {"like": source}, "layers": {"v": {"raster": source, "kind": "amount"}}}
     recipe["census"] = [made.counts(tmp_path / "few.parquet", shapes, [10_000, 2])]
     result = dwellgrid.map_population(recipe, out=tmp_path / "out", report=False)
-    assert any("does not reach" in warning and "z1" in warning for warning in result.summary["warnings"])
+    assert any(
+        "does not reach" in warning and "z1" in warning for warning in result.summary["warnings"]
+    )
     assert made.read(tmp_path / "out/population_2020.tif")[:, 5:].sum() == pytest.approx(2)
 
 
@@ -173,7 +200,9 @@ def test_a_changed_input_is_never_served_from_the_cache(tmp_path):
 def server(tmp_path):
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as httpd:
-        threading.Thread(target=httpd.serve_forever, kwargs={"poll_interval": 0.01}, daemon=True).start()
+        threading.Thread(
+            target=httpd.serve_forever, kwargs={"poll_interval": 0.01}, daemon=True
+        ).start()
         yield f"http://127.0.0.1:{httpd.server_port}"
         httpd.shutdown()
 
@@ -189,14 +218,20 @@ def test_a_url_is_fetched_again_when_it_changes_and_named_when_it_fails(tmp_path
     assert (made.read(tmp_path / "out/v.tif") == VALUES * 2).all()
 
 
-@pytest.mark.parametrize(("code", "declared"), [(-9999, np.nan), (-32768, None), (9.96921e36, None)])
+@pytest.mark.parametrize(
+    ("code", "declared"), [(-9999, np.nan), (-32768, None), (9.96921e36, None)]
+)
 def test_the_usual_codes_are_nodata_among_floats_whatever_is_declared(tmp_path, code, declared):
-    source = made.raster(tmp_path / "v.tif", np.where(VALUES > 50, np.float32(code), VALUES), nodata=declared)
+    source = made.raster(
+        tmp_path / "v.tif", np.where(VALUES > 50, np.float32(code), VALUES), nodata=declared
+    )
     assert np.nansum(layer(tmp_path, source, "level")) == 1275
 
 
 def test_crs_and_nodata_say_what_a_file_does_not(tmp_path):
-    source = made.raster(tmp_path / "v.tif", np.where(VALUES > 50, 255, VALUES).astype("uint8"), crs=None)
+    source = made.raster(
+        tmp_path / "v.tif", np.where(VALUES > 50, 255, VALUES).astype("uint8"), crs=None
+    )
     with pytest.raises(InputError, match="`crs`"):
         layer(tmp_path, source)
     assert layer(tmp_path, source, crs=made.CRS, nodata=255).sum() == 1275
@@ -228,11 +263,21 @@ def test_a_gzipped_raster_is_read(tmp_path):
 
 def test_netcdf_in_degrees_needs_no_crs_and_band_picks_a_variable(tmp_path):
     centres = np.arange(10) + 0.5
-    axes = {"lat": ("lat", centres, {"units": "degrees_north"}), "lon": ("lon", centres, {"units": "degrees_east"})}
+    axes = {
+        "lat": ("lat", centres, {"units": "degrees_north"}),
+        "lon": ("lon", centres, {"units": "degrees_east"}),
+    }
     rain = xr.DataArray(VALUES, axes)
-    xr.Dataset({"rain": rain, "snow": rain * 2}).to_netcdf(file := tmp_path / "v.nc", engine="scipy")
-    recipe = {"grid": {"like": file}, "layers": {"v": {"raster": file, "kind": "level", "band": "snow"}}}
-    assert (made.read(dwellgrid.write_layers(recipe, out=tmp_path).paths["v"]) == 2 * VALUES[::-1]).all()
+    xr.Dataset({"rain": rain, "snow": rain * 2}).to_netcdf(
+        file := tmp_path / "v.nc", engine="scipy"
+    )
+    recipe = {
+        "grid": {"like": file},
+        "layers": {"v": {"raster": file, "kind": "level", "band": "snow"}},
+    }
+    assert (
+        made.read(dwellgrid.write_layers(recipe, out=tmp_path).paths["v"]) == 2 * VALUES[::-1]
+    ).all()
 
 
 def test_an_xarray_may_run_westwards_but_not_unevenly(tmp_path):
@@ -245,11 +290,18 @@ def test_an_xarray_may_run_westwards_but_not_unevenly(tmp_path):
 def test_cover_may_name_a_class_layer_and_counts_its_own_pixels(tmp_path):
     like = made.raster(tmp_path / "like.tif", np.zeros((1, 1), "uint8"), 1000.0)
     land = {"raster": made.raster(tmp_path / "v.tif", VALUES // 20), "kind": "class"}
-    recipe = {"grid": {"like": like}, "layers": {"land": land, "v": {"cover": "land", "classes": [1, 5]}}}
-    assert made.read(dwellgrid.write_layers(recipe, "v", out=tmp_path / "out").paths["v"]).item() == pytest.approx(0.21)
+    recipe = {
+        "grid": {"like": like},
+        "layers": {"land": land, "v": {"cover": "land", "classes": [1, 5]}},
+    }
+    assert made.read(
+        dwellgrid.write_layers(recipe, "v", out=tmp_path / "out").paths["v"]
+    ).item() == pytest.approx(0.21)
 
 
 def test_a_raster_where_features_are_wanted_is_told_how_to_use_it(tmp_path):
     source = made.raster(tmp_path / "v.tif", VALUES)
     with pytest.raises(InputError, match="make it a `raster` layer"):
-        dwellgrid.write_layers({"grid": {"like": source}, "layers": {"v": {"distance": source}}}, out=tmp_path)
+        dwellgrid.write_layers(
+            {"grid": {"like": source}, "layers": {"v": {"distance": source}}}, out=tmp_path
+        )

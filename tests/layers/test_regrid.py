@@ -16,7 +16,9 @@ CRSS = ["EPSG:4326", "EPSG:32633", "EPSG:3035", "ESRI:54009", "EPSG:3857"]
 def around(crs, metres, half_m, lon=15.0, lat=47.0):
     x, y = pyproj.Transformer.from_crs(4326, crs, always_xy=True).transform(lon, lat)
     unit, cells = 111_000 if crs == "EPSG:4326" else 1, int(2 * half_m / metres) + 1
-    return Grid(crs, x - half_m / unit, y + half_m / unit, metres / unit, metres / unit, cells, cells)
+    return Grid(
+        crs, x - half_m / unit, y + half_m / unit, metres / unit, metres / unit, cells, cells
+    )
 
 
 def field_of(values, grid, kind):
@@ -35,8 +37,15 @@ def by_tiles(field, size):
     return values
 
 
-@given(st.sampled_from(CRSS), st.sampled_from(CRSS), st.sampled_from([70, 200, 333, 1500]), st.integers(11, 40))
-def test_amounts_keep_their_sum_finer_coarser_and_across_projections(source_crs, target_crs, metres, tile_size):
+@given(
+    st.sampled_from(CRSS),
+    st.sampled_from(CRSS),
+    st.sampled_from([70, 200, 333, 1500]),
+    st.integers(11, 40),
+)
+def test_amounts_keep_their_sum_finer_coarser_and_across_projections(
+    source_crs, target_crs, metres, tile_size
+):
     source, target = around(source_crs, 200, 2000), around(target_crs, metres, 5500)
     values = np.random.default_rng(metres).gamma(0.3, 100, source.whole.shape).astype("float32")
     field = regridded(field_of(values, source, "amount"), target)
@@ -61,7 +70,9 @@ def test_a_class_keeps_its_majority_and_a_level_its_mean_over_known_pixels():
     source, target = Grid("EPSG:32633", 0, 0, 1, 1, 3, 3), Grid("EPSG:32633", 0, 0, 3, 3, 1, 1)
     values = np.array([[1, 1, 9], [9, 9, 2], [np.nan] * 3])
     assert regridded(field_of(values, source, "class"), target).read().item() == 9
-    assert regridded(field_of(values, source, "level"), target).read().item() == pytest.approx(31 / 6)
+    assert regridded(field_of(values, source, "level"), target).read().item() == pytest.approx(
+        31 / 6
+    )
 
 
 @pytest.mark.parametrize("crs", ["EPSG:4326", "ESRI:54009"])
@@ -75,15 +86,22 @@ def test_a_world_raster_is_whole_across_its_edge(crs):
     fiji = Grid("+proj=laea +lat_0=-17 +lon_0=179.9 +datum=WGS84", -3e5, 3e5, 2e4, 2e4, 30, 30)
     x, y = np.meshgrid(*world.centres(world.whole))
     on_earth = 1 if world.geographic else (x / 18_040_096) ** 2 + (y / 9_020_048) ** 2 <= 1
-    found = regridded(field_of(world.area_km2(world.whole) * np.ones_like(x) * on_earth, world, "amount"), fiji).read()
+    found = regridded(
+        field_of(world.area_km2(world.whole) * np.ones_like(x) * on_earth, world, "amount"), fiji
+    ).read()
     assert found.sum() == pytest.approx(600**2, rel=0.01)
     assert np.median(found) == pytest.approx(400, rel=0.01)
 
 
 def test_very_fine_pixels_are_read_a_bounded_window_at_a_time(monkeypatch):
     monkeypatch.setattr(regrid, "_MOST_PIXELS", 50_000)
-    source, target = Grid("EPSG:32633", 0, 0, 10, 10, 1000, 1000), Grid("EPSG:32633", 0, 0, 1000, 1000, 10, 10)
+    source, target = (
+        Grid("EPSG:32633", 0, 0, 10, 10, 1000, 1000),
+        Grid("EPSG:32633", 0, 0, 1000, 1000, 10, 10),
+    )
     sizes = []
-    ones = Field("ones", source, "amount", lambda tile: sizes.append(tile.size) or np.ones(tile.shape))
+    ones = Field(
+        "ones", source, "amount", lambda tile: sizes.append(tile.size) or np.ones(tile.shape)
+    )
     assert (regridded(ones, target).read() == 10_000).all()
     assert max(sizes) <= 50_000

@@ -18,7 +18,10 @@ DEPTH = 30  # There are a billion paths through a ladder this deep.
 def ladder(folder, **keys):
     """Each rung is made from both layers of the rung below. The last `a` is `built` plus `DEPTH`."""
     recipe = made.town(folder)
-    layers = recipe["layers"] | {"a0": {"formula": "built", **keys}, "b0": {"formula": "built + 2", **keys}}
+    layers = recipe["layers"] | {
+        "a0": {"formula": "built", **keys},
+        "b0": {"formula": "built + 2", **keys},
+    }
     for rung in range(DEPTH):
         layers[f"a{rung + 1}"] = {"formula": f"(a{rung} + b{rung}) / 2", **keys}
         layers[f"b{rung + 1}"] = {"formula": f"(a{rung} + b{rung}) / 2 + 2", **keys}
@@ -41,7 +44,9 @@ def evaluations(monkeypatch):
 def test_each_shared_formula_is_evaluated_once_a_tile(tmp_path, evaluations):
     result = dwellgrid.write_layers(ladder(tmp_path), [f"a{DEPTH}"], out=tmp_path / "out")
     assert len(evaluations) == len(set(evaluations)) == 2 * DEPTH + 1
-    np.testing.assert_allclose(made.read(result.paths[f"a{DEPTH}"]), made.read(tmp_path / "built.tif") + DEPTH, 1e-5)
+    np.testing.assert_allclose(
+        made.read(result.paths[f"a{DEPTH}"]), made.read(tmp_path / "built.tif") + DEPTH, 1e-5
+    )
 
 
 def test_a_model_that_reads_every_rung_evaluates_each_once_a_pass(tmp_path, evaluations):
@@ -61,7 +66,9 @@ def test_sharing_is_as_cheap_on_finer_cells(tmp_path, evaluations, keys):
 def test_a_chain_of_windows_stores_no_tiles_far_from_the_grid(tmp_path):
     recipe = made.town(tmp_path)
     recipe["layers"]["f0"] = {"formula": "built"}
-    recipe["layers"] |= {f"f{n + 1}": {"focal": f"f{n}", "window": 3, "statistic": "max"} for n in range(12)}
+    recipe["layers"] |= {
+        f"f{n + 1}": {"focal": f"f{n}", "window": 3, "statistic": "max"} for n in range(12)
+    }
     recipe["layers"]["whole"] = {"focal": "built", "window": 25, "statistic": "max"}
     result = dwellgrid.write_layers(recipe, ["f12", "whole"], out=tmp_path / "out")
     np.testing.assert_array_equal(made.read(result.paths["f12"]), made.read(result.paths["whole"]))
@@ -86,7 +93,9 @@ def test_an_absurd_resolution_is_refused_with_its_limits(tmp_path, resolution):
     assert problem.startswith("layers.near")
 
 
-@pytest.mark.parametrize("years", [{"from": 199, "to": 2020}, range(199, 2021), list(range(199, 2021))])
+@pytest.mark.parametrize(
+    "years", [{"from": 199, "to": 2020}, range(199, 2021), list(range(199, 2021))]
+)
 def test_an_absurd_number_of_years_is_refused_with_the_figure(tmp_path, years):
     with pytest.raises(RecipeError, match="has 1,822 years, and the limit is 1,000"):
         dwellgrid.map_population(made.town(tmp_path) | {"years": years}, out=tmp_path / "out")
@@ -103,4 +112,6 @@ def test_totals_of_the_whole_area_need_a_census(tmp_path):
     recipe = made.town(tmp_path) | {"census": [], "totals": [{"year": 2030, "count": 1200}]}
     with pytest.raises(RecipeError, match=r"\[\[census\]\], and there is none"):
         dwellgrid.map_population(recipe, out=tmp_path / "out")
-    assert "[[census]], and there is none" in dwellgrid.check(recipe, out=tmp_path / "out").problems[0]
+    assert (
+        "[[census]], and there is none" in dwellgrid.check(recipe, out=tmp_path / "out").problems[0]
+    )

@@ -11,7 +11,20 @@ from dwellgrid.errors import InputError
 from dwellgrid.grid import Grid, Tile
 from dwellgrid.layers.vector import index, reading
 from dwellgrid.when import When
-from tests.features import DEGREES, FEET, FIJI, NOW, PLANE, blobs, cell_boxes, layer, lines, saved, scattered, stack_of
+from tests.features import (
+    DEGREES,
+    FEET,
+    FIJI,
+    NOW,
+    PLANE,
+    blobs,
+    cell_boxes,
+    layer,
+    lines,
+    saved,
+    scattered,
+    stack_of,
+)
 from tests.made import CRS, LEFT, TOP, box
 
 
@@ -20,7 +33,9 @@ def test_points_are_counted_in_their_cells(tmp_path):
     points, value = scattered(rng, 5000, inset=-3), rng.normal(size=5000)
     rows, cols = PLANE.to_cells(*shapely.get_coordinates(points).T)
     expected, *_ = np.histogram2d(rows, cols, [np.arange(31), np.arange(41)], weights=value)
-    found = layer(tmp_path, {"sum": saved(tmp_path / "p.parquet", points, value=value), "value": "value"})
+    found = layer(
+        tmp_path, {"sum": saved(tmp_path / "p.parquet", points, value=value), "value": "value"}
+    )
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
@@ -28,14 +43,22 @@ def test_points_are_counted_in_their_cells(tmp_path):
 def test_a_feature_is_split_by_its_share_of_each_cell(tmp_path, make, measure):
     rng = np.random.default_rng(1)
     shapes, value = make(rng, 12, inset=-4), rng.uniform(1, 9, 12)
-    expected = measure(shapely.intersection(cell_boxes(PLANE)[..., None], shapes)) / measure(shapes) @ value
-    found = layer(tmp_path, {"sum": saved(tmp_path / "f.gpkg", shapes, value=value), "value": "value"})
+    expected = (
+        measure(shapely.intersection(cell_boxes(PLANE)[..., None], shapes))
+        / measure(shapes)
+        @ value
+    )
+    found = layer(
+        tmp_path, {"sum": saved(tmp_path / "f.gpkg", shapes, value=value), "value": "value"}
+    )
     np.testing.assert_allclose(found, expected, atol=1e-6)
 
 
 def test_a_feature_far_larger_than_the_grid_gives_it_only_its_share(tmp_path):
     road = shapely.LineString([(LEFT - 48_000, TOP - 150), (LEFT + 52_000, TOP - 150)])
-    assert layer(tmp_path, {"sum": saved(tmp_path / "l.parquet", [road])}).sum() == pytest.approx(0.04)
+    assert layer(tmp_path, {"sum": saved(tmp_path / "l.parquet", [road])}).sum() == pytest.approx(
+        0.04
+    )
     county = saved(tmp_path / "c.parquet", [box(-500, -500, 1000, 1000)])
     np.testing.assert_allclose(layer(tmp_path, {"sum": county}), 1e-6, rtol=1e-6)
 
@@ -43,7 +66,9 @@ def test_a_feature_far_larger_than_the_grid_gives_it_only_its_share(tmp_path):
 def test_in_degrees_a_polygon_is_split_by_true_area(tmp_path):
     file = saved(tmp_path / "c.parquet", [shapely.box(-20, 40, 40, 80)], "EPSG:4326")
     found = layer(tmp_path, {"sum": file, "value": "area / 1e6"}, DEGREES)
-    np.testing.assert_allclose(found, np.broadcast_to(DEGREES.area_km2(DEGREES.whole), found.shape), rtol=1e-5)
+    np.testing.assert_allclose(
+        found, np.broadcast_to(DEGREES.area_km2(DEGREES.whole), found.shape), rtol=1e-5
+    )
 
 
 @pytest.mark.parametrize("grid", [PLANE, DEGREES, FIJI, FEET])
@@ -60,14 +85,21 @@ def test_sums_keep_their_total_for_any_shapes_and_crs(tmp_path, grid):
 
 
 def test_a_line_along_the_cells_edges_is_counted_once(tmp_path):
-    found = layer(tmp_path, {"sum": saved(tmp_path / "l.parquet", [box(2, 2, 5, 5).exterior]), "value": "length"})
+    found = layer(
+        tmp_path,
+        {"sum": saved(tmp_path / "l.parquet", [box(2, 2, 5, 5).exterior]), "value": "length"},
+    )
     assert found.sum() == pytest.approx(2000, rel=1e-3)
 
 
 def test_cover_counts_overlapping_polygons_once(tmp_path):
     grid = Grid(CRS, LEFT, TOP, 100.0, 100.0, 75, 70)
     rng = np.random.default_rng(3)
-    shapes = [*blobs(rng, 60, grid, -3, cells=9), box(60.5, -900, 9.25, 2000), box(5.5, 5.5, 0.2, 0.2)]
+    shapes = [
+        *blobs(rng, 60, grid, -3, cells=9),
+        box(60.5, -900, 9.25, 2000),
+        box(5.5, 5.5, 0.2, 0.2),
+    ]
     files = [saved(tmp_path / f"{name}.parquet", shapes) for name in "ab"]
     expected = shapely.area(shapely.intersection(cell_boxes(grid), shapely.union_all(shapes))) / 1e4
     np.testing.assert_allclose(layer(tmp_path, {"cover": files}, grid), expected, atol=1e-6)
@@ -75,7 +107,10 @@ def test_cover_counts_overlapping_polygons_once(tmp_path):
 
 def test_cover_of_lines_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"roads\.parquet has no polygons"):
-        layer(tmp_path, {"cover": saved(tmp_path / "roads.parquet", lines(np.random.default_rng(0), 3))})
+        layer(
+            tmp_path,
+            {"cover": saved(tmp_path / "roads.parquet", lines(np.random.default_rng(0), 3))},
+        )
 
 
 @pytest.mark.parametrize("grid", [PLANE, DEGREES])
@@ -98,7 +133,9 @@ def test_every_cell_has_the_same_bits_for_any_tiles_workers_and_chunks(tmp_path,
     monkeypatch.setattr(index, "CHUNK", 97)
     stack = stack_of(tmp_path, layers, grid, tile_size=13, workers=2)
     for name in layers:
-        field = pickle.loads(cloudpickle.dumps(stack.field(name, NOW)))  # As a cluster's worker gets it.
+        field = pickle.loads(
+            cloudpickle.dumps(stack.field(name, NOW))
+        )  # As a cluster's worker gets it.
         assert np.nanmax(expected[name]) > 0
         np.testing.assert_array_equal(field.read(window), expected[name], name)
 
@@ -121,12 +158,16 @@ def test_an_interrupted_index_leaves_no_file(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_layers_of_one_source_share_a_pass_and_a_rerun_reads_nothing_but_keeps_its_notes(tmp_path, monkeypatch):
+def test_layers_of_one_source_share_a_pass_and_a_rerun_reads_nothing_but_keeps_its_notes(
+    tmp_path, monkeypatch
+):
     points = scattered(np.random.default_rng(6), 4)
     file = saved(tmp_path / "p.parquet", points, kind=list("aabc"), value=[1, np.nan, 4, 8])
     layers = {kind: {"sum": file, "where": f"kind == '{kind}'", "value": "value"} for kind in "abc"}
     passes, read = [], reading.read_features
-    monkeypatch.setattr(reading, "read_features", lambda *arguments: passes.append(1) or read(*arguments))
+    monkeypatch.setattr(
+        reading, "read_features", lambda *arguments: passes.append(1) or read(*arguments)
+    )
     for _ in range(2):
         stack = stack_of(tmp_path, layers)
         assert [stack.field(name, NOW).read().sum() for name in "abc"] == [1, 4, 8]
@@ -144,28 +185,41 @@ def test_a_changed_file_is_never_served_from_the_cache(tmp_path, family):
 def test_dated_files_are_interpolated(tmp_path):
     for year, number in ((2000, 2), (2020, 10)):
         saved(tmp_path / f"{year}.parquet", scattered(np.random.default_rng(0), number))
-    stack = stack_of(tmp_path, {"it": {"sum": str(tmp_path / "{year}.parquet"), "years": [2000, 2020]}})
+    stack = stack_of(
+        tmp_path, {"it": {"sum": str(tmp_path / "{year}.parquet"), "years": [2000, 2020]}}
+    )
     assert stack.field("it", When(2005)).read().sum() == pytest.approx(4)
 
 
 def test_a_wide_focal_window_sees_features_far_beyond_the_grid(tmp_path):
     file = saved(tmp_path / "p.parquet", [box(-90, 3, 1, 1).centroid])
-    layers = {"count": {"sum": file}, "around": {"focal": "count", "window": 201, "statistic": "sum"}}
-    assert stack_of(tmp_path, layers).field("around", NOW).read()[:, 0].tolist() == [1] * 11 + [0] * 19
+    layers = {
+        "count": {"sum": file},
+        "around": {"focal": "count", "window": 201, "statistic": "sum"},
+    }
+    assert (
+        stack_of(tmp_path, layers).field("around", NOW).read()[:, 0].tolist() == [1] * 11 + [0] * 19
+    )
 
 
 @pytest.mark.parametrize("family", ["sum", "cover", "distance", "density", "buildings"])
 def test_a_where_that_matches_nothing_lists_the_values(tmp_path, family):
     file = saved(tmp_path / "f.parquet", [box(1, 1, 2, 2)] * 2, kind=["school", "shop"])
     with pytest.raises(InputError, match="school, shop"):
-        stack_of(tmp_path, {"it": {family: file, "where": "kind == 'shops'"}, "all": {family: file}}).field("it", NOW)
+        stack_of(
+            tmp_path, {"it": {family: file, "where": "kind == 'shops'"}, "all": {family: file}}
+        ).field("it", NOW)
 
 
 @pytest.mark.parametrize("family", ["sum", "distance", "density"])
 def test_swapped_axes_and_files_of_another_place_are_refused(tmp_path, family):
     grid = Grid("EPSG:4326", 30.0, 40.0, 0.01, 0.01, 30, 40)
-    pd.DataFrame({"lon": [39.9, 39.8], "lat": [30.1, 30.2]}).to_csv(tmp_path / "swapped.csv", index=False)
-    pd.DataFrame({"lon": [-70.0, -71.0], "lat": [40.0, 41.0]}).to_csv(tmp_path / "far.csv", index=False)
+    pd.DataFrame({"lon": [39.9, 39.8], "lat": [30.1, 30.2]}).to_csv(
+        tmp_path / "swapped.csv", index=False
+    )
+    pd.DataFrame({"lon": [-70.0, -71.0], "lat": [40.0, 41.0]}).to_csv(
+        tmp_path / "far.csv", index=False
+    )
     with pytest.raises(InputError, match="swapped"):
         layer(tmp_path, {family: str(tmp_path / "swapped.csv")}, grid)
     with pytest.raises(InputError, match=r"far\.csv has no feature on or near"):
@@ -181,4 +235,6 @@ def test_rows_with_no_place_and_negative_values_are_reported(tmp_path, suffix):
         saved(file, points, v=[-1] * 5)
     stack = stack_of(tmp_path, {"it": {"sum": str(file), "value": "v", "crs": CRS}})
     assert stack.field("it", NOW).read().sum() == -3
-    assert stack.notes[0].endswith("left out: 2.") and "negative `value` for 3 of 3" in stack.notes[1]
+    assert (
+        stack.notes[0].endswith("left out: 2.") and "negative `value` for 3 of 3" in stack.notes[1]
+    )

@@ -48,4 +48,7 @@ def misplaced_cells(weights, people, side):
     """The relative MAE, cell by cell, of spreading each square zone's people by the weights."""
     cells, weights = len(people) // side, weights.reshape(people.shape).astype(float)
     rates = made.square_sums(people, cells) / made.square_sums(weights, cells)
-    return np.abs(weights * np.kron(rates.reshape(side, side), np.ones((cells, cells))) - people).sum() / people.sum()
+    return (
+        np.abs(weights * np.kron(rates.reshape(side, side), np.ones((cells, cells))) - people).sum()
+        / people.sum()
+    )

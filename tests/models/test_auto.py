@@ -32,7 +32,9 @@ def city():
     height = np.exp(2 + 0.5 * smooth(rng, 2))
     volume = height * rng.gamma(2, 500, height.shape) * (smooth(rng, 1) > -0.5)
     people = volume / 200 * np.where(height > 12, 0.15, 1)
-    return people, *in_squares(people, SIDE, {"volume": volume}, {"height": height, "useless": smooth(rng, 5)})
+    return people, *in_squares(
+        people, SIDE, {"volume": volume}, {"height": height, "useless": smooth(rng, 5)}
+    )
 
 
 def test_it_learns_what_the_prior_and_zone_means_cannot(city):
@@ -56,7 +58,9 @@ def test_a_layer_unrelated_to_the_prior_is_learned_among_useless_ones():
 
 def test_weights_are_people_a_cell(city):
     people, sample, cells = city
-    assert fit("auto", sample, Settings()).weights(cells).sum() == pytest.approx(people.sum(), rel=1e-4)
+    assert fit("auto", sample, Settings()).weights(cells).sum() == pytest.approx(
+        people.sum(), rel=1e-4
+    )
 
 
 def test_people_who_follow_one_layer_are_left_with_it_and_so_are_its_new_cells():
@@ -73,8 +77,12 @@ def test_people_who_follow_one_layer_are_left_with_it_and_so_are_its_new_cells()
 
 def test_noisy_counts_earn_fewer_trees_and_more_of_the_prior(city):
     _, sample, _ = city
-    noisy = replace(sample, count=sample.count * np.random.default_rng(0).lognormal(0, 0.5, len(sample)))
-    clear, unclear = (fit("auto", each, Settings(prior="volume")).describe() for each in (sample, noisy))
+    noisy = replace(
+        sample, count=sample.count * np.random.default_rng(0).lognormal(0, 0.5, len(sample))
+    )
+    clear, unclear = (
+        fit("auto", each, Settings(prior="volume")).describe() for each in (sample, noisy)
+    )
     assert unclear["trees"] < clear["trees"] / 3 and unclear["prior_share"] > clear["prior_share"]
 
 
@@ -82,7 +90,10 @@ def test_a_misleading_prior_gives_way_to_area():
     rng = np.random.default_rng(2)
     people = np.ones((64, 64))
     sample, cells = in_squares(people, SIDE, {"wrong": np.exp(smooth(rng, 4))})
-    assert misplaced_cells(fit("auto", sample, Settings(prior="wrong")).weights(cells), people, SIDE) < 0.02
+    assert (
+        misplaced_cells(fit("auto", sample, Settings(prior="wrong")).weights(cells), people, SIDE)
+        < 0.02
+    )
 
 
 def test_the_fit_is_the_same_for_any_workers_and_survives_pickling(city):
@@ -95,7 +106,9 @@ def test_the_fit_is_the_same_for_any_workers_and_survives_pickling(city):
 
 
 def test_held_out_predictions_come_from_fits_that_do_not_know_their_counts(city, monkeypatch):
-    monkeypatch.setattr(auto, "candidate_shares", lambda errors, zones: np.full(len(errors), 1 / len(errors)))
+    monkeypatch.setattr(
+        auto, "candidate_shares", lambda errors, zones: np.full(len(errors), 1 / len(errors))
+    )
     _, sample, _ = city
     held = fit("auto", sample, Settings()).held_out
     own, count = held.fold == 0, sample.count.copy()
@@ -116,18 +129,27 @@ def test_held_out_predictions_come_from_fits_that_do_not_know_their_counts(city,
     masked=st.sampled_from([0, 0.6]),
     scale=st.sampled_from([1e-6, 1, 1e12]),
 )
-def test_any_layers_and_counts_give_positive_finite_weights(seed, side, amounts, empty, unknown, masked, scale):
+def test_any_layers_and_counts_give_positive_finite_weights(
+    seed, side, amounts, empty, unknown, masked, scale
+):
     rng, shape = np.random.default_rng(seed), (24, 24)
 
     def layer(values):
         return np.where(rng.random(shape) < unknown, np.nan, values * scale)
 
     sparse = {
-        f"a{k}": layer(rng.lognormal(0, 2, shape) * (rng.random(shape) < 0.3 ** (1 + 3 * k))) for k in range(amounts)
+        f"a{k}": layer(rng.lognormal(0, 2, shape) * (rng.random(shape) < 0.3 ** (1 + 3 * k)))
+        for k in range(amounts)
     }
-    levels = {"signed": layer(rng.normal(size=shape)), "flat": np.ones(shape), "void": np.full(shape, np.nan)}
+    levels = {
+        "signed": layer(rng.normal(size=shape)),
+        "flat": np.ones(shape),
+        "void": np.full(shape, np.nan),
+    }
     sample, cells = in_squares(np.ones(shape), side, sparse, levels, rng.random(shape) >= masked)
-    sample = replace(sample, count=rng.lognormal(5, 2, len(sample)) * (rng.random(len(sample)) >= empty))
+    sample = replace(
+        sample, count=rng.lognormal(5, 2, len(sample)) * (rng.random(len(sample)) >= empty)
+    )
     weights = fit("auto", sample, Settings()).weights(cells)
     assert np.isfinite(weights).all() and (weights >= 0).all() and weights.any()
 
@@ -149,7 +171,9 @@ def test_a_sparse_rural_region_is_mapped_as_well_as_by_its_prior(tmp_path):
     assert ours < 1.1 * prior and ours < area / 4
 
 
-@pytest.mark.parametrize(("case", "most"), list(zip(accuracy.REAL, [0.235, 0.140, 0.545, 0.290], strict=True)))
+@pytest.mark.parametrize(
+    ("case", "most"), list(zip(accuracy.REAL, [0.235, 0.140, 0.545, 0.290], strict=True))
+)
 def test_real_cases_keep_their_accuracy(cases, tmp_path, case, most):
     with chdir(case.folder):
         assert accuracy.errors(case.recipe(), ["auto"], tmp_path)[0] <= most

@@ -22,14 +22,21 @@ def land(monkeypatch):
 def sampled(land, shapes=None, **options):
     built, warmth, mask = land
     shapes = shapes or made.squares(SIDE, CELLS)
-    return gathered(covariates_of({"built": built}, {"warmth": warmth}, mask), shapes, np.ones(len(shapes)), **options)
+    return gathered(
+        covariates_of({"built": built}, {"warmth": warmth}, mask),
+        shapes,
+        np.ones(len(shapes)),
+        **options,
+    )
 
 
 def test_sums_and_means_are_exact_over_the_known_cells_of_the_mask(land):
     built, warmth, mask = land
     sample = sampled(land, tile_size=50)
     np.testing.assert_allclose(sample.sums[:, 0], made.square_sums(built * mask, CELLS), rtol=1e-5)
-    means = made.square_sums(warmth * mask, CELLS) / made.square_sums(mask & ~np.isnan(warmth), CELLS)
+    means = made.square_sums(warmth * mask, CELLS) / made.square_sums(
+        mask & ~np.isnan(warmth), CELLS
+    )
     np.testing.assert_allclose(sample.means[:, 1], means, atol=1e-5)
     np.testing.assert_allclose(sample.area_km2, made.square_sums(mask, CELLS) / 100, rtol=2e-3)
     assert (sample.lowest[1], sample.highest[0]) == (np.nanmin(warmth[mask]), built[mask].max())
@@ -46,10 +53,14 @@ def test_the_sample_is_the_same_for_any_tile_size(land, tile_size):
 
 def test_sampled_cells_estimate_sums_without_bias_and_catch_rare_peaks(land):
     samples = [sampled(land, seed=seed) for seed in range(20)]
-    areas = np.array([each.totals(each.cells.area_km2).sum() / each.area_km2.sum() for each in samples])
+    areas = np.array(
+        [each.totals(each.cells.area_km2).sum() / each.area_km2.sum() for each in samples]
+    )
     assert areas.std() > 0 and areas.mean() == pytest.approx(1, abs=0.02)
     for sample in samples:
-        assert sample.totals(sample.cells.values[0]).sum() == pytest.approx(sample.sums[:, 0].sum(), rel=0.03)
+        assert sample.totals(sample.cells.values[0]).sum() == pytest.approx(
+            sample.sums[:, 0].sum(), rel=0.03
+        )
 
 
 def test_signed_and_many_layers_do_not_swell_the_sample(land):

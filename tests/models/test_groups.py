@@ -3,12 +3,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dwellgrid.models.groups import effective_zones, held_out_groups, misplaced, nearby_groups, split_groups
+from dwellgrid.models.groups import (
+    effective_zones,
+    held_out_groups,
+    misplaced,
+    nearby_groups,
+    split_groups,
+)
 
 
 @given(zones=st.integers(4, 200), seed=st.integers(0, 99))
 def test_groups_have_several_zones_and_are_held_out_whole(zones, seed):
-    group, fold = held_out_groups(np.random.default_rng(seed).integers(0, 9, (zones, 2)).astype(float), seed)
+    group, fold = held_out_groups(
+        np.random.default_rng(seed).integers(0, 9, (zones, 2)).astype(float), seed
+    )
     assert 2 <= np.bincount(group).min() <= np.bincount(group).max() <= 5
     assert len(set(zip(group, fold, strict=True))) == group.max() + 1
     assert np.bincount(fold).all() and fold.max() >= 1
@@ -21,7 +29,11 @@ def test_groups_are_neighbours():
 
 
 def test_a_split_keeps_each_groups_people_even_with_no_weight():
-    count, predicted, group = np.array([10.0, 30, 5, 1]), np.array([1.0, 1, 0, 0]), np.array([0, 0, 1, 1])
+    count, predicted, group = (
+        np.array([10.0, 30, 5, 1]),
+        np.array([1.0, 1, 0, 0]),
+        np.array([0, 0, 1, 1]),
+    )
     assert split_groups(count, predicted, group).tolist() == [20, 20, 3, 3]
     assert misplaced(count, predicted, group) == 24 / 46
 

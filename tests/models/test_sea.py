@@ -20,14 +20,25 @@ def lights_of(seed=0):
 
 
 def layer(folder, name, values, kind="level", **keys):
-    return {"raster": made.raster(folder / f"{name}.tif", values.astype("float32")), "kind": kind, **keys}
+    return {
+        "raster": made.raster(folder / f"{name}.tif", values.astype("float32")),
+        "kind": kind,
+        **keys,
+    }
 
 
 def mapped(folder, layers, truth, shapes=None, people=None, tile_size=512, **model):
     people = made.square_sums(truth, 8).round() if people is None else people
     census = made.counts(folder / "zones.parquet", shapes or made.squares(6, 8), people)
-    recipe = {"grid": {"crs": made.CRS, "resolution": 100}, "census": [census], "layers": layers, "model": model}
-    dwellgrid.map_population(recipe, out=folder / "out", report=False, tile_size=tile_size, workers=1)
+    recipe = {
+        "grid": {"crs": made.CRS, "resolution": 100},
+        "census": [census],
+        "layers": layers,
+        "model": model,
+    }
+    dwellgrid.map_population(
+        recipe, out=folder / "out", report=False, tile_size=tile_size, workers=1
+    )
     cells = made.read(folder / "out/population_2020.tif")
     assert np.nansum(cells) == pytest.approx(sum(people))
     return cells
@@ -61,13 +72,20 @@ def test_the_sea_is_known_through_derived_layers_and_classes(tmp_path, derived):
     classes = np.digitize(lights_of(), [4, 10])
     kind = "class" if "cover" in derived else "level"
     source = layer(tmp_path, "source", np.where(SEA, np.nan, classes), kind, covariate=False)
-    cells = mapped(tmp_path, {"source": source, "derived": derived}, (10 * classes + 1) * ~SEA, method="proportional")
+    cells = mapped(
+        tmp_path,
+        {"source": source, "derived": derived},
+        (10 * classes + 1) * ~SEA,
+        method="proportional",
+    )
     assert cells[SEA].sum() == 0
 
 
 @settings(max_examples=5)
 @given(st.integers(0, 99), st.sampled_from(["amount", "level"]), st.integers(20, 48))
-def test_a_void_over_a_known_town_keeps_its_people_for_any_tiles(tmp_path_factory, seed, kind, tile_size):
+def test_a_void_over_a_known_town_keeps_its_people_for_any_tiles(
+    tmp_path_factory, seed, kind, tile_size
+):
     folder, truth = tmp_path_factory.mktemp("void"), (lights_of(seed) + 50 * VOID) * ~SEA
     layers = {
         "town": layer(folder, "town", truth, kind),
@@ -81,8 +99,13 @@ def test_a_void_over_a_known_town_keeps_its_people_for_any_tiles(tmp_path_factor
 def test_a_zone_that_is_unknown_but_for_slivers_keeps_its_people_spread_out(tmp_path):
     lights = np.where(COLS >= 40, np.nan, lights_of())
     shapes = [made.box(0, 0, 48, 39.7), made.box(0, 39.7, 48, 8.3)]
-    layers = {"lights": layer(tmp_path, "lights", lights), "rows": layer(tmp_path, "rows", ROWS + 1)}
-    cells = mapped(tmp_path, layers, None, shapes, [100_000, 50], method="proportional", prior="rows")
+    layers = {
+        "lights": layer(tmp_path, "lights", lights),
+        "rows": layer(tmp_path, "rows", ROWS + 1),
+    }
+    cells = mapped(
+        tmp_path, layers, None, shapes, [100_000, 50], method="proportional", prior="rows"
+    )
     assert cells[:, 40:].sum() == pytest.approx(50 * 8 / 8.3)
 
 

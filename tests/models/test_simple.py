@@ -31,7 +31,11 @@ def test_a_prior_that_is_nowhere_positive_is_refused():
 
 @pytest.mark.parametrize(
     ("people", "side", "layer", "reason"),
-    [(ROWS, 2, ROWS, "fewer than 5"), (0 * ROWS, 3, ROWS, "fewer than 5"), (ROWS, 3, 0 * ROWS + 1, "no covariate")],
+    [
+        (ROWS, 2, ROWS, "fewer than 5"),
+        (0 * ROWS, 3, ROWS, "fewer than 5"),
+        (ROWS, 3, 0 * ROWS + 1, "no covariate"),
+    ],
 )
 def test_with_too_little_to_learn_from_a_simple_model_says_so(people, side, layer, reason):
     sample, cells = in_squares(people, side, {"layer": layer})

@@ -17,7 +17,11 @@ from dwellgrid.models.sample import Cells, Column, Sample
 SIDE, ZONE = 48, 4
 ROWS, COLS = np.indices((SIDE, SIDE)).reshape(2, -1)
 RNG = np.random.default_rng(0)
-HOMES, GLOW, NOISE = RNG.gamma(0.7, 100, SIDE**2), RNG.gamma(1, 5, SIDE**2), RNG.normal(0, 0.3, SIDE**2)
+HOMES, GLOW, NOISE = (
+    RNG.gamma(0.7, 100, SIDE**2),
+    RNG.gamma(1, 5, SIDE**2),
+    RNG.normal(0, 0.3, SIDE**2),
+)
 AREA = 0.5 + ROWS / SIDE
 RATE = 0.5 + COLS / SIDE
 regressions = pytest.mark.parametrize("method", ["linear", "gwr", "mgwr"])
@@ -26,7 +30,10 @@ regressions = pytest.mark.parametrize("method", ["linear", "gwr", "mgwr"])
 def sample_of(people, amounts, levels=None, size=ZONE):
     """Every cell of a synthetic grid, in square zones."""
     layers = amounts | (levels or {})
-    zone, values = ROWS // size * (SIDE // size) + COLS // size, np.array(list(layers.values()), np.float32)
+    zone, values = (
+        ROWS // size * (SIDE // size) + COLS // size,
+        np.array(list(layers.values()), np.float32),
+    )
     units = np.array([np.ones_like(AREA) if name in amounts else AREA for name in layers])
 
     def sums(*rows):
@@ -38,7 +45,13 @@ def sample_of(people, amounts, levels=None, size=ZONE):
         tuple(Column(name, name, name in amounts) for name in layers),
         *(np.bincount(zone, people), area, sums(AREA * COLS, AREA * ROWS) / area[:, None]),
         *(sums(*np.nan_to_num(values) * units), sums(*~np.isnan(values) * units)),
-        *(np.nanmin(values, axis=1), np.nanmax(values, axis=1), cells.take(order), zone[order], np.ones(SIDE**2)),
+        *(
+            np.nanmin(values, axis=1),
+            np.nanmax(values, axis=1),
+            cells.take(order),
+            zone[order],
+            np.ones(SIDE**2),
+        ),
     )
 
 
@@ -69,7 +82,9 @@ def test_coefficients_follow_the_truth_with_no_step_at_zone_borders(method):
 
 @regressions
 def test_weights_are_never_negative_though_coefficients_are(method):
-    cells, sample = sample_of(np.maximum(HOMES - 4 * RATE * GLOW * AREA, 0), {"homes": HOMES}, {"glow": GLOW})
+    cells, sample = sample_of(
+        np.maximum(HOMES - 4 * RATE * GLOW * AREA, 0), {"homes": HOMES}, {"glow": GLOW}
+    )
     model = fit(method, sample, Settings(params={"screen": False}))
     assert model.describe()["terms"][1]["coefficient"] < 0
     assert model.weights(cells).min() == 0
@@ -77,7 +92,9 @@ def test_weights_are_never_negative_though_coefficients_are(method):
 
 def test_a_negative_local_coefficient_does_not_empty_built_cells():
     shops = HOMES[::-1]
-    cells, sample = sample_of(np.maximum(HOMES + (3 * RATE - 2.4) * shops, 0), {"homes": HOMES, "shops": shops})
+    cells, sample = sample_of(
+        np.maximum(HOMES + (3 * RATE - 2.4) * shops, 0), {"homes": HOMES, "shops": shops}
+    )
     model = fit("gwr", sample, Settings(params={"bandwidth": 20}))
     assert (model.coefficients(cells)[:2] * cells.values).sum(axis=0).min() < 0
     assert model.weights(cells).min() > 0
@@ -92,7 +109,12 @@ def test_screening_drops_a_layer_that_only_subtracts_and_says_so():
 
 @regressions
 def test_empty_repeated_and_partly_unknown_layers_are_harmless(method):
-    layers = {"homes": HOMES, "twice": 2 * HOMES, "none": 0 * HOMES, "east": np.where(COLS > 40, HOMES[::-1], 0)}
+    layers = {
+        "homes": HOMES,
+        "twice": 2 * HOMES,
+        "none": 0 * HOMES,
+        "east": np.where(COLS > 40, HOMES[::-1], 0),
+    }
     glow = np.where(ROWS % 7 == 0, np.nan, GLOW)
     people = HOMES + layers["east"] + np.nan_to_num(glow, nan=np.nanmean(glow)) * AREA
     cells, sample = sample_of(people, layers, {"glow": glow})
@@ -120,23 +142,36 @@ def test_bandwidths_can_be_given_by_name_and_inference_left_out():
 
 
 def test_local_forests_learn_what_differs_by_place():
-    glow = np.random.default_rng(1).uniform(0, 10, (SIDE // ZONE, SIDE // ZONE))[ROWS // ZONE, COLS // ZONE]
+    glow = np.random.default_rng(1).uniform(0, 10, (SIDE // ZONE, SIDE // ZONE))[
+        ROWS // ZONE, COLS // ZONE
+    ]
     people = np.where(COLS < SIDE / 2, 1 + glow, 11 - glow) * AREA
     cells, sample = sample_of(people, {}, {"glow": glow})
 
     def error(share):
-        settings = Settings(params={"local_share": share, "neighbours": 24, "n_estimators": 10, "min_samples_leaf": 3})
+        settings = Settings(
+            params={
+                "local_share": share,
+                "neighbours": 24,
+                "n_estimators": 10,
+                "min_samples_leaf": 3,
+            }
+        )
         return np.abs(fit("local-forest", sample, settings).weights(cells) - people).mean()
 
     assert error(1) < 0.5 * error(0)
 
 
-@pytest.mark.parametrize(("method", "params"), [("mgwr", {}), ("local-forest", {"n_estimators": 5})])
+@pytest.mark.parametrize(
+    ("method", "params"), [("mgwr", {}), ("local-forest", {"n_estimators": 5})]
+)
 def test_a_cell_has_one_weight_for_any_workers_and_any_company(method, params):
     cells, sample = sample_of(RATE * HOMES, {"homes": HOMES})
     settings, some = Settings(params=params), np.arange(5, SIDE**2, 37)
     other = pickle.loads(pickle.dumps(fit(method, sample, replace(settings, workers=3))))
-    assert_array_equal(fit(method, sample, settings).weights(cells)[some], other.weights(cells.take(some)))
+    assert_array_equal(
+        fit(method, sample, settings).weights(cells)[some], other.weights(cells.take(some))
+    )
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,9 @@ from tests import made
 @pytest.fixture(scope="module")
 def sample(tmp_path_factory):
     folder = tmp_path_factory.mktemp("town")
-    with start("map", made.town(folder, 60, 100) | {"model": {"method": "proportional"}}, folder / "out", 1) as run:
+    with start(
+        "map", made.town(folder, 60, 100) | {"model": {"method": "proportional"}}, folder / "out", 1
+    ) as run:
         return run.series().fit(run.calendar.censuses[0]).sample
 
 
@@ -30,15 +32,26 @@ def test_the_grid_search_chooses_as_scikit_learns_does(sample):
 def test_a_forests_features_are_chosen_out_of_bag_and_given_settings_stay(sample):
     assert 30 not in FOREST_TREES
     params = tuned("forest", sample, Settings(params={"n_estimators": 30})).params
-    assert params in ({"n_estimators": 30, "max_features": 1}, {"n_estimators": 30, "max_features": 2})
+    assert params in (
+        {"n_estimators": 30, "max_features": 1},
+        {"n_estimators": 30, "max_features": 2},
+    )
 
 
 def test_there_is_no_search_for_auto_or_on_a_few_zones(sample):
-    assert tuned("auto", sample, Settings()) == tuned("xgboost", sample.subset(np.arange(6)), Settings()) == Settings()
+    assert (
+        tuned("auto", sample, Settings())
+        == tuned("xgboost", sample.subset(np.arange(6)), Settings())
+        == Settings()
+    )
 
 
 def test_a_map_reports_the_settings_that_were_chosen(tmp_path):
     given = {"n_estimators": 5, "max_depth": 2, "subsample": 1.0}
-    recipe = made.town(tmp_path) | {"model": {"method": "xgboost", "tune": True, "params": given, "split": "holdout"}}
+    recipe = made.town(tmp_path) | {
+        "model": {"method": "xgboost", "tune": True, "params": given, "split": "holdout"}
+    }
     summary = dwellgrid.map_population(recipe, out=tmp_path / "out", report=False).summary
-    assert summary["models"][0]["params"] == given | {"learning_rate": 0.1}  # Five trees need the faster rate.
+    assert summary["models"][0]["params"] == given | {
+        "learning_rate": 0.1
+    }  # Five trees need the faster rate.

@@ -34,7 +34,11 @@ def town(years, totals, census=None):
 
 
 def table(figures, **keys):
-    return {"table": pd.DataFrame({"year": list(figures), "n": list(figures.values())}), "count": "n", **keys}
+    return {
+        "table": pd.DataFrame({"year": list(figures), "n": list(figures.values())}),
+        "count": "n",
+        **keys,
+    }
 
 
 def mapped(recipe, folder):
@@ -56,8 +60,15 @@ def sums(recipe, folder):
 
 
 @settings(max_examples=12)
-@given(power=st.floats(0.5, 4), sign=st.sampled_from([-1, 1]), growth=st.floats(0.5, 3), year=st.integers(2021, 2045))
-def test_totals_on_another_scale_give_only_their_growth_in_any_year(tmp_path_factory, power, sign, growth, year):
+@given(
+    power=st.floats(0.5, 4),
+    sign=st.sampled_from([-1, 1]),
+    growth=st.floats(0.5, 3),
+    year=st.integers(2021, 2045),
+)
+def test_totals_on_another_scale_give_only_their_growth_in_any_year(
+    tmp_path_factory, power, sign, growth, year
+):
     base = PEOPLE.sum() * 10 ** (sign * power)
     recipe = town([year], [table({2020: base, 2050: base * growth})])
     (bands,) = mapped(recipe, tmp_path_factory.mktemp("town")).values()
@@ -78,7 +89,9 @@ def test_the_summary_and_the_closing_lines_say_that_only_growth_is_used(tmp_path
 
 @pytest.mark.parametrize("anchor", [None, True])
 def test_a_nations_polygon_neither_spreads_the_town_nor_stretches_the_grid(tmp_path, anchor):
-    nations = zones([made.box(-900, -900, 2000, 2000), made.box(-900, 1100, 2000, 2000)]).to_crs(4326)
+    nations = zones([made.box(-900, -900, 2000, 2000), made.box(-900, 1100, 2000, 2000)]).to_crs(
+        4326
+    )
     rows = pd.DataFrame({"code": ["z0", "z1"], "2020": [5e6, 1e6], "2040": [6e6, 9e6]})
     recipe = town([2040], [{"zones": nations, "id": "code", "table": rows, "anchor": anchor}])
     people = mapped(recipe, tmp_path)[When(2040)]["people"]
@@ -98,23 +111,39 @@ def test_the_census_year_may_be_a_block_of_its_own(tmp_path):
     assert sums(recipe, tmp_path)[When(2050)] == pytest.approx(12_000)
 
 
-@pytest.mark.parametrize("figures", [{2030: 5e6, 2100: 6e6}, {2030: 11.0}, {2010: 9.0}, {1990: 5e6}])
+@pytest.mark.parametrize(
+    "figures", [{2030: 5e6, 2100: 6e6}, {2030: 11.0}, {2010: 9.0}, {1990: 5e6}]
+)
 def test_a_jump_that_growth_cannot_explain_is_refused_unless_the_user_insists(tmp_path, figures):
     year = max(figures)
     with pytest.raises(InputError, match=r"growth cannot explain.*`anchor = false`"):
         mapped(town([year], [table(figures)]), tmp_path)
-    assert sums(town([year], [table(figures, anchor=False)]), tmp_path)[When(year)] == pytest.approx(figures[year])
+    assert sums(town([year], [table(figures, anchor=False)]), tmp_path)[
+        When(year)
+    ] == pytest.approx(figures[year])
 
 
 @pytest.mark.parametrize(
-    "figures", [{1820: 50}, {1980: 200}, {1841: 3e4}, {2120: 5e5}, {2020: 1e4, 2030: 2e5}, {1900: 100, 2100: 3e5}]
+    "figures",
+    [
+        {1820: 50},
+        {1980: 200},
+        {1841: 3e4},
+        {2120: 5e5},
+        {2020: 1e4, 2030: 2e5},
+        {1900: 100, 2100: 3e5},
+    ],
 )
 def test_the_past_and_a_boom_are_mapped_as_they_stand(tmp_path, figures):
     year = max(figures)
-    assert sums(town([year], [table(figures)]), tmp_path)[When(year)] == pytest.approx(figures[year])
+    assert sums(town([year], [table(figures)]), tmp_path)[When(year)] == pytest.approx(
+        figures[year]
+    )
 
 
-def test_years_before_the_first_totals_start_from_the_census_and_those_after_the_last_are_refused(tmp_path):
+def test_years_before_the_first_totals_start_from_the_census_and_those_after_the_last_are_refused(
+    tmp_path,
+):
     halves = zones([made.box(0, 0, 2, 4), made.box(2, 0, 2, 4)], n=[5000, 7000])
     totals = [{"year": 2040, "zones": halves, "id": "code", "count": "n"}]
     people = mapped(town([2025], totals), tmp_path)[When(2025)]["people"]
@@ -134,7 +163,9 @@ def test_each_scenario_is_interpolated_from_the_history_with_its_groups(tmp_path
     )
     maps = mapped(town([2022, 2029], [{"table": rows, "count": "n", "groups": ["old"]}]), tmp_path)
     assert list(maps) == [When(2022), When(2029, "SSP1"), When(2029, "SSP4")]
-    assert [bands["people"].sum() for bands in maps.values()] == pytest.approx([10_500, 12_000, 10_500])
+    assert [bands["people"].sum() for bands in maps.values()] == pytest.approx(
+        [10_500, 12_000, 10_500]
+    )
     assert [bands["old"].sum() for bands in list(maps.values())[1:]] == pytest.approx([2000, 1250])
 
 
@@ -144,14 +175,29 @@ def test_anchored_groups_keep_each_places_mix_and_add_up_in_every_cell(tmp_path_
     rng = np.random.default_rng(seed)
     people = rng.uniform(100, 5000, 6)
     old, men = rng.uniform(0.1, 0.6, (2, 6)) * people
-    own = {"old": old, "men": men, "young": people - old, "women": people - men, "pupils": people / 7}
-    census = {"zones": zones(made.voronoi(rng, 6, made.box(0, 0, 12, 12)), people=people, **own), "groups": list(own)}
+    own = {
+        "old": old,
+        "men": men,
+        "young": people - old,
+        "women": people - men,
+        "pupils": people / 7,
+    }
+    census = {
+        "zones": zones(made.voronoi(rng, 6, made.box(0, 0, 12, 12)), people=people, **own),
+        "groups": list(own),
+    }
     nation = pd.DataFrame(
-        [(2020, 100, 10, 50, 90, 50, 20), (2030, 200, 20, 100, 180, 100, 40), (2040, 120, 30, 60, 90, 60, 10)],
+        [
+            (2020, 100, 10, 50, 90, 50, 20),
+            (2030, 200, 20, 100, 180, 100, 40),
+            (2040, 120, 30, 60, 90, 60, 10),
+        ],
         columns=["year", "n", *own],
     )
     recipe = town(
-        [2020, 2030, 2035, 2040], [{"table": nation, "count": "n", "groups": list(own), "anchor": True}], census
+        [2020, 2030, 2035, 2040],
+        [{"table": nation, "count": "n", "groups": list(own), "anchor": True}],
+        census,
     )
     then, doubled, between, aged = mapped(recipe, tmp_path_factory.mktemp("town")).values()
     for name in then:
@@ -162,7 +208,9 @@ def test_anchored_groups_keep_each_places_mix_and_add_up_in_every_cell(tmp_path_
     np.testing.assert_allclose(aged["men"] + aged["women"], aged["people"], rtol=1e-5)
     np.testing.assert_allclose(aged["pupils"], then["pupils"] / 2, rtol=1e-4)
     # The old have tripled beside the young. In a cell that zones share, each has a mix of its own.
-    assert np.nanmedian(aged["old"] / aged["young"] / (then["old"] / then["young"])) == pytest.approx(3, rel=1e-4)
+    assert np.nanmedian(
+        aged["old"] / aged["young"] / (then["old"] / then["young"])
+    ) == pytest.approx(3, rel=1e-4)
 
 
 def test_groups_that_the_census_lacks_share_the_rest(tmp_path):
@@ -171,10 +219,14 @@ def test_groups_that_the_census_lacks_share_the_rest(tmp_path):
     totals = {"table": nation, "count": "n", "groups": ["old", "adults", "children"]}
     bands = mapped(town([2030], [totals], census), tmp_path)[When(2030)]
     np.testing.assert_allclose(made.square_sums(bands["old"], 2), 500, rtol=1e-5)
-    np.testing.assert_allclose(made.square_sums(bands["children"], 2), (PEOPLE - 500) / 3, rtol=1e-5)
+    np.testing.assert_allclose(
+        made.square_sums(bands["children"], 2), (PEOPLE - 500) / 3, rtol=1e-5
+    )
 
 
-@pytest.mark.parametrize("figures", [{2010: 17_500, 2030: 18_500}, {2010: 14e3, 2030: 22e3}, {2000: 22e3, 2050: 4e4}])
+@pytest.mark.parametrize(
+    "figures", [{2010: 17_500, 2030: 18_500}, {2010: 14e3, 2030: 22e3}, {2000: 22e3, 2050: 4e4}]
+)
 def test_totals_around_the_census_year_are_judged_by_the_figure_that_they_imply(tmp_path, figures):
     year = max(figures)
     implied = np.interp(2020, list(figures), list(figures.values()))
@@ -182,9 +234,14 @@ def test_totals_around_the_census_year_are_judged_by_the_figure_that_they_imply(
     assert sums(town([year], [table(figures)]), tmp_path)[When(year)] == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("figures", [{2025: 23e3, 2030: 24e3}, {2050: 6e4, 2100: 6e4}, {2000: 2e4, 2010: 21e3}])
+@pytest.mark.parametrize(
+    "figures", [{2025: 23e3, 2030: 24e3}, {2050: 6e4, 2100: 6e4}, {2000: 2e4, 2010: 21e3}]
+)
 def test_a_jump_that_the_totals_own_growth_belies_is_refused(tmp_path, figures):
-    for totals in [table(figures)], [{"year": year, "count": count} for year, count in figures.items()]:
+    for totals in (
+        [table(figures)],
+        [{"year": year, "count": count} for year, count in figures.items()],
+    ):
         with pytest.raises(InputError, match="`anchor = true`"):
             mapped(town([max(figures)], totals), tmp_path)
 
@@ -201,4 +258,6 @@ def test_a_jump_that_the_totals_own_growth_belies_is_refused(tmp_path, figures):
 )
 def test_totals_whose_own_growth_fits_the_census_stand(tmp_path, figures):
     year = max(figures)
-    assert sums(town([year], [table(figures)]), tmp_path)[When(year)] == pytest.approx(figures[year])
+    assert sums(town([year], [table(figures)]), tmp_path)[When(year)] == pytest.approx(
+        figures[year]
+    )

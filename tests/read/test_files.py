@@ -37,7 +37,11 @@ def test_zips_give_their_members_without_the_documentation(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "cause"),
-    [("biult.tif", "Did you mean 'built.tif'"), ("a/*.tif", "No file matches"), ("cut.zip", "Cannot read .*cut.zip")],
+    [
+        ("biult.tif", "Did you mean 'built.tif'"),
+        ("a/*.tif", "No file matches"),
+        ("cut.zip", "Cannot read .*cut.zip"),
+    ],
 )
 def test_what_is_not_there_is_named(tmp_path, name, cause):
     write(tmp_path, "built.tif", "cut.zip")
@@ -45,7 +49,9 @@ def test_what_is_not_there_is_named(tmp_path, name, cause):
         expand(str(tmp_path / name))
 
 
-@pytest.mark.parametrize("changed", ["a.shp", "a.dbf", "a.prj", "b.shp", "source.tif", "source.tif.aux.xml"])
+@pytest.mark.parametrize(
+    "changed", ["a.shp", "a.dbf", "a.prj", "b.shp", "source.tif", "source.tif.aux.xml"]
+)
 def test_any_change_to_an_input_changes_its_fingerprint(tmp_path, changed):
     write(tmp_path, "a.shp", "a.dbf", "source.tif")
     (tmp_path / "m.vrt").write_text('<SourceFilename relativeToVRT="1">source.tif</SourceFilename>')

@@ -58,7 +58,11 @@ def test_any_order_direction_and_spelling_of_axes_gives_the_same_map(
     values = np.arange(np.prod(shape), dtype="float32").reshape(shape)
     lon = (west + 0.05 + 0.1 * np.arange(shape[2])).astype(dtype)
     lat = (45.95 - 0.1 * np.arange(shape[1])).astype(dtype)
-    axes = {"time": np.arange(shape[0], dtype=float), "i": ("i", lon, marks[0]), "j": ("j", lat, marks[1])}
+    axes = {
+        "time": np.arange(shape[0], dtype=float),
+        "i": ("i", lon, marks[0]),
+        "j": ("j", lat, marks[1]),
+    }
     data = xr.Dataset({"rain": (("time", "j", "i"), values)}, axes)
     data = data.isel(i=slice(None, None, steps[0]), j=slice(None, None, steps[1])).transpose(*order)
     path = saved(data, tmp_path_factory.mktemp("nc"))
@@ -66,7 +70,9 @@ def test_any_order_direction_and_spelling_of_axes_gives_the_same_map(
     band = open_band(path, "rain_2")
     grid = band.grid
     assert grid.geographic
-    np.testing.assert_allclose([grid.left % 360, grid.top, grid.dx, grid.dy], [west % 360, 46, 0.1, 0.1], atol=1e-9)
+    np.testing.assert_allclose(
+        [grid.left % 360, grid.top, grid.dx, grid.dy], [west % 360, 46, 0.1, 0.1], atol=1e-9
+    )
     np.testing.assert_array_equal(band.read(grid.whole), values[1])
     np.testing.assert_array_equal(band.read(Tile(1, 0, 1, 1)), values[1, 1:2, :1])
 
@@ -81,7 +87,10 @@ def test_a_square_whose_axes_have_the_same_values_is_not_transposed(tmp_path, or
 @pytest.mark.parametrize(
     ("attributes", "known"),
     [
-        ({"_FillValue": np.float32(0), "missing_value": np.float32([3, 5])}, [1, 2, 4, 6, 7, 8, 9, 10, 11]),
+        (
+            {"_FillValue": np.float32(0), "missing_value": np.float32([3, 5])},
+            [1, 2, 4, 6, 7, 8, 9, 10, 11],
+        ),
         ({"valid_range": np.float32([2, 4])}, [2, 3, 4]),
         ({"valid_min": np.float32(10)}, [10, 11]),
         ({"valid_max": np.float32(1)}, [0, 1]),
@@ -96,7 +105,9 @@ def test_every_attribute_that_marks_missing_data_counts(tmp_path, attributes, kn
 def test_unsigned_numbers_are_unpacked_after_their_codes_are_taken_out(tmp_path, dtype):
     stored = np.array([[7, -1], [-2, -20]], dtype)
     codes = {"_FillValue": stored[0, 1], "missing_value": stored[1, 0]}
-    data = dataset(stored, _Unsigned="true", scale_factor=np.float32(0.1), add_offset=np.float32(2), **codes)
+    data = dataset(
+        stored, _Unsigned="true", scale_factor=np.float32(0.1), add_offset=np.float32(2), **codes
+    )
     large = 256**stored.itemsize - 20
     expected = np.float32([[2.7, np.nan], [np.nan, large * 0.1 + 2]])
     np.testing.assert_array_equal(whole(saved(data, tmp_path)), expected)
@@ -129,10 +140,16 @@ def test_bounds_place_cells_whose_coordinates_are_their_edges(tmp_path):
 @pytest.mark.parametrize("order", [("y", "x"), ("x", "y")])
 @pytest.mark.parametrize(("units", "metres"), [("m", 1), ("km", 1000)])
 @pytest.mark.parametrize("stated_by", ["wkt", "parameters", "user"])
-def test_projected_axes_are_placed_by_their_units_and_grid_mapping(tmp_path, order, units, metres, stated_by):
+def test_projected_axes_are_placed_by_their_units_and_grid_mapping(
+    tmp_path, order, units, metres, stated_by
+):
     centres = {"x": 500_500 + 1000 * np.arange(3), "y": 5_002_500 - 1000 * np.arange(3)}
     axes = {
-        name: (name, values / metres, {"units": units, "standard_name": f"projection_{name}_coordinate"})
+        name: (
+            name,
+            values / metres,
+            {"units": units, "standard_name": f"projection_{name}_coordinate"},
+        )
         for name, values in centres.items()
     }
     data = xr.Dataset({"rain": (("y", "x"), RAMP[:, :3])}, axes)
@@ -141,11 +158,19 @@ def test_projected_axes_are_placed_by_their_units_and_grid_mapping(tmp_path, ord
         if stated_by == "parameters":
             del mapping["crs_wkt"]
             mapping["false_easting"] /= metres
-        data["crs"] = (), np.int32(0), {k: np.float64(v) if isinstance(v, float) else v for k, v in mapping.items()}
+        data["crs"] = (
+            (),
+            np.int32(0),
+            {k: np.float64(v) if isinstance(v, float) else v for k, v in mapping.items()},
+        )
         data.rain.attrs["grid_mapping"] = "crs"
-    band = open_band(saved(data.transpose(*order), tmp_path), crs="EPSG:32633" if stated_by == "user" else None)
+    band = open_band(
+        saved(data.transpose(*order), tmp_path), crs="EPSG:32633" if stated_by == "user" else None
+    )
     to_utm = pyproj.Transformer.from_crs(band.grid.crs, 32633, always_xy=True)
-    np.testing.assert_allclose(to_utm.transform_bounds(*band.grid.bounds()), [500e3, 5000e3, 503e3, 5003e3], atol=0.1)
+    np.testing.assert_allclose(
+        to_utm.transform_bounds(*band.grid.bounds()), [500e3, 5000e3, 503e3, 5003e3], atol=0.1
+    )
     np.testing.assert_array_equal(band.read(band.grid.whole), RAMP[:, :3])
 
 
@@ -169,7 +194,9 @@ def test_a_curved_mesh_is_refused(tmp_path):
 
 def test_netcdf_4_as_gdal_writes_it_reads_like_its_geotiff(tmp_path):
     source = made.raster(tmp_path / "v.tif", RAMP, nodata=5)
-    rasterio.shutil.copy(source, path := str(tmp_path / "v.nc"), "netCDF", FORMAT="NC4", COMPRESS="DEFLATE")
+    rasterio.shutil.copy(
+        source, path := str(tmp_path / "v.nc"), "netCDF", FORMAT="NC4", COMPRESS="DEFLATE"
+    )
     assert grid_of(path).offset_in(grid_of(source)) == (0, 0)
     np.testing.assert_array_equal(whole(path), whole(source))
 
@@ -195,6 +222,11 @@ def test_a_range_of_whole_numbers_is_in_the_units_of_its_type(tmp_path, monkeypa
     for limits, known in ((np.float32([100, 104]), range(9)), (np.int16([1, 9]), range(1, 10))):
         (folder := tmp_path / limits.dtype.name).mkdir()
         values = whole(
-            saved(dataset(RAMP.astype("int16"), scale_factor=0.5, add_offset=100.0, valid_range=limits), folder)
+            saved(
+                dataset(
+                    RAMP.astype("int16"), scale_factor=0.5, add_offset=100.0, valid_range=limits
+                ),
+                folder,
+            )
         )
         assert sorted(values[~np.isnan(values)]) == [100 + stored / 2 for stored in known]

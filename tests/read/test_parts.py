@@ -15,7 +15,9 @@ def write(path, **columns):
 def buildings(folder, path):
     """The number of buildings, once it is seen that their footprint and volume agree with it."""
     stack = stack_of(folder, {"b": {"buildings": str(path)}})
-    count, footprint, volume = (stack.field(f"b_{part}", NOW).read().sum() for part in ("count", "footprint", "volume"))
+    count, footprint, volume = (
+        stack.field(f"b_{part}", NOW).read().sum() for part in ("count", "footprint", "volume")
+    )
     assert (footprint, volume) == pytest.approx((100 * count, 1000 * count))
     return round(count)
 
@@ -60,7 +62,10 @@ def test_a_register_may_call_its_own_ids_building_id(tmp_path):
         {"id": ["a", "b", "p"], "building_id": [None, None, "z"], "has_parts": [True, False, None]},
         {"building": ["yes", "house", None], "building:part": [None, "yes", "yes"]},
         {"location": [None, "roof", "underground"]},
-        {"building": ["yes"] * 3, "other_tags": [None, '"building:part"=>"yes"', '"location"=>"underground"']},
+        {
+            "building": ["yes"] * 3,
+            "other_tags": [None, '"building:part"=>"yes"', '"location"=>"underground"'],
+        },
     ],
     ids=lambda columns: "+".join(columns),
 )
@@ -70,7 +75,10 @@ def test_rows_that_are_parts_or_underground_add_nothing(tmp_path, columns, suffi
 
 @pytest.mark.parametrize(
     "columns",
-    [{"building_part": ["A", "1"]}, {"id": [1, 2], "building_id": [11, 12], "version": [1, 1], "sources": ["a", "a"]}],
+    [
+        {"building_part": ["A", "1"]},
+        {"id": [1, 2], "building_id": [11, 12], "version": [1, 1], "sources": ["a", "a"]},
+    ],
 )
 def test_a_register_is_not_taken_for_parts(tmp_path, columns):
     assert buildings(tmp_path, write(tmp_path / "a.parquet", **columns)) == 2

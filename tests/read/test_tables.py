@@ -28,8 +28,10 @@ def read(tmp_path, text, codec="utf-8", **keys):
         "code;people\n01;1 234\n02;56\n03;1\xa0234\u202f567,5\n",
         "code|people\n01|1’234\n02|５６\n03|12,34,567.5",
         "sep=;\n Code ;PEOPLE;;\n 01 ;1234;;\n02; 56 \n03;1.2345675E+06;;\n",
-        "Census of 2020, by district, final\nPrinted:,2021\n\n" + CLEAN.replace("\n02", "\n,\n\n02"),
-        CLEAN + "\nSource: the office of statistics, table 5, 2020\n* provisional\nAll rights reserved\n",
+        "Census of 2020, by district, final\nPrinted:,2021\n\n"
+        + CLEAN.replace("\n02", "\n,\n\n02"),
+        CLEAN
+        + "\nSource: the office of statistics, table 5, 2020\n* provisional\nAll rights reserved\n",
         CLEAN.replace("02,", "# second page\ncode,people\n02,").replace("\n", "\r"),
     ],
     ids=range(10),
@@ -55,9 +57,14 @@ def test_a_table_is_the_same_however_it_was_saved(tmp_path, text):
 )
 def test_a_separator_is_read_from_the_evidence_or_called_ambiguous(tmp_path, text, expected):
     if expected is None:
-        with pytest.raises(InputError, match=r"t.csv: '1.234' in column 'people', row 2, is ambiguous"):
+        with pytest.raises(
+            InputError, match=r"t.csv: '1.234' in column 'people', row 2, is ambiguous"
+        ):
             read(tmp_path, text).numbers("people", people=True)
-        assert {read(tmp_path, text, decimal=mark).numbers("people", True)[0] for mark in ".,"} == {1234, 1.234}
+        assert {read(tmp_path, text, decimal=mark).numbers("people", True)[0] for mark in ".,"} == {
+            1234,
+            1.234,
+        }
     else:
         assert read(tmp_path, text).numbers("people", people=True).tolist() == expected
 
@@ -65,13 +72,19 @@ def test_a_separator_is_read_from_the_evidence_or_called_ambiguous(tmp_path, tex
 @settings(max_examples=60)
 @given(
     st.lists(st.integers(0, 10**7), min_size=1, max_size=5),
-    st.sampled_from([(",", ",", "."), ("\t", ",", "."), (";", ".", ","), (";", " ", ","), (";", "'", ".")]),
+    st.sampled_from(
+        [(",", ",", "."), ("\t", ",", "."), (";", ".", ","), (";", " ", ","), (";", "'", ".")]
+    ),
     st.sampled_from([0, 1, 2]),
 )
-def test_formatted_counts_are_read_right_or_refused_but_never_misread(tmp_path, people, style, places):
+def test_formatted_counts_are_read_right_or_refused_but_never_misread(
+    tmp_path, people, style, places
+):
     delimiter, thousands, decimal = style
     cells = [f"{n:,.{places}f}".translate({ord(","): thousands, ord("."): decimal}) for n in people]
-    table = read(tmp_path, f"code{delimiter}people\n" + "".join(f'z{delimiter}"{cell}"\n' for cell in cells))
+    table = read(
+        tmp_path, f"code{delimiter}people\n" + "".join(f'z{delimiter}"{cell}"\n' for cell in cells)
+    )
     try:
         assert table.numbers("people", people=True).tolist() == people
     except InputError as error:
@@ -114,7 +127,10 @@ def test_encodings_are_detected(tmp_path, codec, names):
 
 
 def test_the_encoding_key_overrides_detection(tmp_path):
-    assert read(tmp_path, "code,people\nМосква,1\n", "cp1251", encoding="cp1251").text("code")[0] == "Москва"
+    assert (
+        read(tmp_path, "code,people\nМосква,1\n", "cp1251", encoding="cp1251").text("code")[0]
+        == "Москва"
+    )
     with pytest.raises(InputError, match="not utf-8 text"):
         read(tmp_path, "code,people\nМосква,1\n", "cp1251", encoding="utf-8")
 
@@ -136,10 +152,23 @@ def workbook(path, sheets):
 
 @pytest.mark.parametrize("suffix", [".xlsx", ".xls", ".ods"])
 def test_spreadsheets_are_read_and_sheet_picks_among_several(tmp_path, suffix):
-    rows = [["Census", None], [None, None], ["code", "people"], [1001, 1.234], ["01002", "2 000"], ["NA", "-"]]
+    rows = [
+        ["Census", None],
+        [None, None],
+        ["code", "people"],
+        [1001, 1.234],
+        ["01002", "2 000"],
+        ["NA", "-"],
+    ]
     cover = {"About": [["Notes", "none"]]}
-    table = read_table(workbook(tmp_path / f"one{suffix}", cover | {"2020": rows}), ["code", "people"])
-    assert table.text("code").tolist() == ["1001", "01002", "NA"] and table.rows.tolist() == [4, 5, 6]
+    table = read_table(
+        workbook(tmp_path / f"one{suffix}", cover | {"2020": rows}), ["code", "people"]
+    )
+    assert table.text("code").tolist() == ["1001", "01002", "NA"] and table.rows.tolist() == [
+        4,
+        5,
+        6,
+    ]
     np.testing.assert_array_equal(table.numbers("people", people=True), [1.234, 2000, np.nan])
     two = workbook(tmp_path / f"two{suffix}", cover | {"2010": rows[:4], "2020": rows})
     assert [len(read_table(two, ["code"], sheet)) for sheet in ("2010", 2020, 3)] == [1, 3, 3]
@@ -174,11 +203,17 @@ def test_a_filter_reads_decimal_commas_and_lists_the_values_when_nothing_matches
 )
 def test_every_shape_of_years_becomes_long(tmp_path, text):
     long = by_year(read(tmp_path, text), "people", people=True)
-    assert (read_years(long).tolist(), long.numbers("people").tolist()) == ([2010, 2020], [1.5e6, 2e6])
+    assert (read_years(long).tolist(), long.numbers("people").tolist()) == (
+        [2010, 2020],
+        [1.5e6, 2e6],
+    )
 
 
 def test_iamc_units_are_multiplied_out_or_refused(tmp_path):
-    table = read(tmp_path, "Region,Variable,Unit,2020\na,Urban,%,45\na,GDP,billion US$2005/yr,2\na,People,lakh,3\n")
+    table = read(
+        tmp_path,
+        "Region,Variable,Unit,2020\na,Urban,%,45\na,GDP,billion US$2005/yr,2\na,People,lakh,3\n",
+    )
     assert [by_year(table, name).numbers(name)[0] for name in ("Urban", "GDP")] == [0.45, 2e9]
     with pytest.raises(InputError, match="unit 'lakh' is unknown"):
         by_year(table, "People")

@@ -37,7 +37,14 @@ def test_zones_in_degrees_that_are_labelled_as_metres_are_refused(tmp_path, plac
 
 
 @pytest.mark.parametrize(
-    "place", [(6677, -40, -40, 40), (LOCAL, -40, 0, 40), (32633, 0, 0, 10), (3857, 0, 0, 50), (32633, 0, 0, 1000)]
+    "place",
+    [
+        (6677, -40, -40, 40),
+        (LOCAL, -40, 0, 40),
+        (32633, 0, 0, 10),
+        (3857, 0, 0, 50),
+        (32633, 0, 0, 1000),
+    ],
 )
 def test_a_small_site_at_the_origin_of_its_crs_is_read(tmp_path, place):
     assert len(zones(tmp_path, *place).ids) == 2
@@ -70,5 +77,9 @@ def test_a_raster_in_the_wrong_unit_is_refused(grid):
 
 
 def test_ordinary_rasters_pass():
-    grids = [PLANE, Grid("EPSG:6677", -50, 50, 1, 1, 100, 100), Grid("EPSG:4326", -0.5, 90.5, 1, 1, 181, 361)]
+    grids = [
+        PLANE,
+        Grid("EPSG:6677", -50, 50, 1, 1, 100, 100),
+        Grid("EPSG:4326", -0.5, 90.5, 1, 1, 181, 361),
+    ]
     assert [require_grid_units(grid, "a.tif") for grid in grids] == [None] * 3

@@ -22,11 +22,16 @@ GEOD = pyproj.Geod(ellps="WGS84")
 
 def houses():
     boxes = shapely.box(WEST, 5_000_000, WEST + 20, 5_000_010)
-    return gpd.GeoDataFrame({"height": np.arange(40.0), "use": ["home", "shop"] * 20}, geometry=boxes, crs=UTM)
+    return gpd.GeoDataFrame(
+        {"height": np.arange(40.0), "use": ["home", "shop"] * 20}, geometry=boxes, crs=UTM
+    )
 
 
 def read(path, value="1", crs=UTM, bounds=None, where=None, **keys):
-    source, expression = VectorSource((str(path),), where and Expression(where), **keys), Expression(value)
+    source, expression = (
+        VectorSource((str(path),), where and Expression(where), **keys),
+        Expression(value),
+    )
     batches = list(read_features(source, expression.names, crs, bounds))
     geometry = np.concatenate([batch.geometry for batch in batches] or [[]])
     return geometry, np.concatenate([batch.evaluate(expression) for batch in batches] or [[]])
@@ -40,7 +45,12 @@ def save(frame, path):
                 archive.write(path.with_suffix(suffix), f"data/{path.stem}{suffix}")
     elif path.suffix == ".parquet":
         encoding = "geoarrow" if "arrow" in path.stem else "WKB"
-        frame.to_parquet(path, geometry_encoding=encoding, write_covering_bbox="box" in path.stem, row_group_size=10)
+        frame.to_parquet(
+            path,
+            geometry_encoding=encoding,
+            write_covering_bbox="box" in path.stem,
+            row_group_size=10,
+        )
     elif ".csv" in path.name:
         frame.to_crs(DEGREES).to_wkt(rounding_precision=12).to_csv(path, index=False)
     else:
@@ -48,7 +58,17 @@ def save(frame, path):
     return path
 
 
-FILES = ["a.gpkg", "a.shp", "a.zip", "a.geojson", "a.fgb", "a.parquet", "box.parquet", "arrow.parquet", "a.csv.gz"]
+FILES = [
+    "a.gpkg",
+    "a.shp",
+    "a.zip",
+    "a.geojson",
+    "a.fgb",
+    "a.parquet",
+    "box.parquet",
+    "arrow.parquet",
+    "a.csv.gz",
+]
 
 
 @pytest.mark.parametrize("name", FILES)
@@ -56,15 +76,22 @@ FILES = ["a.gpkg", "a.shp", "a.zip", "a.geojson", "a.fgb", "a.parquet", "box.par
 def test_every_format_gives_the_same_features_in_a_window(tmp_path, name, points):
     frame = houses().set_geometry(houses().centroid) if points else houses()
     window = (510_005, 4_990_000, 520_015, 5_010_000)
-    geometry, heights = read(save(frame, tmp_path / name), "height", bounds=window, where="use == 'home'")
+    geometry, heights = read(
+        save(frame, tmp_path / name), "height", bounds=window, where="use == 'home'"
+    )
     assert sorted(heights) == [10, 12, 14, 16, 18, 20]
-    assert shapely.hausdorff_distance(geometry, frame.geometry.to_numpy()[heights.astype(int)]).max() < 1e-3
+    assert (
+        shapely.hausdorff_distance(geometry, frame.geometry.to_numpy()[heights.astype(int)]).max()
+        < 1e-3
+    )
 
 
 @pytest.mark.parametrize("name", ["a.gpkg", "a.fgb", "a.parquet", "arrow.parquet"])
 def test_points_come_as_plain_arrays(tmp_path, name):
     path = save(houses().set_geometry(houses().centroid), tmp_path / name)
-    x = np.concatenate([batch.points[0] for batch in read_features(VectorSource((str(path),)), (), UTM)])
+    x = np.concatenate(
+        [batch.points[0] for batch in read_features(VectorSource((str(path),)), (), UTM)]
+    )
     np.testing.assert_allclose(np.sort(x), WEST + 10)
 
 
@@ -72,13 +99,19 @@ def test_a_glob_of_overture_files_is_read_only_where_needed(tmp_path, monkeypatc
     frame = houses().to_crs(DEGREES).assign(names=[{"primary": f"n{at}"} for at in range(40)])
     save(frame[:20], tmp_path / "box-0.parquet"), save(frame[20:], tmp_path / "box-1.parquet")
     groups, original = [], pq.ParquetFile.iter_batches
-    monkeypatch.setattr(pq.ParquetFile, "iter_batches", lambda *a, **k: groups.append(a[2]) or original(*a, **k))
+    monkeypatch.setattr(
+        pq.ParquetFile, "iter_batches", lambda *a, **k: groups.append(a[2]) or original(*a, **k)
+    )
     window = (533_000, 4_990_000, 536_500, 5_010_000)
-    _, heights = read(tmp_path / "*.parquet", "height", bounds=window, where="`names.primary` != 'n34'")
+    _, heights = read(
+        tmp_path / "*.parquet", "height", bounds=window, where="`names.primary` != 'n34'"
+    )
     assert heights.tolist() == [33, 35, 36] and groups == [[1]]
 
 
-@pytest.mark.parametrize("name", ["a #1.gpkg", "a;b.shp", "new! b.gpkg", "50%20.fgb", "区划 [1].zip", "what?.gpkg"])
+@pytest.mark.parametrize(
+    "name", ["a #1.gpkg", "a;b.shp", "new! b.gpkg", "50%20.fgb", "区划 [1].zip", "what?.gpkg"]
+)
 def test_a_file_may_have_any_name(tmp_path, name):
     suffix = name[name.rindex(".") :]
     save(houses(), tmp_path / f"plain{suffix}")
@@ -122,8 +155,14 @@ def test_self_intersections_z_and_collections_are_repaired(tmp_path, crs):
 
 @pytest.mark.parametrize("stored", ["EPSG:2263", "EPSG:3857", DEGREES])
 def test_length_and_area_are_true_metres_whatever_the_crs(tmp_path, stored):
-    shapes = [shapely.box(-74, 40.7, -73.99, 40.71), shapely.multilinestrings([[(-74, 40.7), (-74, 40.8)]] * 2)]
-    path = save(gpd.GeoDataFrame({"area": [-1, -1]}, geometry=shapes, crs=DEGREES).to_crs(stored), tmp_path / "a.gpkg")
+    shapes = [
+        shapely.box(-74, 40.7, -73.99, 40.71),
+        shapely.multilinestrings([[(-74, 40.7), (-74, 40.8)]] * 2),
+    ]
+    path = save(
+        gpd.GeoDataFrame({"area": [-1, -1]}, geometry=shapes, crs=DEGREES).to_crs(stored),
+        tmp_path / "a.gpkg",
+    )
     area, perimeter = GEOD.geometry_area_perimeter(shapes[0])
     np.testing.assert_allclose(read(path, "area", stored)[1], [area, 0], rtol=1e-6)
     np.testing.assert_allclose(
@@ -135,10 +174,14 @@ def test_length_and_area_are_true_metres_whatever_the_crs(tmp_path, stored):
 @pytest.mark.parametrize("name", ["a.gpkg", "box.parquet"])
 @pytest.mark.parametrize("crs", ["EPSG:3460", DEGREES])
 def test_features_on_both_sides_of_the_antimeridian_are_found(tmp_path, name, crs):
-    shapes = shapely.box([179.8, -179.9, 179.95, 180.2, 10], -17, [179.9, -179.8, -179.95, 180.3, 10.1], -16.9)
+    shapes = shapely.box(
+        [179.8, -179.9, 179.95, 180.2, 10], -17, [179.9, -179.8, -179.95, 180.3, 10.1], -16.9
+    )
     split = shapely.multipolygons(shapely.box([179.95, -180], -17, [180, -179.95], -16.9))
     path = save(gpd.GeoDataFrame(geometry=[*shapes, split], crs=DEGREES), tmp_path / name)
-    window = (179, -18, 181, -16) if crs == DEGREES else (2_050_000, 3_900_000, 2_250_000, 4_100_000)
+    window = (
+        (179, -18, 181, -16) if crs == DEGREES else (2_050_000, 3_900_000, 2_250_000, 4_100_000)
+    )
     geometry, areas = read(path, "area", crs, window)
     np.testing.assert_allclose(areas, [GEOD.geometry_area_perimeter(shapes[0])[0]] * 5, rtol=1e-5)
     assert shapely.box(*window).contains(geometry).all()
@@ -159,7 +202,10 @@ def test_a_file_with_no_crs_asks_for_the_key(tmp_path, name):
     ("text", "keys"),
     [
         ("lon,lat,n\n116.5,39.25,2\n", {}),
-        ("Shops of 2020\n\nLatitude;Longitude;N\n39,25;116,5;2\n;;\n;;7\nSource: a survey, 2020\n", {}),
+        (
+            "Shops of 2020\n\nLatitude;Longitude;N\n39,25;116,5;2\n;;\n;;7\nSource: a survey, 2020\n",
+            {},
+        ),
         ("x\ty\tn\n116.5\t39.25\t2 m\n", {}),
         ("lon,lat,n\n39.25,116.5,2\n", {"x": "lat", "y": "lon"}),
         ("n,WKT\n2,SRID=4326;POINT (116.5 39.25)\n3,\n", {}),
@@ -181,7 +227,10 @@ def test_a_long_table_streams_in_batches_and_keeps_its_row_numbers(tmp_path, mon
     (tmp_path / "p.csv").write_text(f"Title\nlon;lat;n;name\n{rows}Source: a survey\n", codec)
     batches = list(read_features(VectorSource((str(tmp_path / "p.csv"),)), ["n"], DEGREES))
     assert len(batches) > 5
-    assert np.concatenate([batch.points[0] for batch in batches]).tolist() == [at + 0.5 for at in range(180)] * 10
+    assert (
+        np.concatenate([batch.points[0] for batch in batches]).tolist()
+        == [at + 0.5 for at in range(180)] * 10
+    )
     assert np.concatenate([batch.table.rows for batch in batches]).tolist() == list(range(3, 1803))
 
 
@@ -214,7 +263,9 @@ def test_chinese_web_map_points_are_converted(tmp_path):
     source = VectorSource((str(tmp_path / "p.csv"),), crs="GCJ-02")
     (batch,) = read_features(source, (), DEGREES, (116.403, 39.914, 116.405, 39.916))
     assert GEOD.inv(batch.points[0][0], batch.points[1][0], 116.404, 39.915)[2] < 0.1
-    np.testing.assert_array_equal(from_gcj02(np.array([2.35]), np.array([48.85])), [[2.35], [48.85]])
+    np.testing.assert_array_equal(
+        from_gcj02(np.array([2.35]), np.array([48.85])), [[2.35], [48.85]]
+    )
 
 
 def test_a_filter_may_match_nothing_in_a_window_but_not_in_the_file(tmp_path):
@@ -225,7 +276,9 @@ def test_a_filter_may_match_nothing_in_a_window_but_not_in_the_file(tmp_path):
 
 
 def test_free_text_heights_are_read_where_they_can_be(tmp_path):
-    path = save(houses()[:5].assign(height=["12", "7.5 m", "tall", None, "3;4"]), tmp_path / "a.gpkg")
+    path = save(
+        houses()[:5].assign(height=["12", "7.5 m", "tall", None, "3;4"]), tmp_path / "a.gpkg"
+    )
     np.testing.assert_array_equal(read(path, "height")[1], [12, 7.5, np.nan, np.nan, np.nan])
 
 

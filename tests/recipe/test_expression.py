@@ -122,9 +122,15 @@ def test_an_unknown_name_points_to_the_nearest():
 arithmetic = st.recursive(
     st.sampled_from(["x", "y", "2.0", "0.5", "3.0"]),
     lambda inner: (
-        st.builds("{} {} {}".format, inner, st.sampled_from(["+", "-", "*", "<", ">=", "=="]), inner)
+        st.builds(
+            "{} {} {}".format, inner, st.sampled_from(["+", "-", "*", "<", ">=", "=="]), inner
+        )
         | st.builds("{} {}".format, inner, st.sampled_from(["/ 4.0", "% 3.0", "// 2.0"]))
-        | st.builds(str.format, st.sampled_from(["({})", "-{}", "-({}) ** 2.0", "abs({})", "max({}, y)"]), inner)
+        | st.builds(
+            str.format,
+            st.sampled_from(["({})", "-{}", "-({}) ** 2.0", "abs({})", "max({}, y)"]),
+            inner,
+        )
     ),
     max_leaves=8,
 )
@@ -139,18 +145,26 @@ def test_precedence_is_pythons(text):
     )
 
 
-leaves = st.sampled_from(["a", "b", "use", "code", "nowhere", "0", "1e999", "'shop'", "'1'", "true"])
+leaves = st.sampled_from(
+    ["a", "b", "use", "code", "nowhere", "0", "1e999", "'shop'", "'1'", "true"]
+)
 signs = st.sampled_from(["+", "-", "*", "/", "//", "%", "**", "==", "!=", "<", ">=", "and", "or"])
 well_formed = st.recursive(
     leaves,
     lambda inner: (
         st.builds("({} {} {})".format, inner, signs, inner)
         | st.builds("({} in [{}])".format, inner, st.lists(inner, max_size=2).map(", ".join))
-        | st.builds("{}({})".format, st.sampled_from(sorted(FUNCTIONS)), st.lists(inner, max_size=3).map(", ".join))
+        | st.builds(
+            "{}({})".format,
+            st.sampled_from(sorted(FUNCTIONS)),
+            st.lists(inner, max_size=3).map(", ".join),
+        )
     ),
     max_leaves=6,
 )
-scrambled = st.lists(leaves | signs | st.sampled_from([*"()[],`'.", "in", "not", "min"])).map(" ".join)
+scrambled = st.lists(leaves | signs | st.sampled_from([*"()[],`'.", "in", "not", "min"])).map(
+    " ".join
+)
 
 
 @pytest.mark.filterwarnings("error")
@@ -169,11 +183,19 @@ def test_generated_expressions_work_or_raise_our_error(text):
 @given(st.decimals("-1000", "1000", places=3))
 def test_a_float32_cell_equals_the_decimal_that_it_stores(written):
     values = {"share": np.array([float(written)], np.float32)}
-    for test in ("share >= {}", "share <= {}", "share == {}", "share in [5000, {}]", "{} <= abs(share) or share < 0"):
+    for test in (
+        "share >= {}",
+        "share <= {}",
+        "share == {}",
+        "share in [5000, {}]",
+        "{} <= abs(share) or share < 0",
+    ):
         assert Expression(test.format(written)).holds(values).all()
     for test in ("share > {}", "share < {}", "share != {}", "share >= {} + 0.001"):
         assert not Expression(test.format(written)).holds(values).any()
 
 
 def test_a_large_code_does_not_equal_the_float32_next_to_it():
-    assert not Expression("district == 110101001").holds({"district": np.float32([110101000])}).any()
+    assert (
+        not Expression("district == 110101001").holds({"district": np.float32([110101000])}).any()
+    )

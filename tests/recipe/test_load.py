@@ -52,7 +52,11 @@ def load(tmp_path, text, encoding="utf-8"):
 )
 def test_a_recipe_is_the_same_however_it_was_saved(tmp_path, text, encoding):
     (block,) = load(tmp_path, text, encoding).census
-    assert (block.zones, block.count, block.year) == ((str(tmp_path / "data/zones.gpkg"),), "Bevölkerung", 2020)
+    assert (block.zones, block.count, block.year) == (
+        (str(tmp_path / "data/zones.gpkg"),),
+        "Bevölkerung",
+        2020,
+    )
 
 
 @pytest.mark.parametrize(
@@ -89,7 +93,9 @@ def test_all_faults_are_listed_at_once(tmp_path):
 
 
 def test_a_dict_is_shown_as_it_was_written(tmp_path):
-    text = load_recipe({"grid": {"resolution": 100}, "layers": {"a": {"sum": tmp_path / "a.csv"}}}).text
+    text = load_recipe(
+        {"grid": {"resolution": 100}, "layers": {"a": {"sum": tmp_path / "a.csv"}}}
+    ).text
     assert json.loads(text)["layers"] == {"a": {"sum": [str(tmp_path / "a.csv")]}}
 
 
@@ -99,17 +105,26 @@ def test_a_missing_recipe_is_our_error(tmp_path):
 
 
 def test_frames_stand_for_files_and_are_stored_once(tmp_path):
-    zones = gpd.GeoDataFrame({"id": ["a", 2]}, geometry=shapely.box([0, 1], 0, [1, 2], 1), crs=4326).set_index("id")
+    zones = gpd.GeoDataFrame(
+        {"id": ["a", 2]}, geometry=shapely.box([0, 1], 0, [1, 2], 1), crs=4326
+    ).set_index("id")
 
     def block(people):
         table = pd.DataFrame({"id": [2, "a"], 2020: people})
-        recipe = {"grid": {"resolution": 100}, "census": [{"zones": zones, "id": "id", "table": table}]}
+        recipe = {
+            "grid": {"resolution": 100},
+            "census": [{"zones": zones, "id": "id", "table": table}],
+        }
         return load_recipe(recipe, tmp_path).recipe.census[0]
 
     first = block([5, 7])
     stamp = Path(first.table).stat().st_ctime_ns
     (counts,) = read_counts(first, "census")
-    assert (counts.when.year, counts.ids.tolist(), counts.count.tolist()) == (2020, ["2", "a"], [5, 7])
+    assert (counts.when.year, counts.ids.tolist(), counts.count.tolist()) == (
+        2020,
+        ["2", "a"],
+        [5, 7],
+    )
     assert block([5, 7]) == first and Path(first.table).stat().st_ctime_ns == stamp
     assert block([5, 8]).table != first.table
 
@@ -119,7 +134,9 @@ def test_an_xarray_stands_for_a_raster(tmp_path):
     array = xr.DataArray(np.arange(6.0).reshape(3, 2), coords, dims=("lon", "lat"))
     with pytest.raises(RecipeError, match="write_crs"):
         load_recipe({"grid": {"like": array}}, tmp_path)
-    with rasterio.open(load_recipe({"grid": {"like": array.rio.write_crs(4326)}}, tmp_path).recipe.grid.like) as file:
+    with rasterio.open(
+        load_recipe({"grid": {"like": array.rio.write_crs(4326)}}, tmp_path).recipe.grid.like
+    ) as file:
         assert tuple(file.bounds) == (10, 0, 13, 2)
         np.testing.assert_array_equal(file.read(1), array.values.T)
 
@@ -129,20 +146,39 @@ VALID = {
     "grid": {"resolution": 100, "crs": "EPSG:3857"},
     "census": [{"year": 2020, "zones": "z.gpkg", "id": "id", "count": "people"}],
     "totals": [{"year": 2010, "count": 5}],
-    "layers": {"a": {"raster": {"2000": "a.tif"}, "kind": "amount"}, "b": {"distance": "a"}, "c": {"sum": "c.csv"}},
+    "layers": {
+        "a": {"raster": {"2000": "a.tif"}, "kind": "amount"},
+        "b": {"distance": "a"},
+        "c": {"sum": "c.csv"},
+    },
     "model": {"mask": "a > 0"},
     "growth": {"start": 2020, "urban": "a", "demand": {"history": "a", "table": "t.csv"}},
 }
 keys = st.sampled_from(
-    sorted({key for kind in (Recipe, CountsBlock, ModelSection, *SPECS) for key in kind.model_fields})
+    sorted(
+        {key for kind in (Recipe, CountsBlock, ModelSection, *SPECS) for key in kind.model_fields}
+    )
 )
-scalars = st.booleans() | st.integers() | st.floats() | st.dates() | st.text(max_size=8) | st.just("{year}.tif")
-values = st.recursive(scalars, lambda inner: st.lists(inner, max_size=2) | st.dictionaries(keys, inner, max_size=2))
+scalars = (
+    st.booleans()
+    | st.integers()
+    | st.floats()
+    | st.dates()
+    | st.text(max_size=8)
+    | st.just("{year}.tif")
+)
+values = st.recursive(
+    scalars, lambda inner: st.lists(inner, max_size=2) | st.dictionaries(keys, inner, max_size=2)
+)
 
 
 def tables_of(value):
-    children = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return [value] * isinstance(value, dict) + [table for child in children for table in tables_of(child)]
+    children = (
+        value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    )
+    return [value] * isinstance(value, dict) + [
+        table for child in children for table in tables_of(child)
+    ]
 
 
 @settings(max_examples=300)

@@ -26,7 +26,11 @@ def data(name):
     values = table[["PctBach", "PctFB", "PctBlack", "PctRural"]].to_numpy()
     if name == "standardised":
         values = (values - values.mean(axis=0)) / values.std(axis=0)
-    return values[:, 1:], values[:, 0], table[["Longitud", "Latitude"] if name == "degrees" else ["X", "Y"]].to_numpy()
+    return (
+        values[:, 1:],
+        values[:, 0],
+        table[["Longitud", "Latitude"] if name == "degrees" else ["X", "Y"]].to_numpy(),
+    )
 
 
 def agree(ours, theirs):
@@ -54,7 +58,9 @@ def test_gwr_agrees_at_equal_bandwidths(name, fixed, kernel):
 
 def test_gwr_collinearity_agrees():
     X, y, coords = data("georgia")
-    _, inflation, condition, shares = oracle.GWR(coords, y[:, None], X, 60, n_jobs=1).fit().local_collinearity()
+    _, inflation, condition, shares = (
+        oracle.GWR(coords, y[:, None], X, 60, n_jobs=1).fit().local_collinearity()
+    )
     ours = GWR(60).fit(X, y, coords).collinearity()
     agree(ours.condition_number, condition)
     agree(ours.variance_inflation, inflation)
@@ -63,7 +69,9 @@ def test_gwr_collinearity_agrees():
 
 def test_gwr_predictions_agree():
     X, y, coords = data("georgia")
-    theirs = oracle.GWR(coords[20:], y[20:, None], X[20:], 60, n_jobs=1).predict(coords[:20], X[:20])
+    theirs = oracle.GWR(coords[20:], y[20:, None], X[20:], 60, n_jobs=1).predict(
+        coords[:20], X[:20]
+    )
     agree(GWR(60).fit(X[20:], y[20:], coords[20:]).predict(X[:20], coords[:20]), theirs.predictions)
 
 
@@ -84,7 +92,10 @@ def backfitted(X, y, coords, bandwidths, sweeps, **settings):
 )
 def test_mgwr_agrees_with_converged_backfitting(name, bandwidths, settings):
     X, y, coords = data(name)
-    ours, theirs = MGWR(bandwidths, **settings).fit(X, y, coords), backfitted(X, y, coords, bandwidths, 30, **settings)
+    ours, theirs = (
+        MGWR(bandwidths, **settings).fit(X, y, coords),
+        backfitted(X, y, coords, bandwidths, 30, **settings),
+    )
     agree(ours.coefficients_, theirs.params)
     agree(ours.standard_errors_, theirs.bse)
     agree([ours.aicc_, ours.adjusted_r2_], [theirs.aicc, theirs.adj_R2])
@@ -95,13 +106,18 @@ def test_mgwr_agrees_with_converged_backfitting(name, bandwidths, settings):
     agree(ours.collinearity().variance_decomposition, shares)
 
 
-@pytest.mark.parametrize(("name", "bandwidths"), [("georgia", [30, 20, 159, 70]), ("synthetic", [12, 100, 40])])
+@pytest.mark.parametrize(
+    ("name", "bandwidths"), [("georgia", [30, 20, 159, 70]), ("synthetic", [12, 100, 40])]
+)
 def test_mgwr_agrees_with_the_closed_form(name, bandwidths):
     """Georgia's raw percentages resemble the intercept, so that plain backfitting needs hundreds of sweeps."""
     X, y, coords = data(name)
     X = X + 0.5  # The oracle divides by each covariate, and some are 0.
     selector = SimpleNamespace(bw=(bandwidths, None), bw_init=100)
-    theirs, ours = oracle.MGWR(coords, y[:, None], X, selector).exact_fit(), MGWR(bandwidths).fit(X, y, coords)
+    theirs, ours = (
+        oracle.MGWR(coords, y[:, None], X, selector).exact_fit(),
+        MGWR(bandwidths).fit(X, y, coords),
+    )
     agree(ours.coefficients_, theirs.params)
     agree(ours.standard_errors_, theirs.bse)
     agree([ours.effective_parameters_, ours.aicc_], [theirs.ENP, theirs.aicc])
@@ -110,7 +126,11 @@ def test_mgwr_agrees_with_the_closed_form(name, bandwidths):
 @pytest.mark.parametrize("criterion", ["AICc", "CV"])
 @pytest.mark.parametrize(
     ("name", "settings"),
-    [("georgia", {}), ("georgia", {"kernel": "gaussian", "fixed": True}), ("synthetic", {"kernel": "exponential"})],
+    [
+        ("georgia", {}),
+        ("georgia", {"kernel": "gaussian", "fixed": True}),
+        ("synthetic", {"kernel": "exponential"}),
+    ],
 )
 def test_gwr_search_is_never_worse(name, settings, criterion):
     X, y, coords = data(name)
@@ -120,7 +140,10 @@ def test_gwr_search_is_never_worse(name, settings, criterion):
         return (get_AICc if criterion == "AICc" else get_CV)(fit)
 
     theirs = Sel_BW(coords, y[:, None], X, n_jobs=1, **settings).search(criterion=criterion)
-    assert score(GWR(criterion=criterion.lower(), **settings).fit(X, y, coords).bandwidth_) <= score(theirs) + 1e-9
+    assert (
+        score(GWR(criterion=criterion.lower(), **settings).fit(X, y, coords).bandwidth_)
+        <= score(theirs) + 1e-9
+    )
 
 
 @pytest.mark.parametrize("name", ["standardised", "synthetic"])

@@ -23,7 +23,13 @@ SHAPES = {
 
 
 def assert_finite(model):
-    for values in (model.coefficients_, model.standard_errors_, model.t_values_, model.local_r2_, model.aicc_):
+    for values in (
+        model.coefficients_,
+        model.standard_errors_,
+        model.t_values_,
+        model.local_r2_,
+        model.aicc_,
+    ):
         assert np.isfinite(values).all()
     assert not any(np.isnan(values).any() for values in model.collinearity())
     assert "nan" not in model.summary().lower()
@@ -44,12 +50,22 @@ def test_sums_equal_the_product_with_the_full_weights(seed):
         list(SHAPES)[seed % 3],
         seed % 2 == 0,
     )
-    sources, targets = rng.exponential(size=(points, axes)), rng.exponential(size=(rng.integers(1, 700), axes))
+    sources, targets = (
+        rng.exponential(size=(points, axes)),
+        rng.exponential(size=(rng.integers(1, 700), axes)),
+    )
     places, values = Places.of(sources, False), rng.normal(size=(points, 2 + seed // 9))
-    neighbours, distances = Neighbours(places, places, kernel, fixed, False, 2).at(targets), cdist(targets, sources)
+    neighbours, distances = (
+        Neighbours(places, places, kernel, fixed, False, 2).at(targets),
+        cdist(targets, sources),
+    )
     for bandwidth in (0.05, 1, 30) if fixed else (4, 50, points):
         radii = bandwidth if fixed else np.sort(distances)[:, [bandwidth - 1]] * 1.0000001
-        assert_allclose(neighbours.sums(values, bandwidth), SHAPES[kernel](distances / radii) @ values, atol=1e-9)
+        assert_allclose(
+            neighbours.sums(values, bandwidth),
+            SHAPES[kernel](distances / radii) @ values,
+            atol=1e-9,
+        )
 
 
 @both
@@ -62,9 +78,14 @@ def test_predictions_at_the_observations_are_the_fitted_values(estimator):
 
 def test_mgwr_finds_each_scale_and_predicts_new_places_better_than_gwr():
     X, y, coords, truth = synthetic(1800, 4)  # One wave across, constant, half a wave, three waves.
-    multiscale, single = (estimator().fit(X[:1500], y[:1500], coords[:1500]) for estimator in (MGWR, GWR))
+    multiscale, single = (
+        estimator().fit(X[:1500], y[:1500], coords[:1500]) for estimator in (MGWR, GWR)
+    )
     assert np.argsort(multiscale.bandwidths_).tolist() == [3, 0, 2, 1]
-    errors = [np.abs(model.coefficients_at(coords[1500:]) - truth[1500:]).mean() for model in (multiscale, single)]
+    errors = [
+        np.abs(model.coefficients_at(coords[1500:]) - truth[1500:]).mean()
+        for model in (multiscale, single)
+    ]
     assert errors[0] < min(0.1, 0.8 * errors[1])
 
 
@@ -79,7 +100,10 @@ def test_results_are_identical_for_any_workers(estimator):
 @both
 def test_units_and_row_order_do_not_matter(estimator):
     X, y, coords, _ = synthetic(120, 3)
-    plain, scaled = estimator().fit(X, y, coords), estimator().fit(X[::-1] * [1e9, 1e-6], y[::-1], coords[::-1] * 1e5)
+    plain, scaled = (
+        estimator().fit(X, y, coords),
+        estimator().fit(X[::-1] * [1e9, 1e-6], y[::-1], coords[::-1] * 1e5),
+    )
     assert_array_equal(plain.bandwidths_, scaled.bandwidths_)
     assert_allclose(plain.t_values_, scaled.t_values_[::-1], atol=1e-6)
 
@@ -97,7 +121,10 @@ def test_great_circles_cross_the_antimeridian(estimator):
     X, y, coords, _ = synthetic(90, 2)
     around_zero = coords * 20 - 10
     across = np.column_stack([around_zero[:, 0] % 360 - 180, around_zero[:, 1]])
-    fits = [estimator(30, spherical=True).fit(X, y, degrees).coefficients_ for degrees in (around_zero, across)]
+    fits = [
+        estimator(30, spherical=True).fit(X, y, degrees).coefficients_
+        for degrees in (around_zero, across)
+    ]
     assert_allclose(*fits, atol=1e-8)
 
 
@@ -124,7 +151,11 @@ def test_a_term_that_is_zero_across_a_neighbourhood_borrows_the_global_coefficie
     assert not model.significant()[unknown, 2].any()
     assert "unidentified" in model.summary()
     sigma = np.sqrt(model.rss_ / (70 - model.effective_parameters_))
-    assert_allclose(model.standard_errors_, sigma * np.linalg.norm(coefficient_map(model, X, coords), axis=-1), 1e-6)
+    assert_allclose(
+        model.standard_errors_,
+        sigma * np.linalg.norm(coefficient_map(model, X, coords), axis=-1),
+        1e-6,
+    )
     assert_finite(model)
     assert_finite(estimator().fit(X, y, coords))
 
@@ -203,7 +234,10 @@ def test_wrong_data_are_explained():
     table, degrees = pd.DataFrame(X, columns=["a", "b"]), gpd.GeoSeries.from_xy(*coords.T, crs=4326)
     model = GWR(30).fit(table, y, degrees.set_crs(3857, allow_override=True))
     for call, message in [
-        (lambda: GWR().fit(X, np.where(np.arange(60) == 7, np.nan, y), coords), "y is missing or infinite in rows 7 "),
+        (
+            lambda: GWR().fit(X, np.where(np.arange(60) == 7, np.nan, y), coords),
+            "y is missing or infinite in rows 7 ",
+        ),
         (lambda: GWR().fit(X[1:], y, coords), "X has 59 rows for 60 points"),
         (lambda: GWR().fit(table.assign(a="north"), y, coords), "numbers only"),
         (lambda: GWR().fit(X[:5], y[:5], coords[:5]), "at least 6 points"),

@@ -19,7 +19,9 @@ def assert_agrees_with_dummy_variables(X, y, groups):
     assert panel.r2 == pytest.approx(oracle.rsquared)
     expected, margin = panel.predict(X, groups), panel.margin(X, groups)
     np.testing.assert_allclose(
-        np.column_stack([expected - margin, expected + margin]), oracle.get_prediction().conf_int(), atol=1e-6
+        np.column_stack([expected - margin, expected + margin]),
+        oracle.get_prediction().conf_int(),
+        atol=1e-6,
     )
 
 
@@ -33,7 +35,9 @@ def test_an_unbalanced_panel_agrees_with_statsmodels():
 def test_floor_space_agrees_with_statsmodels(cases):
     rows = pd.read_csv(cases / "panel/floor_space.csv").dropna()
     X = np.column_stack([rows.gdp_per_capita, 1 - rows.rural_fraction])
-    assert_agrees_with_dummy_variables(X, rows.urban_m2_per_capita.to_numpy(), rows.image_region.to_numpy())
+    assert_agrees_with_dummy_variables(
+        X, rows.urban_m2_per_capita.to_numpy(), rows.image_region.to_numpy()
+    )
 
 
 @pytest.mark.parametrize(

@@ -26,11 +26,15 @@ COLOUR_AT = f"""([x, y]) => {{
 @pytest.fixture(scope="module")
 def browser():
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("there is no chromium on PATH")
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(
+            "there is no chromium on PATH"
+        )
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=[f"--disable-{each}" for each in QUIET])
+        yield playwright.chromium.launch(
+            executable_path=chromium, args=[f"--disable-{each}" for each in QUIET]
+        )
 
 
 @pytest.fixture
@@ -62,7 +66,10 @@ def recipe(tmp_path_factory):
     volume = (random.gamma(9, 100, (40, 40)) * (cols - rows + 10).clip(0)).astype("float32")
     people, names = volume / 200, [f"{HOSTILE}{number}" for number in range(64)]
     census = made.counts(
-        folder / "z.parquet", made.squares(4, 10), made.square_sums(people, 10).round(), code=names[:16]
+        folder / "z.parquet",
+        made.squares(4, 10),
+        made.square_sums(people, 10).round(),
+        code=names[:16],
     )
     fine = made.counts(
         folder / "v.parquet",
@@ -90,16 +97,27 @@ def recipe(tmp_path_factory):
         "census": [census],
         "validation": [fine | {"by": "side"}],
         "totals": [{"year": 2010, "count": 9000.0}, {"table": futures, "count": "people"}],
-        "layers": {"volume": {"raster": dated, "kind": "amount"}, "urban": {"formula": "volume > 9000"}},
+        "layers": {
+            "volume": {"raster": dated, "kind": "amount"},
+            "urban": {"formula": "volume > 9000"},
+        },
         "model": {"method": "proportional", "prior": "volume"},
         "compare": {"models": ["proportional"], "rasters": {HOSTILE: dated[2010]}},
-        "growth": {"start": 2020, "urban": "urban", "volume": "volume", "demand": futures, "runs": 2},
+        "growth": {
+            "start": 2020,
+            "urban": "urban",
+            "volume": "volume",
+            "demand": futures,
+            "runs": 2,
+        },
     }
 
 
 @pytest.fixture(scope="module")
 def mapped(recipe, tmp_path_factory):
-    return dwellgrid.map_population(recipe | {"years": [2010, 2020]}, out=tmp_path_factory.mktemp("map"))
+    return dwellgrid.map_population(
+        recipe | {"years": [2010, 2020]}, out=tmp_path_factory.mktemp("map")
+    )
 
 
 @pytest.fixture(scope="module")
@@ -116,7 +134,10 @@ def place(page, east, south):
     """The screen position of a point of the square town, given as shares of its side."""
     box = page.locator("#map").bounding_box()
     side = 0.96 * min(box["width"], box["height"])
-    return [box["x"] + box["width"] / 2 + (east - 0.5) * side, box["y"] + box["height"] / 2 + (south - 0.5) * side]
+    return [
+        box["x"] + box["width"] / 2 + (east - 0.5) * side,
+        box["y"] + box["height"] / 2 + (south - 0.5) * side,
+    ]
 
 
 def redraws(page, action):
@@ -127,7 +148,9 @@ def redraws(page, action):
 
 def test_the_map_is_drawn_north_up_with_its_values(visit, mapped):
     page = visit(mapped)
-    dense, empty = (page.evaluate(COLOUR_AT, place(page, *at)) for at in ((0.91, 0.11), (0.11, 0.91)))
+    dense, empty = (
+        page.evaluate(COLOUR_AT, place(page, *at)) for at in ((0.91, 0.11), (0.11, 0.91))
+    )
     assert dense[3] == 255 and sum(dense[:3]) < 400 and empty == [0xE9, 0xE9, 0xE6, 255]
     page.mouse.move(*place(page, 36.5 / 40, 4.5 / 40))
     shown = float(page.inner_text("#readout").rpartition(" ")[2].replace(",", ""))
@@ -180,4 +203,9 @@ def test_a_notebook_shows_the_working_report(visit, mapped):
     page, notebook = visit(mapped), mapped.folder / "notebook.html"
     notebook.write_text('<meta charset="utf-8">' + mapped._repr_html_(), "utf-8")
     page.goto(notebook.as_uri())
-    assert page.frame_locator("iframe").locator("#caption >> text=people").inner_text().endswith(" people")
+    assert (
+        page.frame_locator("iframe")
+        .locator("#caption >> text=people")
+        .inner_text()
+        .endswith(" people")
+    )

@@ -21,7 +21,11 @@ def page_of(result):
 
 def text_of(result):
     """What a reader sees, which must show no trace of a missing value."""
-    text = re.sub(r"\s+", " ", re.sub(r"<(script|style|pre).*?</\1>|<[^>]*>", " ", page_of(result), flags=re.S))
+    text = re.sub(
+        r"\s+",
+        " ",
+        re.sub(r"<(script|style|pre).*?</\1>|<[^>]*>", " ", page_of(result), flags=re.S),
+    )
     assert not re.search(r"\b(None|nan|inf)\b", text)
     return text
 
@@ -35,14 +39,26 @@ def test_the_report_states_the_people_the_error_and_the_record(tmp_path):
     result = dwellgrid.map_population(recipe, out=tmp_path / "out")
     text, error = text_of(result), result.summary["errors"][0]
     assert f"The map holds {result.population.sum():,.0f} people in 2020" in text
-    assert f"{error['relative_mae']:.1%} error" in text and f"{error['baseline_relative_mae']:.1%}" in text
+    assert (
+        f"{error['relative_mae']:.1%} error" in text
+        and f"{error['baseline_relative_mae']:.1%}" in text
+    )
     assert hashlib.sha256((tmp_path / "hill.tif").read_bytes()).hexdigest() in text
-    for part in ("Largest misses", "with no rescaling", "Nobody is lost", "SHAP", "Layers", "It used built, hill."):
+    for part in (
+        "Largest misses",
+        "with no rescaling",
+        "Nobody is lost",
+        "SHAP",
+        "Layers",
+        "It used built, hill.",
+    ):
         assert part in text
 
 
 def test_local_coefficients_are_drawn_with_their_bandwidths(tmp_path):
-    result = dwellgrid.map_population(made.town(tmp_path, 48, 64), model="gwr", out=tmp_path / "out")
+    result = dwellgrid.map_population(
+        made.town(tmp_path, 48, 64), model="gwr", out=tmp_path / "out"
+    )
     terms = result.summary["models"][0]["terms"]
     assert f"{terms[0]['name']} {terms[0]['bandwidth']:g}" in text_of(result)
     assert page_of(result).count("data-thumbnail=") == len(terms) + 2
@@ -54,13 +70,22 @@ def test_local_coefficients_are_drawn_with_their_bandwidths(tmp_path):
         ([made.box(0, 0, 1, 1)], [5], made.CRS),
         (made.squares(2, 4), [0, 0, 0, 0], made.CRS),
         ([made.box(0, 0, 1, 700), made.box(0, 700, 1, 0.001)], [1e9, 0.01], made.CRS),
-        ([shapely.box(179.99, 70, 180, 70.01), shapely.box(-180, 70, -179.99, 70.01)], [3, 4], "EPSG:4326"),
+        (
+            [shapely.box(179.99, 70, 180, 70.01), shapely.box(-180, 70, -179.99, 70.01)],
+            [3, 4],
+            "EPSG:4326",
+        ),
     ],
     ids=["one cell", "nobody", "one row", "antimeridian"],
 )
 def test_odd_regions_get_a_report(tmp_path, shapes, people, crs):
-    recipe = {"grid": {"resolution": 100}, "census": [made.counts(tmp_path / "z.parquet", shapes, people, crs=crs)]}
-    assert f"holds {sum(people):,.0f} people" in text_of(dwellgrid.map_population(recipe, out=tmp_path / "out"))
+    recipe = {
+        "grid": {"resolution": 100},
+        "census": [made.counts(tmp_path / "z.parquet", shapes, people, crs=crs)],
+    }
+    assert f"holds {sum(people):,.0f} people" in text_of(
+        dwellgrid.map_population(recipe, out=tmp_path / "out")
+    )
 
 
 def test_each_code_of_a_class_has_a_thumbnail(tmp_path):
@@ -68,7 +93,12 @@ def test_each_code_of_a_class_has_a_thumbnail(tmp_path):
     cover = made.raster(tmp_path / "cover.tif", (np.indices((40, 40))[1] // 20).astype("uint8"))
     recipe["layers"]["cover"] = {"raster": cover, "kind": "class"}
     page = page_of(dwellgrid.map_population(recipe, model="proportional", out=tmp_path / "out"))
-    assert re.findall(r'<canvas role="img" aria-label="(.*?)"', page) == ["built", "hill", "cover=0", "cover=1"]
+    assert re.findall(r'<canvas role="img" aria-label="(.*?)"', page) == [
+        "built",
+        "hill",
+        "cover=0",
+        "cover=1",
+    ]
 
 
 def test_a_year_with_no_test_says_so_and_a_long_series_keeps_to_its_budget(tmp_path, monkeypatch):
@@ -81,8 +111,19 @@ def test_a_year_with_no_test_says_so_and_a_long_series_keeps_to_its_budget(tmp_p
     drawn = atlas_of(result)
     frames = [frame for view in drawn["views"] for frame in view["frames"]]
     assert [frame["step"] for frame in frames] == [*map(str, range(2010, 2020)), "2010–2019"]
-    assert sum(len(frame["picture"]["data"]) for frame in frames) <= 4000 and "averaged over" in drawn["averaged"]
-    assert sum(len(ring) for each in drawn["outlines"].values() for _, rings in each["zones"] for ring in rings) <= 80
+    assert (
+        sum(len(frame["picture"]["data"]) for frame in frames) <= 4000
+        and "averaged over" in drawn["averaged"]
+    )
+    assert (
+        sum(
+            len(ring)
+            for each in drawn["outlines"].values()
+            for _, rings in each["zones"]
+            for ring in rings
+        )
+        <= 80
+    )
 
 
 def test_a_map_that_loses_to_area_leads_with_that(tmp_path):
@@ -96,7 +137,8 @@ def growing(folder):
     rows, cols = np.indices((40, 40))
     away = np.hypot(rows - 20, cols - 20)
     volumes = {
-        year: (6000 * (reach - away).clip(0)).astype("float32") for year, reach in ((2000, 6), (2010, 8), (2020, 10))
+        year: (6000 * (reach - away).clip(0)).astype("float32")
+        for year, reach in ((2000, 6), (2010, 8), (2020, 10))
     }
     paths = {year: made.raster(folder / f"{year}.tif", volume) for year, volume in volumes.items()}
     layers = {"volume": {"raster": paths, "kind": "amount"}, "urban": {"formula": "volume > 5000"}}
@@ -104,10 +146,20 @@ def growing(folder):
 
 
 def test_flat_growth_is_reported_with_its_hindcast_and_shortfall(tmp_path):
-    growth = {"start": 2020, "urban": "urban", "demand": pd.DataFrame({"year": [2030], "area_km2": [99]}), "runs": 1}
+    growth = {
+        "start": 2020,
+        "urban": "urban",
+        "demand": pd.DataFrame({"year": [2030], "area_km2": [99]}),
+        "runs": 1,
+    }
     result = dwellgrid.grow(growing(tmp_path) | {"growth": growth}, out=tmp_path / "out")
     text, merit = text_of(result), result.summary["growth"]["check"]["figure_of_merit"]
-    assert "to 16 km² by 2030" in text and f"{merit:.0%} overlap" in text and "ROC curve" in text and "no room" in text
+    assert (
+        "to 16 km² by 2030" in text
+        and f"{merit:.0%} overlap" in text
+        and "ROC curve" in text
+        and "no room" in text
+    )
     assert [view["name"] for view in atlas_of(result)["views"]] == ["Likelihood"]
     assert result.plot().get_title("left").startswith("Urban land, 2030")
 
@@ -115,10 +167,18 @@ def test_flat_growth_is_reported_with_its_hindcast_and_shortfall(tmp_path):
 def test_estimated_demand_is_drawn_with_its_interval(tmp_path):
     years = np.arange(1990, 2041, 5)
     gdp = 1000 * 1.03 ** (years - 1990)
-    volume = np.where(years <= 2020, 1000 * gdp * np.random.default_rng(0).uniform(0.95, 1.05, len(years)), np.nan)
+    volume = np.where(
+        years <= 2020, 1000 * gdp * np.random.default_rng(0).uniform(0.95, 1.05, len(years)), np.nan
+    )
     scenario = np.where(years > 2020, "a", "")
     table = pd.DataFrame(
-        {"year": years, "scenario": scenario, "population": 1e4, "gdp_per_person": gdp, "past": volume}
+        {
+            "year": years,
+            "scenario": scenario,
+            "population": 1e4,
+            "gdp_per_person": gdp,
+            "past": volume,
+        }
     )
     growth = {
         "start": 2020,
@@ -138,5 +198,9 @@ def test_the_page_is_made_without_matplotlib():
 
 
 def test_no_report_skips_it(tmp_path):
-    result = dwellgrid.map_population(made.town(tmp_path), model="area", out=tmp_path / "out", report=False)
-    assert not Path(result.folder, "report.html").exists() and result._repr_html_().startswith("<pre>People")
+    result = dwellgrid.map_population(
+        made.town(tmp_path), model="area", out=tmp_path / "out", report=False
+    )
+    assert not Path(result.folder, "report.html").exists() and result._repr_html_().startswith(
+        "<pre>People"
+    )

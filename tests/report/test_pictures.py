@@ -17,7 +17,11 @@ from dwellgrid.write.geotiff import tiles_of, write_geotiff
 from tests import made
 
 SIZES = st.floats(2**-20, 2**40, width=32)
-VALUES = arrays("float32", (3, 5), elements=st.one_of(SIZES, SIZES.map(np.negative), st.sampled_from([0, np.nan])))
+VALUES = arrays(
+    "float32",
+    (3, 5),
+    elements=st.one_of(SIZES, SIZES.map(np.negative), st.sampled_from([0, np.nan])),
+)
 
 
 def decoded(picture):
@@ -67,7 +71,9 @@ def test_block_means_skip_unknown_cells_at_any_tile_size(tile_size):
     values[values < 0.3] = np.nan
     field, engine = field_of(values), Engine(tile_size=tile_size)
     means = block_means(engine, field, engine.tiles(field.grid), (6, 9))
-    np.testing.assert_allclose(means, np.nanmean(values.reshape(6, 4, 9, 4), axis=(1, 3)), rtol=1e-5)
+    np.testing.assert_allclose(
+        means, np.nanmean(values.reshape(6, 4, 9, 4), axis=(1, 3)), rtol=1e-5
+    )
 
 
 @given(VALUES, st.sampled_from([colours.amounts, colours.changes, colours.ranks, colours.signs]))
@@ -84,9 +90,14 @@ def test_skewed_counts_use_the_whole_ramp():
     assert shares.max() < 0.4 and shares[0] + shares[-1] < 0.02
 
 
-@pytest.mark.parametrize("ramp", [colours.WARM, colours.COOL, colours.BLUE_RED[3:], colours.BLUE_RED[3::-1]])
+@pytest.mark.parametrize(
+    "ramp", [colours.WARM, colours.COOL, colours.BLUE_RED[3:], colours.BLUE_RED[3::-1]]
+)
 def test_ramps_darken_steadily_so_that_hue_is_not_needed(ramp):
-    light = [(np.array(list(bytes.fromhex(colour[1:]))) / 255) ** 2.2 @ [0.2126, 0.7152, 0.0722] for colour in ramp]
+    light = [
+        (np.array(list(bytes.fromhex(colour[1:]))) / 255) ** 2.2 @ [0.2126, 0.7152, 0.0722]
+        for colour in ramp
+    ]
     assert (np.diff(np.cbrt(light)) < -0.05).all()
 
 
@@ -95,4 +106,8 @@ def test_an_axis_holds_its_values_with_a_few_ticks(values):
     known = values[np.isfinite(values)]
     ticks = ChartAxis.over("", values.ravel()).ticks
     slack = 1e-6 * np.ptp(ticks)
-    assert 2 <= len(ticks) <= 8 and (ticks[0] - slack <= known).all() and (known <= ticks[-1] + slack).all()
+    assert (
+        2 <= len(ticks) <= 8
+        and (ticks[0] - slack <= known).all()
+        and (known <= ticks[-1] + slack).all()
+    )

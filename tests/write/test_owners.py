@@ -32,20 +32,30 @@ def publish(out, command, files):
 
 
 def contents(out):
-    files = (path for path in out.rglob("*") if path.is_file() and not {".runs", ".cache"} & set(path.parts))
+    files = (
+        path
+        for path in out.rglob("*")
+        if path.is_file() and not {".runs", ".cache"} & set(path.parts)
+    )
     return {path.relative_to(out).as_posix(): path.read_bytes() for path in files}
 
 
 def mapped(recipe, out, **options):
-    return dwellgrid.map_population(recipe, model="proportional", out=out, **{"report": False} | options)
+    return dwellgrid.map_population(
+        recipe, model="proportional", out=out, **{"report": False} | options
+    )
 
 
 runs = st.tuples(st.sampled_from(["map", "grow"]), st.sets(st.sampled_from(NAMES), min_size=1))
-saves = st.tuples(st.just("user"), st.sets(st.sampled_from([*NAMES, "earlier/a", "earlier/map_summary.json"])))
+saves = st.tuples(
+    st.just("user"), st.sets(st.sampled_from([*NAMES, "earlier/a", "earlier/map_summary.json"]))
+)
 
 
 @given(st.lists(runs | saves, min_size=4, max_size=10))
-def test_in_any_history_a_run_is_refused_exactly_when_it_would_cost_another_a_file(tmp_path_factory, history):
+def test_in_any_history_a_run_is_refused_exactly_when_it_would_cost_another_a_file(
+    tmp_path_factory, history
+):
     out = tmp_path_factory.mktemp("out")
     (out / "earlier").mkdir()
     if (out / "EARLIER").exists():
@@ -67,7 +77,9 @@ def test_in_any_history_a_run_is_refused_exactly_when_it_would_cost_another_a_fi
             publish(out, writer, files)
             held = {name: entry for name, entry in held.items() if entry[0] != writer}
         held |= {name: (writer, text) for name, text in files.items()}
-        assert {name: (out / name).read_text() for name in held} == {name: text for name, (_, text) in held.items()}
+        assert {name: (out / name).read_text() for name in held} == {
+            name: text for name, (_, text) in held.items()
+        }
 
 
 def test_a_copied_folder_reruns_and_an_edit_of_the_same_size_is_seen(tmp_path, monkeypatch):
@@ -141,7 +153,9 @@ def test_an_old_output_that_is_now_an_input_stays(tmp_path):
         mapped(recipe, out, density=True)
 
 
-@pytest.mark.parametrize("ledger", ["first release", b"", b'[{"name": "summ', b"\xff\x00", b'{"a": 1}'])
+@pytest.mark.parametrize(
+    "ledger", ["first release", b"", b'[{"name": "summ', b"\xff\x00", b'{"a": 1}']
+)
 def test_outputs_with_no_sound_ledger_are_rerun_and_kept(tmp_path, ledger):
     recipe, out = made.town(tmp_path), tmp_path / "out"
     names = mapped(recipe, out, report=ledger == "first release").summary["outputs"]
@@ -172,7 +186,10 @@ def test_an_edited_raster_of_the_first_release_is_the_users(tmp_path):
 
 @pytest.mark.parametrize("name", ["table.csv", "table.gpkg"])
 def test_a_table_replaces_only_its_own_unedited_self(tmp_path, name):
-    path, zones = tmp_path / name, gpd.GeoDataFrame(TABLE, geometry=made.squares(2, 1)[:2], crs=made.CRS)
+    path, zones = (
+        tmp_path / name,
+        gpd.GeoDataFrame(TABLE, geometry=made.squares(2, 1)[:2], crs=made.CRS),
+    )
     write_table(zones, path)
     (tmp_path / ".runs/ledger").unlink()  # The first release kept none.
     write_table(zones, path)
@@ -204,7 +221,9 @@ def test_map_leaves_the_futures_of_a_growth_recipe_to_grow(tmp_path):
     recipe["growth"] = {"start": 2020, "urban": "built", "demand": str(tmp_path / "totals.csv")}
     summary = mapped(recipe | {"years": [2020, 2050]}, tmp_path / "out").summary
     assert [year["file"] for year in summary["years"]] == ["population_2020.tif"]
-    assert any("left to `dwellgrid grow`: 2050 (boom)" in warning for warning in summary["warnings"])
+    assert any(
+        "left to `dwellgrid grow`: 2050 (boom)" in warning for warning in summary["warnings"]
+    )
     with pytest.raises(RecipeError, match="dwellgrid grow"):
         mapped(recipe | {"years": [2050]}, tmp_path / "out")
 

@@ -62,7 +62,9 @@ def test_a_run_killed_at_any_step_leaves_one_whole_set_and_the_next_run_tidies_u
 
 
 @pytest.mark.parametrize("links", [True, False])
-def test_the_last_sets_leftovers_are_moved_aside_and_a_users_files_stay(tmp_path, monkeypatch, links):
+def test_the_last_sets_leftovers_are_moved_aside_and_a_users_files_stay(
+    tmp_path, monkeypatch, links
+):
     monkeypatch.setattr(publish, "_can_link", lambda own: links)
     write(tmp_path, OLD)
     (tmp_path / "notes").write_text("mine")
@@ -99,4 +101,6 @@ def test_another_commands_files_are_kept_when_their_names_are_taken(tmp_path):
         with staged(tmp_path, command) as folder:
             (folder / "summary.json").write_text(text)
     assert (tmp_path / "summary.json").read_text() == "second"
-    assert {path.name: path.read_text() for path in (tmp_path / "earlier").iterdir()} == {"map_summary.json": "of map"}
+    assert {path.name: path.read_text() for path in (tmp_path / "earlier").iterdir()} == {
+        "map_summary.json": "of map"
+    }

@@ -17,7 +17,9 @@ def ragged_zones(seed):
     """Polygons with holes and several parts, some reaching off the grid."""
     rng = np.random.default_rng(seed)
     zones = made.voronoi(rng, 5, made.box(-2.3, 0.4, 14, 19))
-    holes = shapely.union_all([made.box(*rng.uniform(0, 12, 2), *rng.uniform(0.1, 3, 2)) for _ in range(6)])
+    holes = shapely.union_all(
+        [made.box(*rng.uniform(0, 12, 2), *rng.uniform(0.1, 3, 2)) for _ in range(6)]
+    )
     return [*shapely.difference(zones, holes), holes]
 
 
@@ -33,7 +35,9 @@ def matrix(zoning, tile_size):
 def test_shares_are_exact_areas_and_the_same_bits_for_any_tiling(seed, tile_size):
     zones = ragged_zones(seed)
     zoning = Zoning.of(gpd.GeoSeries(zones, crs=made.CRS), GRID)
-    cells = np.array([[made.box(row, col, 1, 1) for col in range(GRID.width)] for row in range(GRID.height)])
+    cells = np.array(
+        [[made.box(row, col, 1, 1) for col in range(GRID.width)] for row in range(GRID.height)]
+    )
     exact = np.array([shapely.area(shapely.intersection(cells, zone)) / 100**2 for zone in zones])
     shares = matrix(zoning, tile_size)
     np.testing.assert_allclose(shares, exact, atol=1e-7)

@@ -17,7 +17,9 @@ from tests.features import layer, saved
 
 GEOD = pyproj.Geod(ellps="WGS84")
 CUTS = {
-    **dict.fromkeys(["ESRI:54009", "EPSG:8857", "ESRI:54030", "EPSG:3857", "ESRI:54008", "ESRI:54042"], 180),
+    **dict.fromkeys(
+        ["ESRI:54009", "EPSG:8857", "ESRI:54030", "EPSG:3857", "ESRI:54008", "ESRI:54042"], 180
+    ),
     **dict.fromkeys(["EPSG:4326", "EPSG:6933", "EPSG:3857+5773", "ESRI:54052"], 180),
     **dict.fromkeys(["EPSG:8859", "EPSG:3832"], -30),
     "+proj=moll +lon_0=180 +x_0=1000000 +datum=WGS84": 0,
@@ -31,7 +33,9 @@ def world(crs, cells=180):
     rim = globe_of(crs).rim
     half = rim.half_width.max() if rim else 2.004e7
     size = 2 * half / cells
-    return Grid(crs, globe_of(crs).middle_x - half, size * cells * 0.35, size, size, int(cells * 0.7), cells)
+    return Grid(
+        crs, globe_of(crs).middle_x - half, size * cells * 0.35, size, size, int(cells * 0.7), cells
+    )
 
 
 def true_km2(shape):
@@ -53,7 +57,12 @@ def ring_at(lat):
 
 @pytest.mark.parametrize(("crs", "cut"), CUTS.items())
 @settings(max_examples=5)
-@given(st.integers(0, 6), st.integers(0, 6), st.integers(-60, 55), st.sampled_from(["on", "jump", "split"]))
+@given(
+    st.integers(0, 6),
+    st.integers(0, 6),
+    st.integers(-60, 55),
+    st.sampled_from(["on", "jump", "split"]),
+)
 def test_a_zone_on_the_cut_of_a_world_map_keeps_its_area(crs, cut, west, east, south, stored):
     outline = shapely.box(cut - west - (not east), south, cut + east, south + 5)
     zone = outline.difference(outline.centroid.buffer(0.4, quad_segs=2))
@@ -66,7 +75,9 @@ def test_a_zone_on_the_cut_of_a_world_map_keeps_its_area(crs, cut, west, east, s
 
 
 @pytest.mark.parametrize("crs", ["EPSG:4326", "EPSG:8857", "EPSG:8859", "ESRI:54009", "EPSG:6933"])
-@pytest.mark.parametrize("bounds", [(-180, -90, 180, 90), (-180, 10, 180, 20), (-180, 0, 30, 9), (-170, -60, 170, 70)])
+@pytest.mark.parametrize(
+    "bounds", [(-180, -90, 180, 90), (-180, 10, 180, 20), (-180, 0, 30, 9), (-170, -60, 170, 70)]
+)
 def test_a_zone_as_wide_as_the_world_is_taken_as_drawn(crs, bounds):
     west, south, east, north = bounds
     expected = true_km2(shapely.box(0, south, 1, north)) * (east - west)
@@ -88,7 +99,9 @@ def test_a_zone_round_a_pole_holds_the_pole(crs, stored):
 
 def test_a_zone_is_cut_where_a_map_is_interrupted():
     greenland = shapely.box(-50, 62, -30, 75)
-    assert covered_km2(greenland, world("ESRI:54052")) == pytest.approx(true_km2(greenland), rel=0.01)
+    assert covered_km2(greenland, world("ESRI:54052")) == pytest.approx(
+        true_km2(greenland), rel=0.01
+    )
 
 
 @pytest.mark.parametrize("stored", ["ESRI:54009", "EPSG:3857", "ESRI:54030"])
@@ -105,7 +118,11 @@ def test_a_zone_that_was_saved_torn_or_cut_in_a_world_projection_is_whole(stored
 def test_map_totals_and_score_agree_across_the_antimeridian(tmp_path, crs):
     shapes = [with_jumps(shapely.box(177, -20, 184, -14)), shapely.box(170, -20, 177, -14)]
     census = made.counts(tmp_path / "z.parquet", shapes, [700, 700], crs=4326)
-    recipe = {"grid": {"crs": crs, "resolution": 25_000}, "census": [census], "model": {"method": "area"}}
+    recipe = {
+        "grid": {"crs": crs, "resolution": 25_000},
+        "census": [census],
+        "model": {"method": "area"},
+    }
     dwellgrid.map_population(recipe, out=tmp_path / "out", report=False, workers=1)
     raster = str(tmp_path / "out/population_2020.tif")
     people = made.read(raster)
@@ -126,7 +143,9 @@ def test_features_across_the_cut_lie_on_its_two_sides(tmp_path, crs, cut):
     shapes = with_jumps(np.array([shapely.box(cut - 1, -12, cut + 1, -10), road]))
     found = layer(tmp_path, {"sum": saved(tmp_path / "f.parquet", shapes, 4326)}, grid).sum(axis=0)
     assert [found[:10].sum(), found[-10:].sum()] == pytest.approx([1, 1], rel=0.02)
-    density = layer(tmp_path, {"density": saved(tmp_path / "p.parquet", shapes[:1], 4326), "bandwidth": 1}, grid)
+    density = layer(
+        tmp_path, {"density": saved(tmp_path / "p.parquet", shapes[:1], 4326), "bandwidth": 1}, grid
+    )
     assert density.any()
     assert not density[:, 10:-10].any()
 
@@ -146,7 +165,9 @@ def field_of(values, grid):
 def test_a_raster_across_the_cut_keeps_its_sum_and_its_place(crs, cut, left):
     source = Grid("EPSG:4326", left, 70, 1, 1, 140, 360)
     lon, _ = source.centres(source.whole)
-    values = np.broadcast_to(np.abs((lon - cut + 180) % 360 - 180) < 3, source.whole.shape).astype(float)
+    values = np.broadcast_to(np.abs((lon - cut + 180) % 360 - 180) < 3, source.whole.shape).astype(
+        float
+    )
     grid = world(crs)
     found = np.nan_to_num(regridded(field_of(values, source), grid).read())
     assert found.sum() == pytest.approx(values.sum(), rel=1e-4)
@@ -154,7 +175,9 @@ def test_a_raster_across_the_cut_keeps_its_sum_and_its_place(crs, cut, left):
 
 
 def test_a_tile_on_the_rim_of_a_world_map_reaches_a_local_grid():
-    tile = Grid("ESRI:54009", -18.04e6, -1.5e6, 20_000, 20_000, 50, 45)  # Its middle is off the globe.
+    tile = Grid(
+        "ESRI:54009", -18.04e6, -1.5e6, 20_000, 20_000, 50, 45
+    )  # Its middle is off the globe.
     values = np.zeros(tile.whole.shape)
     values[20, 30] = 7
     fiji = Grid("+proj=laea +lat_0=-17 +lon_0=179 +datum=WGS84", -6e5, 6e5, 3e4, 3e4, 40, 40)
@@ -165,7 +188,9 @@ def test_a_mercator_grid_runs_on_past_the_edge_of_a_mercator_raster():
     source = world("EPSG:3857")
     values = np.indices(source.whole.shape)[1].astype(float)
     past = source.cut(source.whole._replace(col=178, width=4))
-    np.testing.assert_allclose(regridded(field_of(values, source), past).read()[9], [178, 179, 0, 1], atol=1e-3)
+    np.testing.assert_allclose(
+        regridded(field_of(values, source), past).read()[9], [178, 179, 0, 1], atol=1e-3
+    )
 
 
 @pytest.mark.parametrize("left", [-180, 0])

@@ -34,10 +34,15 @@ class _Commands(click.Group):
         except OSError as error:
             if error.filename is None:  # Such as a closed pipe, which click deals with.
                 raise
-            click.echo(f"Error: Cannot use {error.filename}: {error.strerror}. Check the path.", err=True)
+            click.echo(
+                f"Error: Cannot use {error.filename}: {error.strerror}. Check the path.", err=True
+            )
             ctx.exit(2)
         except MemoryError:
-            click.echo("Error: There is not enough memory. Use fewer --workers, or a larger `resolution`.", err=True)
+            click.echo(
+                "Error: There is not enough memory. Use fewer --workers, or a larger `resolution`.",
+                err=True,
+            )
             ctx.exit(2)
 
 

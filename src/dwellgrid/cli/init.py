@@ -6,7 +6,11 @@ import click
 @click.command("init")
 @click.argument("zones", type=click.Path())
 @click.argument("files", nargs=-1, type=click.Path(), metavar="[FILE]...")
-@click.option("--out", metavar="DIR", help="The folder for recipe.toml, or a path ending in .toml. Default: here.")
+@click.option(
+    "--out",
+    metavar="DIR",
+    help="The folder for recipe.toml, or a path ending in .toml. Default: here.",
+)
 @click.option("--layer", metavar="NAME", help="The layer of zones, in a file that has several.")
 @click.option("--crs", metavar="CRS", help="The zones' CRS, if the file states none.")
 @click.option("--year", type=int, help="The year of the counts. Default: guessed from names.")

@@ -15,4 +15,8 @@ def command(**arguments: Any) -> None:
     from dwellgrid.jobs.layers import write_layers
 
     result = write_layers(**arguments)
-    click.echo("\n".join([*(f"Note: {note}" for note in result.warnings), *map(str, result.paths.values())]))
+    click.echo(
+        "\n".join(
+            [*(f"Note: {note}" for note in result.warnings), *map(str, result.paths.values())]
+        )
+    )

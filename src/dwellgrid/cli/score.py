@@ -14,7 +14,9 @@ def command() -> None:
 @click.argument("raster")
 @click.argument("zones")
 @click.argument("count", metavar="COLUMN")
-@click.option("--by", metavar="COLUMN", help="Also score each group of zones that this column makes.")
+@click.option(
+    "--by", metavar="COLUMN", help="Also score each group of zones that this column makes."
+)
 @click.option("--id", metavar="COLUMN", help="The zones' ids, which join --table to them.")
 @click.option("--table", metavar="FILE", help="A CSV file or spreadsheet that holds COLUMN.")
 @click.option("--year", type=int, help="The year, in a table that has several.")
@@ -35,7 +37,13 @@ def population(band: str | None, **arguments: Any) -> None:
 @click.argument("observed")
 @click.argument("simulated")
 @click.option("--likelihood", metavar="RASTER", help="A raster from 0 to 1, to take the AUC of.")
-@click.option("--urban-from", "urban_from_m3", type=click.FloatRange(0), metavar="M3", help="The least urban volume.")
+@click.option(
+    "--urban-from",
+    "urban_from_m3",
+    type=click.FloatRange(0),
+    metavar="M3",
+    help="The least urban volume.",
+)
 @options.workers
 def growth(**arguments: Any) -> None:
     """Compare SIMULATED with OBSERVED growth since START: three rasters of 0/1 urban land, or of volume."""

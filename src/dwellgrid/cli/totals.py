@@ -31,14 +31,33 @@ def _band(text: str) -> int | str:
 @click.command("totals", cls=_Command)
 @click.argument("raster")
 @click.argument("zones", required=False)
-@click.option("--by", metavar="RASTER", help="Split the people by this raster's classes, or by its bands with --bins.")
-@click.option("--bins", type=_edges, metavar="EDGE,...", help="The rising edges of the bands, such as 0,0.5,2.")
-@click.option("--band", type=_band, metavar="BAND", help="The band of --by to take, by number or description.")
-@click.option("--id", metavar="COLUMN", help="What names the zones. Default: the first name or code with no repeats.")
+@click.option(
+    "--by",
+    metavar="RASTER",
+    help="Split the people by this raster's classes, or by its bands with --bins.",
+)
+@click.option(
+    "--bins",
+    type=_edges,
+    metavar="EDGE,...",
+    help="The rising edges of the bands, such as 0,0.5,2.",
+)
+@click.option(
+    "--band", type=_band, metavar="BAND", help="The band of --by to take, by number or description."
+)
+@click.option(
+    "--id",
+    metavar="COLUMN",
+    help="What names the zones. Default: the first name or code with no repeats.",
+)
 @click.option("--layer", metavar="NAME", help="The zones' layer, in a file that has several.")
 @click.option("--where", metavar="EXPRESSION", help="Keep the zones for which this holds.")
 @click.option("--crs", metavar="CRS", help="The zones' CRS, if they state none or a wrong one.")
-@click.option("--out", metavar="PATH", help="A .csv or .gpkg file, or a folder for totals.csv. Default: print CSV.")
+@click.option(
+    "--out",
+    metavar="PATH",
+    help="A .csv or .gpkg file, or a folder for totals.csv. Default: print CSV.",
+)
 @options.workers
 def command(**arguments: Any) -> None:
     """Count people per zone, and per band of another raster."""

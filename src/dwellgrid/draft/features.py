@@ -26,10 +26,14 @@ _BUILDING_COLUMNS = {
     "floors": r"(num |building )?(floors|levels|store?ys|stories)",
     "footprint": r"footprint( area)?( m2)?|area (m2|in meters)",
 }
-_ROOM = re.compile(r"\b(floor ?(area|space|m2)|living ?area|gfa|dwellings|(housing|dwelling|res) units)\b")
+_ROOM = re.compile(
+    r"\b(floor ?(area|space|m2)|living ?area|gfa|dwellings|(housing|dwelling|res) units)\b"
+)
 
 
-def feature_lines(name: str, files: list[str], path: Any, zones: GeoSeries, grid: Grid) -> Iterator[Line]:
+def feature_lines(
+    name: str, files: list[str], path: Any, zones: GeoSeries, grid: Grid
+) -> Iterator[Line]:
     """Give a line for the features themselves, and one for each column that measures room to live in."""
     source = _on_the_zones(VectorSource(tuple(files)), zones, grid)
     first, keys = next(read_stored(source)), {"crs": source.crs} if source.crs else {}
@@ -40,7 +44,9 @@ def feature_lines(name: str, files: list[str], path: Any, zones: GeoSeries, grid
             review = f"the column's name has {named[0]!r}, so it is summed."
             lines.append(Line("_".join([name, *words(column).split()]), setting, review))
     placed = " It states no CRS, and falls on the zones in theirs." if source.crs else ""
-    yield from (replace(line, value=line.value | keys, review=line.review + placed) for line in lines)
+    yield from (
+        replace(line, value=line.value | keys, review=line.review + placed) for line in lines
+    )
 
 
 def _on_the_zones(source: VectorSource, zones: GeoSeries, grid: Grid) -> VectorSource:
@@ -50,7 +56,9 @@ def _on_the_zones(source: VectorSource, zones: GeoSeries, grid: Grid) -> VectorS
     except InputError as error:
         with contextlib.suppress(InputError):
             if error.problem.code == Code.UNSURE_CRS:
-                require_features(guessed := replace(source, crs=zones.crs.to_string()), grid.crs, grid.bounds())
+                require_features(
+                    guessed := replace(source, crs=zones.crs.to_string()), grid.crs, grid.bounds()
+                )
                 return guessed
         raise
     return source
@@ -65,14 +73,22 @@ def _main_line(name: str, first: Features, path: Any, named_buildings: bool) -> 
         if re.fullmatch(pattern, words(column)) and (key != "footprint" or dimension == 0)
     }
     if (dimension == 2 or "footprint" in columns) and (named_buildings or "height" in columns):
-        return Line(name, {"buildings": path, **columns}, "by its name or its columns, it holds buildings.")
+        return Line(
+            name, {"buildings": path, **columns}, "by its name or its columns, it holds buildings."
+        )
     if dimension < 2:
         what = "lines, so their length" if dimension else "points, so their number"
-        return Line(name, {"density": path}, f"it holds {what} nearby is used. `distance` and `sum` also take them.")
+        return Line(
+            name,
+            {"density": path},
+            f"it holds {what} nearby is used. `distance` and `sum` also take them.",
+        )
     if people := people_column(first.table):
         review = f"left out, as it has counts of its own ({people!r}). Finer zones can serve as a [[validation]] block."
         return Line(name, {"cover": path}, review, grounded=False)
-    return Line(name, {"cover": path}, "it holds polygons, so the share of each cell under them is used.")
+    return Line(
+        name, {"cover": path}, "it holds polygons, so the share of each cell under them is used."
+    )
 
 
 def _quoted(column: str) -> str:

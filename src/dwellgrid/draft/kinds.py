@@ -16,7 +16,9 @@ _LEVEL = re.compile(
     r"|ntl|vnl|viirs|dmsp|radiance|elev\w*|dem|dtm|dsm|srtm|altitude|terrain|slope|dist\w*|dst|ndvi|evi|temp\w*"
     r"|precip\w*|rain\w*|access\w*|travel|depth)\b"
 )
-_CLASS = re.compile(r"\b(land ?(cover|use)|world ?cover|lulc|lc|clc|nlcd|class\w*|smod|built c|mask|types?|soils?)\b")
+_CLASS = re.compile(
+    r"\b(land ?(cover|use)|world ?cover|lulc|lc|clc|nlcd|class\w*|smod|built c|mask|types?|soils?)\b"
+)
 _AMOUNT = re.compile(
     r"\b(vol(ume)?s?|built [sv]|footprints?|counts?|floor ?(area|space)|m[23]|(world)?pop\w*|ppp|people)\b"
 )
@@ -27,7 +29,9 @@ def sample(band: Band, around: Tile) -> np.ndarray:
     height, width = min(_SIDE, around.height), min(_SIDE, around.width)
     rows = {around.row + (around.height - height) * step // 4 for step in (1, 2, 3)}
     cols = {around.col + (around.width - width) * step // 4 for step in (1, 2, 3)}
-    values = np.concatenate([band.read(Tile(row, col, height, width)).ravel() for row in rows for col in cols])
+    values = np.concatenate(
+        [band.read(Tile(row, col, height, width)).ravel() for row in rows for col in cols]
+    )
     return values[~np.isnan(values)]
 
 
@@ -46,8 +50,15 @@ def guess_kind(name: str, values: np.ndarray) -> tuple[Kind, str] | None:
     if distinct.tolist() == [0, 1]:
         return "class", "it holds only 0 and 1"
     if (named := re.search(r"\bbuil[td]\w*", text)) and (distinct > 255).any():
-        return "amount", f"its name has {named[0]!r}, and its values are too large for a share or a height"
+        return (
+            "amount",
+            f"its name has {named[0]!r}, and its values are too large for a share or a height",
+        )
     # A count of rare things has few values too, but they run 0, 1, 2 and on.
-    if whole and 1 < len(distinct) <= min(_MOST_CLASSES, len(values) / 20) and distinct[:3].tolist() != [0, 1, 2]:
+    if (
+        whole
+        and 1 < len(distinct) <= min(_MOST_CLASSES, len(values) / 20)
+        and distinct[:3].tolist() != [0, 1, 2]
+    ):
         return "class", f"it holds only {len(distinct)} whole numbers"
     return None

@@ -16,7 +16,13 @@ from dwellgrid.errors import DwellgridError, InputError
 from dwellgrid.grid import Grid, Tile
 from dwellgrid.read.names import words
 from dwellgrid.read.rasters import band_names, grid_of, open_band
-from dwellgrid.sources.files import RASTER_SUFFIXES, SHEET_SUFFIXES, TEXT_SUFFIXES, has_suffix, short_name
+from dwellgrid.sources.files import (
+    RASTER_SUFFIXES,
+    SHEET_SUFFIXES,
+    TEXT_SUFFIXES,
+    has_suffix,
+    short_name,
+)
 from dwellgrid.zones.place import project
 
 _MOST_BANDS = 16
@@ -31,7 +37,11 @@ def layer_lines(files: Sequence[str], zones: GeoSeries, grid: Grid, dated: bool)
     lines = [line for family in families.values() for line in _family(family, zones, grid, dated)]
     taken: set[str] = set()
     for at, line in enumerate(lines):
-        name = next(name for n in range(1, len(lines) + 1) if (name := line.key + f"_{n}" * (n > 1)) not in taken)
+        name = next(
+            name
+            for n in range(1, len(lines) + 1)
+            if (name := line.key + f"_{n}" * (n > 1)) not in taken
+        )
         taken.add(name)
         lines[at] = replace(line, key=name)
     return lines
@@ -52,13 +62,19 @@ def _family(files: list[str], zones: GeoSeries, grid: Grid, dated: bool) -> Iter
             return
         name = _layer_name(files)
         yield from (
-            _rasters(name, files, source, zones) if is_raster else feature_lines(name, files, source, zones, grid)
+            _rasters(name, files, source, zones)
+            if is_raster
+            else feature_lines(name, files, source, zones, grid)
         )
     except DwellgridError as error:
         paths = [recipe_path(file) for file in files]
         setting = {"raster" if is_raster else "sum": paths if len(paths) > 1 else paths[0]}
         table = has_suffix(files[0], (*TEXT_SUFFIXES, *SHEET_SUFFIXES))
-        verdict = "left out: it is not the best match to the zones' ids, nor points." if table else "left out."
+        verdict = (
+            "left out: it is not the best match to the zones' ids, nor points."
+            if table
+            else "left out."
+        )
         yield Line(_layer_name(files), setting, f"{verdict} {error}", grounded=False)
 
 
@@ -91,9 +107,18 @@ def _rasters(name: str, files: list[str], source: Any, zones: GeoSeries) -> list
             )
         if guess is None:
             choices = 'Is it an "amount" (m3, people), a "level" (height, radiance) or a "class" (land cover)?'
-            lines.append(Line(key, setting | {"kind": ""}, f"nothing tells its kind. {choices}", grounded=False))
+            lines.append(
+                Line(
+                    key,
+                    setting | {"kind": ""},
+                    f"nothing tells its kind. {choices}",
+                    grounded=False,
+                )
+            )
         else:
-            lines.append(Line(key, setting | {"kind": guess[0]}, f"{guess[1]}, so {_KEEPS[guess[0]]}."))
+            lines.append(
+                Line(key, setting | {"kind": guess[0]}, f"{guess[1]}, so {_KEEPS[guess[0]]}.")
+            )
     return lines
 
 

@@ -43,7 +43,11 @@ def _value(value: Any, folder: Path) -> str:
         same_drive = value.drive == folder.drive
         return _quoted(Path(os.path.relpath(value, folder) if same_drive else value).as_posix())
     if isinstance(value, Mapping):
-        return "{ " + ", ".join(f"{_key(key)} = {_value(item, folder)}" for key, item in value.items()) + " }"
+        return (
+            "{ "
+            + ", ".join(f"{_key(key)} = {_value(item, folder)}" for key, item in value.items())
+            + " }"
+        )
     if isinstance(value, list):
         return "[" + ", ".join(_value(item, folder) for item in value) + "]"
     return _quoted(value) if isinstance(value, str) else json.dumps(value)

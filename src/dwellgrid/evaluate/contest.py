@@ -61,7 +61,9 @@ class Contest(ABC):
     def _of_other(self, series: Series) -> np.ndarray: ...
 
     @abstractmethod
-    def of_raster(self, name: str, pixels: PeopleMap, fair: PeopleMap) -> tuple[np.ndarray, np.ndarray]:
+    def of_raster(
+        self, name: str, pixels: PeopleMap, fair: PeopleMap
+    ) -> tuple[np.ndarray, np.ndarray]:
         """A published raster's people as it is, NaN on nodata, and rescaled; `fair` is its rescaled map."""
 
     def only(self, kept: np.ndarray) -> Self:
@@ -79,8 +81,15 @@ class Contest(ABC):
             *trial.caveats,
         ]
         if any(row["kind"] == "raster" for row in rows):
-            sentences.append("A published raster may have been made from these very counts, which would flatter it.")
-        return {"kind": trial.kind, "scale": trial.scale, "zones": len(self.parent), "statement": " ".join(sentences)}
+            sentences.append(
+                "A published raster may have been made from these very counts, which would flatter it."
+            )
+        return {
+            "kind": trial.kind,
+            "scale": trial.scale,
+            "zones": len(self.parent),
+            "statement": " ".join(sentences),
+        }
 
 
 @dataclass(frozen=True)
@@ -92,14 +101,24 @@ class ValidationContest(Contest):
         allocation = first.allocation(when)
         validation = Validation.of(first.stack.engine, zones, allocation)
         if not validation.answer.counted.any():
-            raise InputError(f"The validation of {when} lies off the map. Check its `crs`, or take it out.")
+            raise InputError(
+                f"The validation of {when} lies off the map. Check its `crs`, or take it out."
+            )
         trial = on_validation(first, when, map_of(first, when), validation)
-        return cls(first, trial, zones, parents(zones.zoning, allocation.zoning)[validation.scored], validation)
+        return cls(
+            first,
+            trial,
+            zones,
+            parents(zones.zoning, allocation.zoning)[validation.scored],
+            validation,
+        )
 
     def _of_other(self, series: Series) -> np.ndarray:
         return self.validation.people(series.stack.engine, map_of(series, self.when))
 
-    def of_raster(self, name: str, pixels: PeopleMap, fair: PeopleMap) -> tuple[np.ndarray, np.ndarray]:
+    def of_raster(
+        self, name: str, pixels: PeopleMap, fair: PeopleMap
+    ) -> tuple[np.ndarray, np.ndarray]:
         engine = self.first.stack.engine
         as_it_is = raster_by_zone(engine, pixels, self.zones.counts, name)[self.validation.scored]
         return as_it_is, self.validation.people(engine, fair)
@@ -123,9 +142,13 @@ class HeldOutContest(Contest):
     def _of_other(self, series: Series) -> np.ndarray:
         return held_out_of(series, self.zones, thorough=True).split()
 
-    def of_raster(self, name: str, pixels: PeopleMap, fair: PeopleMap) -> tuple[np.ndarray, np.ndarray]:
+    def of_raster(
+        self, name: str, pixels: PeopleMap, fair: PeopleMap
+    ) -> tuple[np.ndarray, np.ndarray]:
         """`fair` holds the very counts that are the answer here, so the raster is rescaled to the merged zones."""
-        people = raster_by_zone(self.first.stack.engine, pixels, self.zones.counts, name)[self.held.zones]
+        people = raster_by_zone(self.first.stack.engine, pixels, self.zones.counts, name)[
+            self.held.zones
+        ]
         return people, self.held.split(np.fmax(people, 0))
 
 
@@ -136,7 +159,9 @@ def rescaled(engine: Engine, people: Field, like: Allocation) -> PeopleMap:
     def weights(tile: Tile) -> np.ndarray:
         # The allocator discounts a cell by its coverage, but a coastal cell's people all live on its land part.
         covered = zoning.coverage(tile).spread()
-        return np.divide(np.fmax(people.read(tile), 0), covered, out=np.zeros(tile.shape), where=covered > 1e-12)
+        return np.divide(
+            np.fmax(people.read(tile), 0), covered, out=np.zeros(tile.shape), where=covered > 1e-12
+        )
 
     field = Field(key_of(people.key, zoning.key), people.grid, "amount", weights)
     return allocate(engine, field, zoning, like.count, "Rescaling").map

@@ -28,7 +28,13 @@ def explain(model: Model, sample: Sample, seed: int) -> dict[str, Any] | None:
         sample = sample.subset(np.sort(random.permutation(np.unique(sample.zone))[:ZONES]))
         ranking = _ranked(names, permutation_importance(model, sample, random))
         unit = "rise in the relative error of zone counts when the layer is shuffled"
-        return {"method": "permutation", "unit": unit, "cells": len(sample), "ranking": ranking, "dependence": []}
+        return {
+            "method": "permutation",
+            "unit": unit,
+            "cells": len(sample),
+            "ranking": ranking,
+            "dependence": [],
+        }
     cells = _typical_cells(sample, random)
     if isinstance(model, ZoneMeans) and method == "xgboost":
         effects = tree_shap(model, cells)
@@ -39,14 +45,20 @@ def explain(model: Model, sample: Sample, seed: int) -> dict[str, Any] | None:
     dependence = []
     for k in np.argsort(-importance, kind="stable")[:DEPENDENCES]:
         known = np.isfinite(cells.values[k])
-        points = {"value": brief(cells.values[k, known]), "effect": effects[k, known].round(4).tolist()}
+        points = {
+            "value": brief(cells.values[k, known]),
+            "effect": effects[k, known].round(4).tolist(),
+        }
         dependence.append({"name": names[k], **points})
     found = {"cells": len(cells), "ranking": _ranked(names, importance), "dependence": dependence}
     return {"method": "shap", "unit": "mean absolute effect on log density", **found}
 
 
 def _ranked(names: list[str], importance: np.ndarray) -> list[dict[str, Any]]:
-    return [{"name": names[k], "importance": round(importance[k], 5)} for k in np.argsort(-importance, kind="stable")]
+    return [
+        {"name": names[k], "importance": round(importance[k], 5)}
+        for k in np.argsort(-importance, kind="stable")
+    ]
 
 
 def _typical_cells(sample: Sample, random: np.random.Generator) -> Cells:
@@ -66,7 +78,9 @@ def tree_shap(model: ZoneMeans, cells: Cells) -> np.ndarray:
     from xgboost import DMatrix
 
     table, effects = DMatrix(model.scaling(cells.values), nthread=1), np.zeros(cells.values.shape)
-    effects[model.scaling.columns] = model.learner.get_booster().predict(table, pred_contribs=True)[:, :-1].T
+    effects[model.scaling.columns] = (
+        model.learner.get_booster().predict(table, pred_contribs=True)[:, :-1].T
+    )
     return effects
 
 
@@ -80,17 +94,23 @@ def sampled_shap(
     """
     columns, count = cells.values.shape
     place = np.array([random.permutation(columns) for _ in range(pairs)])
-    place = np.concatenate([place, columns - 1 - place])  # (walks, columns): the step at which a column changes.
+    place = np.concatenate(
+        [place, columns - 1 - place]
+    )  # (walks, columns): the step at which a column changes.
     first = np.tile(cells.values[:, random.choice(count, pairs, replace=pairs > count)], 2)
     changed = place.T[:, :, None] < np.arange(columns + 1)  # (columns, walks, steps)
     effects = np.zeros((columns, count))
     # A batch of walks at a time, as the table grows with the square of the columns.
     for walks in np.array_split(np.arange(2 * pairs), min(1 + columns // 16, 2 * pairs)):
-        values = np.where(changed[:, walks, :, None], cells.values[:, None, None], first[:, walks, None, None])
+        values = np.where(
+            changed[:, walks, :, None], cells.values[:, None, None], first[:, walks, None, None]
+        )
         on_the_way = cells.take(np.tile(np.arange(count), len(walks) * (columns + 1)))
         predicted = predict(replace(on_the_way, values=values.reshape(columns, -1)))
         gains = np.diff(predicted.reshape(len(walks), columns + 1, count), axis=1)
-        effects += np.take_along_axis(gains, place[walks, :, None], axis=1).sum(axis=0) / (2 * pairs)
+        effects += np.take_along_axis(gains, place[walks, :, None], axis=1).sum(axis=0) / (
+            2 * pairs
+        )
     return effects - effects.mean(axis=1, keepdims=True)
 
 

@@ -13,7 +13,9 @@ class _Sums:
     """Sums over some cells, which add field by field."""
 
     def __add__(self, other: Self) -> Self:
-        return type(self)(*(mine + theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True)))
+        return type(self)(
+            *(mine + theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True))
+        )
 
 
 @dataclass(frozen=True)
@@ -50,12 +52,18 @@ class Confusion(_Sums):
 
     @classmethod
     def of(cls, observed: np.ndarray, simulated: np.ndarray) -> "Confusion":
-        neither, false, missed, both = np.bincount((2 * observed + simulated).ravel(), minlength=4).tolist()
+        neither, false, missed, both = np.bincount(
+            (2 * observed + simulated).ravel(), minlength=4
+        ).tolist()
         return cls(both, missed, false, neither)
 
     def measures(self) -> dict[str, float | None]:
         """The disagreements are shares of all cells, and add up to one less the overall accuracy."""
-        cells, observed, simulated = sum(astuple(self)), self.both + self.missed, self.both + self.false
+        cells, observed, simulated = (
+            sum(astuple(self)),
+            self.both + self.missed,
+            self.both + self.false,
+        )
         by_chance = observed * simulated + (cells - observed) * (cells - simulated)
         return {
             "overall_accuracy": _ratio(self.both + self.neither, cells),
@@ -79,7 +87,9 @@ class Errors(_Sums):
     def of(cls, observed: np.ndarray, predicted: np.ndarray) -> "Errors":
         real = np.asarray(observed, float)
         error = predicted - real
-        return cls(real.size, *(float(values.sum()) for values in (real, real**2, abs(error), error**2)))
+        return cls(
+            real.size, *(float(values.sum()) for values in (real, real**2, abs(error), error**2))
+        )
 
     def measures(self, unit: str) -> dict[str, float | None] | None:
         """R2, and RMSE and MAE named with their unit. R2 is None where the observed values do not vary."""
@@ -106,8 +116,13 @@ def roc(scores: np.ndarray, events: np.ndarray, others: np.ndarray | None = None
         return {"auc": None, "roc": None}
     step = np.unique(-scores, return_inverse=True)[1] + 1
     true, false = (np.bincount(step, counts).cumsum() / counts.sum() for counts in (events, others))
-    drawn = np.unique(np.searchsorted(true + false, np.linspace(0, 2, ROC_POINTS)).clip(max=len(true) - 1))
-    curve = {"false_positive": false[drawn].round(4).tolist(), "true_positive": true[drawn].round(4).tolist()}
+    drawn = np.unique(
+        np.searchsorted(true + false, np.linspace(0, 2, ROC_POINTS)).clip(max=len(true) - 1)
+    )
+    curve = {
+        "false_positive": false[drawn].round(4).tolist(),
+        "true_positive": true[drawn].round(4).tolist(),
+    }
     return {"auc": float(np.trapezoid(true, false)), "roc": curve}
 
 

@@ -18,7 +18,9 @@ from dwellgrid.models.tune import tuned
 from dwellgrid.models.zone_means import ZoneMeans
 
 _SLOW = ("svr", "gwr", "mgwr", "local-forest")
-_ENOUGH_ZONES = 100  # A slow method is refitted only until it has been tested on so many, unless `split` asks.
+_ENOUGH_ZONES = (
+    100  # A slow method is refitted only until it has been tested on so many, unless `split` asks.
+)
 _BAGGED_TREES = 150  # About a third of them have not seen any one zone.
 
 
@@ -60,9 +62,19 @@ def hold_out(fit: FittedModel, thorough: bool = False) -> HeldOut:
     if split is None and not thorough:
         if not tune and (bagged := _out_of_bag(fit, sample, zones)) is not None:
             by_means = _direct("out-of-bag", sample, bagged[1])
-            return HeldOut(zones, sample.count, group, bagged[0], "predicted out of bag", "out-of-bag", by_means)
+            return HeldOut(
+                zones,
+                sample.count,
+                group,
+                bagged[0],
+                "predicted out of bag",
+                "out-of-bag",
+                by_means,
+            )
         if fit.section.method in _SLOW or tune:
-            fold = np.where(fold <= np.searchsorted(np.bincount(fold).cumsum(), _ENOUGH_ZONES), fold, -1)
+            fold = np.where(
+                fold <= np.searchsorted(np.bincount(fold).cumsum(), _ENOUGH_ZONES), fold, -1
+            )
     retune, held = tune and split in (None, "holdout"), fold >= 0
     predicted, as_published = _refitted(fit, sample, fold, retune)[:, held]
     how = in_words(split, fold) + (", though the tuning saw them" if tune and not retune else "")
@@ -76,7 +88,11 @@ def _refitted(fit: FittedModel, sample: Sample, fold: np.ndarray, retune: bool) 
 
     def predict(number: int) -> np.ndarray:
         seen, unseen = sample.subset(fold != number), sample.subset(fold == number)
-        chosen = tuned(method, seen, replace(settings, params=fit.section.params)) if retune else settings
+        chosen = (
+            tuned(method, seen, replace(settings, params=fit.section.params))
+            if retune
+            else settings
+        )
         model = methods.fit(method, seen, chosen)
         summed = unseen.totals(np.fmax(model.weights(unseen.cells), 0))
         by_means = from_means(model, sample)
@@ -125,4 +141,8 @@ def _out_of_bag(fit: FittedModel, sample: Sample, zones: np.ndarray) -> np.ndarr
 def _direct(split: str, sample: Sample, predicted: np.ndarray) -> dict[str, Any]:
     """The papers' test: held-out zones against their counts, with no rescaling, over their habitable area."""
     logs = metrics(np.log1p(sample.count / sample.area_km2), np.log1p(predicted / sample.area_km2))
-    return {"split": split, **on_counts_and_density(sample.count, predicted, sample.area_km2), "log_density": logs}
+    return {
+        "split": split,
+        **on_counts_and_density(sample.count, predicted, sample.area_km2),
+        "log_density": logs,
+    }

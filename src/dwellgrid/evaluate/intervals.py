@@ -23,9 +23,13 @@ from dwellgrid.zonal.homes import Homes
 LEVEL = 0.9
 FEWEST_TO_CALIBRATE = 5
 EXPONENT = 1 / 3
-DRIFT_A_YEAR = 0.05  # Assumed: a place's share of its region wanders by this much a year, as a random walk.
+DRIFT_A_YEAR = (
+    0.05  # Assumed: a place's share of its region wanders by this much a year, as a random walk.
+)
 _DRIFT_OF_TOTAL = 0.1  # An interpolated total is this much less sure than a place's share of it.
-_WIDEST = 2.8  # Past this coefficient of variation, a gamma distribution's upper bound would fall again.
+_WIDEST = (
+    2.8  # Past this coefficient of variation, a gamma distribution's upper bound would fall again.
+)
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,9 @@ class Law:
             low, high = whole_people(*bounds(mapped, cls(scale).dividing(mapped, whole)))
             return int(((low <= counted) & (counted <= high)).sum())
 
-        wanted = min(wanted, held(most))  # No scale reaches people who live where the model has no weight.
+        wanted = min(
+            wanted, held(most)
+        )  # No scale reaches people who live where the model has no weight.
         for _ in range(24):
             middle = math.sqrt(least * most)
             least, most = (least, middle) if held(middle) >= wanted else (middle, most)
@@ -60,9 +66,9 @@ class Law:
         """The variance of a part of a known whole. A part and the rest share one error, so the smaller decides."""
         whole = np.maximum(whole, 1e-30)
         part = np.minimum(part, whole - part).clip(0)
-        return self.scale * part**2 * (np.maximum(part, 1e-30) ** -EXPONENT - whole**-EXPONENT) + part * (
-            1 - part / whole
-        )
+        return self.scale * part**2 * (
+            np.maximum(part, 1e-30) ** -EXPONENT - whole**-EXPONENT
+        ) + part * (1 - part / whole)
 
     def drifting(self, part: np.ndarray, whole: np.ndarray) -> np.ndarray:
         """The variance that the years since the census add to it."""
@@ -73,14 +79,22 @@ class Law:
         """Of sums that are made of parts of the zones whose counts the map keeps, and of a carried census's."""
         variance = kept.added(self.dividing(kept.people, kept.whole))
         if census is not None:
-            carried = self.carried * np.minimum(census.added(census.people) / np.maximum(people, 1e-30), 1)
+            carried = self.carried * np.minimum(
+                census.added(census.people) / np.maximum(people, 1e-30), 1
+            )
             variance = (1 - carried) * variance + self.carried * census.added(
                 self.dividing(census.people, census.whole)
             )
         variance += kept.added(self.drifting(kept.people, kept.whole))
-        return variance if self.counted else variance + (_DRIFT_OF_TOTAL * DRIFT_A_YEAR * people) ** 2 * self.years
+        return (
+            variance
+            if self.counted
+            else variance + (_DRIFT_OF_TOTAL * DRIFT_A_YEAR * people) ** 2 * self.years
+        )
 
-    def bounds(self, people: np.ndarray, kept: "Parts", census: "Parts | None") -> tuple[np.ndarray, np.ndarray]:
+    def bounds(
+        self, people: np.ndarray, kept: "Parts", census: "Parts | None"
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Bounds about the parts' sums, stretched to hold the map's own figure, which slivers can move."""
         low, high = bounds(kept.added(kept.people), self.variance(people, kept, census))
         high = np.minimum(high, kept.added(kept.whole)) if self.counted else high
@@ -125,5 +139,8 @@ def _gamma_bounds() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
     variation = np.linspace(0, _WIDEST, 281)
     shape = variation[1:] ** -2
-    low, high = (np.append(1, gammaincinv(shape, tail) / shape) for tail in ((1 - LEVEL) / 2, (1 + LEVEL) / 2))
+    low, high = (
+        np.append(1, gammaincinv(shape, tail) / shape)
+        for tail in ((1 - LEVEL) / 2, (1 + LEVEL) / 2)
+    )
     return variation, low, high

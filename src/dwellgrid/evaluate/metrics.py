@@ -36,7 +36,9 @@ def metrics(counted: np.ndarray, mapped: np.ndarray) -> Metrics:
     }
 
 
-def on_counts_and_density(counted: np.ndarray, mapped: np.ndarray, area_km2: np.ndarray) -> dict[str, Metrics]:
+def on_counts_and_density(
+    counted: np.ndarray, mapped: np.ndarray, area_km2: np.ndarray
+) -> dict[str, Metrics]:
     land = area_km2 > 0
     density = metrics(counted[land] / area_km2[land], mapped[land] / area_km2[land])
     return {"counts": metrics(counted, mapped), "density": density}
@@ -44,7 +46,11 @@ def on_counts_and_density(counted: np.ndarray, mapped: np.ndarray, area_km2: np.
 
 def _centred(values: np.ndarray) -> np.ndarray:
     """Values that differ only by rounding do not vary."""
-    return values - values.mean() if len(values) and np.ptp(values) > 1e-6 * np.abs(values).max() else 0 * values
+    return (
+        values - values.mean()
+        if len(values) and np.ptp(values) > 1e-6 * np.abs(values).max()
+        else 0 * values
+    )
 
 
 def _ratio(part: float, whole: float) -> float | None:

@@ -7,10 +7,14 @@ from dwellgrid.recipe.schema import Split
 
 HELD_OUT_SHARE = 0.3
 BLOCKS = 5
-MOST_LEFT_OUT = 200  # Each costs a fit. Past this many zones, a random part of them take their turn.
+MOST_LEFT_OUT = (
+    200  # Each costs a fit. Past this many zones, a random part of them take their turn.
+)
 
 
-def split_zones(centre_km: np.ndarray, split: Split | None, seed: int) -> tuple[np.ndarray, np.ndarray]:
+def split_zones(
+    centre_km: np.ndarray, split: Split | None, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Give each zone its group of neighbours, and the fold in which it is held out: -1 if it never is."""
     group, fold = held_out_groups(centre_km, seed)
     groups = group.max() + 1
@@ -21,7 +25,9 @@ def split_zones(centre_km: np.ndarray, split: Split | None, seed: int) -> tuple[
     if split == "holdout":
         return group, np.where(turn[group] < max(round(HELD_OUT_SHARE * groups), 1), 0, -1)
     if split == "blocks":
-        centres = np.column_stack([np.bincount(group, km) / np.bincount(group) for km in centre_km.T])
+        centres = np.column_stack(
+            [np.bincount(group, km) / np.bincount(group) for km in centre_km.T]
+        )
         return group, nearby_groups(centres, max(groups // BLOCKS, 1))[group]
     return group, fold
 

@@ -49,10 +49,14 @@ def sum_intervals(
     """
     name = Path(raster).name
     interval = Path(raster).with_name(name.replace("population_", "interval_", 1))
-    if interval.name == name or not (interval.is_file() and interval.with_suffix(".parquet").is_file()):
+    if interval.name == name or not (
+        interval.is_file() and interval.with_suffix(".parquet").is_file()
+    ):
         return None
     tags, own = tags_of(str(interval)), tags_of(raster)
-    if "law" not in tags or any(tags.get(key) != own.get(key) for key in ("recipe_hash", "year", "scenario")):
+    if "law" not in tags or any(
+        tags.get(key) != own.get(key) for key in ("recipe_hash", "year", "scenario")
+    ):
         return None
     grid = exposure.source.grid
     people = exposure.people[..., 0]
@@ -63,21 +67,34 @@ def sum_intervals(
     shapes = _valid(project(polygons, grid)) if len(polygons) else None
     roles = gpd.read_parquet(interval.with_suffix(".parquet")).groupby("role")
     parts = {role: _parts(zones, shapes, people, tally) for role, zones in roles}
-    low, high = Law(**json.loads(tags["law"])).bounds(people.ravel(), parts["kept"], parts.get("census"))
+    low, high = Law(**json.loads(tags["law"])).bounds(
+        people.ravel(), parts["kept"], parts.get("census")
+    )
     # A float32 raster holds a count only to its seventh figure, which is no reason to widen it.
-    low, high = whole_people(np.minimum(low * (1 + 1e-7), low + 0.5), np.maximum(high * (1 - 1e-7), high - 0.5))
+    low, high = whole_people(
+        np.minimum(low * (1 + 1e-7), low + 0.5), np.maximum(high * (1 - 1e-7), high - 0.5)
+    )
     return low.reshape(people.shape), high.reshape(people.shape)
 
 
-def _parts(zones: gpd.GeoDataFrame, shapes: np.ndarray | None, people: np.ndarray, tally: SumOver) -> Parts:
+def _parts(
+    zones: gpd.GeoDataFrame, shapes: np.ndarray | None, people: np.ndarray, tally: SumOver
+) -> Parts:
     """Divide each sum among the zones that it lies in."""
     outlines, label = _valid(np.array(zones.geometry.array)), zones["zone"].to_numpy()
     count, zone_area = np.zeros(label.max() + 1), np.bincount(label, shapely.area(outlines))
     count[label] = zones["people"]
     pieces, row, outline = _cut(shapes, outlines)
-    tallied = tally(gpd.GeoSeries(pieces, crs=zones.crs)) if len(pieces) else np.empty((0, people.shape[1]))
+    tallied = (
+        tally(gpd.GeoSeries(pieces, crs=zones.crs))
+        if len(pieces)
+        else np.empty((0, people.shape[1]))
+    )
     pairs, part = np.unique(row * len(count) + label[outline], return_inverse=True)
-    (row, zone), area = np.divmod(pairs, len(count)), np.bincount(part, shapely.area(pieces), len(pairs))
+    (row, zone), area = (
+        np.divmod(pairs, len(count)),
+        np.bincount(part, shapely.area(pieces), len(pairs)),
+    )
     inside = _added(part, tallied, len(pairs))
 
     whole = area >= _WHOLE * zone_area[zone]
@@ -91,16 +108,24 @@ def _parts(zones: gpd.GeoDataFrame, shapes: np.ndarray | None, people: np.ndarra
         left = (count - np.bincount(zone, inside.sum(axis=1), len(count))).clip(0)
         left[np.bincount(zone, area, len(count)) >= _WHOLE * zone_area] = 0
         outside = np.outer(left, people[-1] / max(people[-1].sum(), 1e-30))
-        row, zone = np.append(row, np.full(len(count), len(shapes))), np.append(zone, np.arange(len(count)))
+        row, zone = (
+            np.append(row, np.full(len(count), len(shapes))),
+            np.append(zone, np.arange(len(count))),
+        )
         inside = np.vstack([inside, outside])
     part, band = np.nonzero(inside > 0)
     whole_zone = count[zone[part]]
     return Parts(
-        people.size, row[part] * people.shape[1] + band, np.minimum(inside[part, band], whole_zone), whole_zone
+        people.size,
+        row[part] * people.shape[1] + band,
+        np.minimum(inside[part, band], whole_zone),
+        whole_zone,
     )
 
 
-def _cut(shapes: np.ndarray | None, outlines: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _cut(
+    shapes: np.ndarray | None, outlines: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Cut shapes by outlines; give the pieces, and the shape and the outline of each."""
     if shapes is None:
         return outlines, np.zeros(len(outlines), np.int64), np.arange(len(outlines))

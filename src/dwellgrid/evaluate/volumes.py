@@ -11,7 +11,10 @@ _ROUND_M3 = 500  # A plan states volumes no more finely than this.
 _VOLUME = re.compile(r"m\^?[3³]|cubic met")
 _PEOPLE = re.compile(r"people|person|inhabitant|population")
 _HEIGHT = re.compile(r"(m|met(er|re)s?|ft|feet|floors|storeys)(:.*)?")
-_NODATA_CODES = {2**15 - 1, 2**16 - 1}  # Some masks are written as zero and the largest number of their type.
+_NODATA_CODES = {
+    2**15 - 1,
+    2**16 - 1,
+}  # Some masks are written as zero and the largest number of their type.
 
 # The fullest cell of a town holds more cubic metres than any cell holds people, or any building is tall.
 _STOREY_M = 3.0  # On cells smaller than a house, one is built over.
@@ -41,7 +44,11 @@ class Values:
 
     def __add__(self, other: "Values") -> "Values":
         greatest = max(self.greatest, other.greatest)
-        if self.distinct is None or other.distinct is None or len(self.distinct | other.distinct) > _MOST_CLASSES:
+        if (
+            self.distinct is None
+            or other.distinct is None
+            or len(self.distinct | other.distinct) > _MOST_CLASSES
+        ):
             return Values(greatest, None)
         return Values(greatest, self.distinct | other.distinct, self.cells + other.cells)
 
@@ -58,14 +65,20 @@ class Values:
             # Only round figures that run to a large building may be volumes, as a plan would state them.
             planned = not any(code % _ROUND_M3 for code in codes) and self.greatest >= _HAMLET_M3
             classes = np.count_nonzero(codes)
-            legend = classes > 2 and not planned and (codes[0] > 0 or self.cells > _CELLS_A_CLASS * classes)
-            if self.greatest < max(least_m3, _HOUSES_M3) or legend or self.greatest in _NODATA_CODES:
+            legend = (
+                classes > 2
+                and not planned
+                and (codes[0] > 0 or self.cells > _CELLS_A_CLASS * classes)
+            )
+            if (
+                self.greatest < max(least_m3, _HOUSES_M3)
+                or legend
+                or self.greatest in _NODATA_CODES
+            ):
                 shown = ", ".join(f"{code:.0f}" for code in codes[:6])
                 return f"only the values {shown}{' and a few more' if codes[6:] else ''}, which look like class codes"
         if self.greatest < least_m3:
-            return (
-                f"at most {self.greatest:g} in a cell of {cell_m2:,.0f} m2, which looks like heights, people or shares"
-            )
+            return f"at most {self.greatest:g} in a cell of {cell_m2:,.0f} m2, which looks like heights, people or shares"
         return None
 
 

@@ -46,7 +46,11 @@ class Expression:
         names = tuple(dict.fromkeys(name for name, _ in uses))
         object.__setattr__(self, "_tree", tree)
         object.__setattr__(self, "names", names)
-        object.__setattr__(self, "numeric_names", frozenset(names) - {name for name, numeric in uses if not numeric})
+        object.__setattr__(
+            self,
+            "numeric_names",
+            frozenset(names) - {name for name, numeric in uses if not numeric},
+        )
 
     def __str__(self) -> str:
         return self.text
@@ -67,7 +71,9 @@ class Expression:
     def _run(self, values: Mapping[str, np.ndarray], decide_nulls: bool) -> np.ndarray:
         for name in self.names:
             if name not in values:
-                raise RecipeError(f"{quoted(self.text)} reads {name!r}, which is unknown. {suggestion(name, values)}")
+                raise RecipeError(
+                    f"{quoted(self.text)} reads {name!r}, which is unknown. {suggestion(name, values)}"
+                )
         with np.errstate(all="ignore"):
             return _Evaluation(values, decide_nulls).number(self._tree)
 
@@ -75,7 +81,9 @@ class Expression:
         """Check the tree, and yield each name with whether a number is needed in its place."""
         if node.kind == "name":
             yield str(node.value), numeric
-        elif node.kind == "text" and numeric and math.isnan(as_number(np.array(node.value, object))):
+        elif (
+            node.kind == "text" and numeric and math.isnan(as_number(np.array(node.value, object)))
+        ):
             raise RecipeError(
                 f"In {quoted(self.text)}, the text {node.value!r} stands where a number should. "
                 "Compare it with a column, or put it in `backticks` if it is a name."
@@ -88,10 +96,14 @@ class Expression:
 
     def _check_call(self, name: str, given: int) -> None:
         if name not in FUNCTIONS:
-            raise RecipeError(f"In {quoted(self.text)}, there is no function {name!r}. {suggestion(name, FUNCTIONS)}")
+            raise RecipeError(
+                f"In {quoted(self.text)}, there is no function {name!r}. {suggestion(name, FUNCTIONS)}"
+            )
         wanted = FUNCTIONS[name].arguments
         if given != (wanted or max(given, 1)):
-            raise RecipeError(f"In {quoted(self.text)}, {name}() takes {wanted or '1 or more'} values, not {given}.")
+            raise RecipeError(
+                f"In {quoted(self.text)}, {name}() takes {wanted or '1 or more'} values, not {given}."
+            )
 
 
 def _signs(node: Node) -> tuple[str, ...]:
@@ -102,7 +114,9 @@ def _takes_numbers(node: Node) -> bool:
     signs = set(_signs(node))
     if node.kind == "in" or node.value == "known" or signs & {"==", "!="}:
         return False
-    return not (signs & set(COMPARISONS) and any(argument.kind == "text" for argument in node.arguments))
+    return not (
+        signs & set(COMPARISONS) and any(argument.kind == "text" for argument in node.arguments)
+    )
 
 
 class _Side(NamedTuple):
@@ -130,7 +144,9 @@ class _Evaluation:
             return np.asarray(FUNCTIONS[str(node.value)].apply(*self.operands(node)), np.float64)
         if node.kind == "in":
             sought, *items = self.sides(node)
-            return reduce(either, (self.compared("==", sought, item) for item in items), np.array(0.0))
+            return reduce(
+                either, (self.compared("==", sought, item) for item in items), np.array(0.0)
+            )
         return self.comparison(node) if _signs(node)[0] in COMPARISONS else self.arithmetic(node)
 
     def operands(self, node: Node) -> Iterator[np.ndarray]:
@@ -152,7 +168,9 @@ class _Evaluation:
     def compared(self, sign: str, left: _Side, right: _Side) -> np.ndarray:
         """Compare no more finely than the values were stored: the float32 nearest to 0.7 is a little below 0.7."""
         if left.single or right.single:
-            return compare_values(sign, as_single(left.value), as_single(right.value), self.decide_nulls)
+            return compare_values(
+                sign, as_single(left.value), as_single(right.value), self.decide_nulls
+            )
         return compare_values(sign, left.value, right.value, self.decide_nulls)
 
     def arithmetic(self, node: Node) -> np.ndarray:

@@ -60,7 +60,9 @@ def known(value: np.ndarray) -> np.ndarray:
     return ~np.isnan(value)
 
 
-def compare_values(sign: str, left: np.ndarray, right: np.ndarray, decide_nulls: bool) -> np.ndarray:
+def compare_values(
+    sign: str, left: np.ndarray, right: np.ndarray, decide_nulls: bool
+) -> np.ndarray:
     """Give 1 or 0, or NaN for an unknown operand.
 
     A null text simply differs from every text. With `decide_nulls`, so does an unknown number from every number.
@@ -70,7 +72,9 @@ def compare_values(sign: str, left: np.ndarray, right: np.ndarray, decide_nulls:
         if equality:  # Two nulls are not equal. It is quickest to look for them on the side that is a constant.
             same = (left == right) & known(min(left, right, key=np.size))
             return np.asarray(same if sign == "==" else ~same, np.float64)
-        return np.where(known(left) & known(right), _ORDERS[sign](left.astype(str), right.astype(str)), np.nan)
+        return np.where(
+            known(left) & known(right), _ORDERS[sign](left.astype(str), right.astype(str)), np.nan
+        )
     decided = equality and (decide_nulls or is_text(left) or is_text(right))
     left, right = as_number(left), as_number(right)
     answer = np.asarray(_ORDERS[sign](left, right), np.float64)
@@ -102,7 +106,9 @@ def _where(condition: np.ndarray, yes: np.ndarray, no: np.ndarray) -> np.ndarray
 
 
 def _mean(*values: np.ndarray) -> np.ndarray:
-    return np.divide(sum(np.where(np.isnan(v), 0.0, v) for v in values), sum(~np.isnan(v) for v in values))
+    return np.divide(
+        sum(np.where(np.isnan(v), 0.0, v) for v in values), sum(~np.isnan(v) for v in values)
+    )
 
 
 def _coalesce(*values: np.ndarray) -> np.ndarray:

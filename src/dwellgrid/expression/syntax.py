@@ -82,7 +82,10 @@ class _Parser:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self.ahead = [_Token("end", "", len(text)), *reversed([_token(match) for match in _TOKEN.finditer(text)])]
+        self.ahead = [
+            _Token("end", "", len(text)),
+            *reversed([_token(match) for match in _TOKEN.finditer(text)]),
+        ]
         self.depth = 0
 
     @property
@@ -90,7 +93,11 @@ class _Parser:
         return self.ahead[-1]
 
     def accept(self, *signs: str) -> str | None:
-        return self.ahead.pop().text if self.token.kind == "sign" and self.token.text in signs else None
+        return (
+            self.ahead.pop().text
+            if self.token.kind == "sign" and self.token.text in signs
+            else None
+        )
 
     def expect(self, *signs: str) -> str:
         return self.accept(*signs) or self.fail(repr(signs[0]))
@@ -98,8 +105,12 @@ class _Parser:
     def fail(self, wanted: str) -> NoReturn:
         kind, text, position = self.token
         found = "it ends" if kind == "end" else f"character {position + 1} starts {quoted(text)}"
-        remedy = _REMEDIES.get(text, "Put text in 'quotes', and names with spaces or signs in `backticks`.")
-        raise RecipeError(f"Cannot read the expression {quoted(self.text)}: {found} where {wanted} should be. {remedy}")
+        remedy = _REMEDIES.get(
+            text, "Put text in 'quotes', and names with spaces or signs in `backticks`."
+        )
+        raise RecipeError(
+            f"Cannot read the expression {quoted(self.text)}: {found} where {wanted} should be. {remedy}"
+        )
 
     def nested(self, rule: Callable[[], Node]) -> Node:
         self.depth += 1
@@ -142,7 +153,9 @@ class _Parser:
         if sign := self.accept("-", "+"):
             return Node("chain", (sign,), (Node("number", 0.0), self.nested(self.signed)))
         base = self.atom()
-        return Node("chain", ("**",), (base, self.nested(self.signed))) if self.accept("**") else base
+        return (
+            Node("chain", ("**",), (base, self.nested(self.signed))) if self.accept("**") else base
+        )
 
     def atom(self) -> Node:
         if self.accept("("):
@@ -157,7 +170,9 @@ class _Parser:
         if kind == "number":
             return Node(kind, float(text))
         if kind == "text":
-            return Node(kind, unicodedata.normalize("NFC", text[1:-1]))  # As the cells of tables are.
+            return Node(
+                kind, unicodedata.normalize("NFC", text[1:-1])
+            )  # As the cells of tables are.
         if text.startswith("`"):
             return Node(kind, text[1:-1])
         return Node("call", text, self.items(")")) if self.accept("(") else Node(kind, text)

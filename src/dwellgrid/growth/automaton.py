@@ -13,7 +13,9 @@ LONELY = 1e-3
 """The urban share that a cell with no urban neighbour is given. At zero, growth could stall for ever."""
 
 
-def choose_cells(rank: NDArray[np.floating], cost: NDArray[np.floating], need: float) -> NDArray[np.intp]:
+def choose_cells(
+    rank: NDArray[np.floating], cost: NDArray[np.floating], need: float
+) -> NDArray[np.intp]:
     """The rows to turn urban, best `rank` first, whose `cost` comes nearest to `need`.
 
     >>> choose_cells(np.array([0.0, 2.0, 1.0]), np.ones(3), need=2.2).tolist()
@@ -24,7 +26,10 @@ def choose_cells(rank: NDArray[np.floating], cost: NDArray[np.floating], need: f
 
 
 def build(
-    rank: NDArray[np.floating], usual_m3: NDArray[np.floating], room_m3: NDArray[np.floating], need_m3: float
+    rank: NDArray[np.floating],
+    usual_m3: NDArray[np.floating],
+    room_m3: NDArray[np.floating],
+    need_m3: float,
 ) -> NDArray[np.float64]:
     """The volume to add to each row, which sums to `need_m3` unless there is no room.
 
@@ -35,7 +40,9 @@ def build(
     >>> build(np.array([0.0, -1.0, -9.0]), np.ones(3), np.full(3, 10.0), need_m3=3).round(9).tolist()
     [2.0, 1.0, 0.0]
     """
-    rank, usual_m3, room_m3 = (np.asarray(values, np.float64) for values in (rank, usual_m3, room_m3))
+    rank, usual_m3, room_m3 = (
+        np.asarray(values, np.float64) for values in (rank, usual_m3, room_m3)
+    )
     if need_m3 >= room_m3.sum():
         return room_m3
     low, high = -rank.max(), (room_m3 / usual_m3 - rank).max()
@@ -50,7 +57,9 @@ def build(
             low = pressure
         else:  # Rows that get nothing now get nothing at any lower pressure.
             high, live = pressure, np.flatnonzero(trial)
-            rank, usual_m3, room_m3, trial = (values[live] for values in (rank, usual_m3, room_m3, trial))
+            rank, usual_m3, room_m3, trial = (
+                values[live] for values in (rank, usual_m3, room_m3, trial)
+            )
             rows = rows[live]
         slope = (usual_m3 * ((trial > 0) & (trial < room_m3))).sum()
         guess = pressure - excess / slope if slope else high
@@ -78,7 +87,10 @@ def roulette(
     """
     waiting = np.zeros(len(cells), np.bool_)
     waiting[rows] = True
-    clocks = [(random.exponential() / (suitability[row] * (neighbours[row] / 8 + LONELY)), row) for row in rows]
+    clocks = [
+        (random.exponential() / (suitability[row] * (neighbours[row] / 8 + LONELY)), row)
+        for row in rows
+    ]
     heapq.heapify(clocks)
     chosen, count = np.empty_like(rows), 0
     while clocks:
@@ -97,5 +109,7 @@ def roulette(
                 if other != row and other < len(cells) and cells[other] == cell:
                     neighbours[other] += 1
                     if waiting[other]:
-                        heapq.heappush(clocks, (now + random.exponential() / (suitability[other] / 8), other))
+                        heapq.heappush(
+                            clocks, (now + random.exponential() / (suitability[other] / 8), other)
+                        )
     return chosen[:count]

@@ -49,15 +49,24 @@ def warnings(growth: dict[str, Any]) -> Iterator[str]:
     decimals = 0 if unit == "m3" else 2
     for scenario in growth["scenarios"]:
         rows = [row for row in growth["demand"] if row["scenario"] == scenario]
-        if short := sorted((row for row in rows if row["shortfall"]), key=lambda row: -row["shortfall"]):
-            gaps = (f"{row['shortfall']:,.{decimals}f} {unit} in {row['region']} by {row['year']}" for row in short)
+        if short := sorted(
+            (row for row in rows if row["shortfall"]), key=lambda row: -row["shortfall"]
+        ):
+            gaps = (
+                f"{row['shortfall']:,.{decimals}f} {unit} in {row['region']} by {row['year']}"
+                for row in short
+            )
             yield f"In {scenario} there is no room for all the demand. The shortfall is {listed(gaps, 5)}."
-        if low := dict.fromkeys(row["region"] for row in rows if row["demand"] < 0.99 * base[row["region"]]):
+        if low := dict.fromkeys(
+            row["region"] for row in rows if row["demand"] < 0.99 * base[row["region"]]
+        ):
             yield (
                 f"In {scenario} the demand of {listed(low)} falls below the stock of {growth['start']}. Nothing is "
                 "demolished. Demand is the whole stock, rural cells included, and not the growth."
             )
-    if (check := growth["check"]) and check.get("figure_of_merit", 1) < check.get("baseline_figure_of_merit", 0):
+    if (check := growth["check"]) and check.get("figure_of_merit", 1) < check.get(
+        "baseline_figure_of_merit", 0
+    ):
         yield f"In its hindcast of {check['from']} to {check['to']}, the model did worse than {check['baseline']}."
 
 
@@ -76,7 +85,15 @@ def _too_wide(simulation: Simulation, futures: Sequence[Future]) -> Iterator[str
             size = np.maximum(wanted, base)
             if size[wide].sum() > _FEW_REGIONS * size.sum():
                 region = int(np.argmax(margin * wide))
-                found.append((margin[region], wanted[region], base[region], region, When(year, future.scenario)))
+                found.append(
+                    (
+                        margin[region],
+                        wanted[region],
+                        base[region],
+                        region,
+                        When(year, future.scenario),
+                    )
+                )
     if not found:
         return
     margin, wanted, base, region, when = max(found)
@@ -95,7 +112,10 @@ def _history(simulation: Simulation) -> Iterator[dict[str, Any]]:
         stocks = dict(zip(demand.history.index, demand.history.to_numpy(), strict=True))
     else:
         years = [year for year in land.stack.dates(land.measured(demand.by_volume)) if year < start]
-        stocks = {year: land.survey(year).stock(demand.by_volume) for year in [*years, start][-_MOST_HISTORY:]}
+        stocks = {
+            year: land.survey(year).stock(demand.by_volume)
+            for year in [*years, start][-_MOST_HISTORY:]
+        }
     for year, stock in stocks.items():
         for region, value in zip(land.regions, stock, strict=True):
             if np.isfinite(value):
@@ -106,7 +126,11 @@ def _demand(simulation: Simulation, future: Future) -> Iterator[dict[str, Any]]:
     demand, scenario = simulation.demand, future.scenario
     for year, stock in future.stock.items():
         wanted = in_year(demand.paths[scenario], year)
-        margins = in_year(demand.margins[scenario], year) if demand.margins else np.full(len(wanted), np.nan)
+        margins = (
+            in_year(demand.margins[scenario], year)
+            if demand.margins
+            else np.full(len(wanted), np.nan)
+        )
         for number, region in enumerate(simulation.land.regions):
             yield {
                 "scenario": scenario,

@@ -39,14 +39,20 @@ class Housing:
         if not grows or (growth.volume and self._has_amount(given) and not self._has_amount(kept)):
             kept = list(dict.fromkeys([*kept, growth.volume or growth.urban]))
         prior = self._prior(section.prior)
-        if frozen := [name for name in dict.fromkeys([*given, section.prior]) if name not in (*kept, prior, None)]:
+        if frozen := [
+            name
+            for name in dict.fromkeys([*given, section.prior])
+            if name not in (*kept, prior, None)
+        ]:
             notes.append(
                 f"Future people are mapped without the layers that cannot follow growth: {listed(frozen, 30)}."
             )
         return section.model_copy(update={"covariates": tuple(kept), "prior": prior}), notes
 
     def _has_amount(self, names: list[str]) -> bool:
-        return any(self.stack.field(name, When(self.land.section.start)).kind == "amount" for name in names)
+        return any(
+            self.stack.field(name, When(self.land.section.start)).kind == "amount" for name in names
+        )
 
     def _prior(self, given: str | None) -> str | None:
         """With too few zones to learn from and no volume, people would be spread by area, wherever the city grew."""
@@ -60,7 +66,10 @@ class Housing:
         moving = self._sources_move(name)
         if all(moving) or not any(moving):
             return all(moving)
-        return all(self._unhoused(self.stack.field(name, when), when) <= MOST_UNHOUSED for when in self.ends)
+        return all(
+            self._unhoused(self.stack.field(name, when), when) <= MOST_UNHOUSED
+            for when in self.ends
+        )
 
     def _sources_move(self, name: str) -> set[bool]:
         """For each source that a layer is made from, whether it keeps changing until the last year."""
@@ -71,14 +80,20 @@ class Housing:
                 moving.add(True)
             elif not self.stack.spec(layer).parents:
                 for when in self.ends:
-                    moving.add(any(year >= when.year for year in self.stack.dates(layer, when.scenario)))
+                    moving.add(
+                        any(year >= when.year for year in self.stack.dates(layer, when.scenario))
+                    )
         return moving
 
     def _checked_mask(self, section: ModelSection) -> list[str]:
         if (mask := section.mask) is None:
             return []
-        share, when = max((self._unhoused(self.stack.holds(mask, when), when), when) for when in self.ends)
-        text = f'[model] mask = "{mask}" lets nobody live on {share:.0%} of what is built by {when}.'
+        share, when = max(
+            (self._unhoused(self.stack.holds(mask, when), when), when) for when in self.ends
+        )
+        text = (
+            f'[model] mask = "{mask}" lets nobody live on {share:.0%} of what is built by {when}.'
+        )
         if share > MOST_UNHOUSED:
             name = self.land.section.volume or self.land.section.urban
             raise RecipeError(
@@ -90,7 +105,12 @@ class Housing:
     def _unhoused(self, field: Field, when: When) -> float:
         """The share of the new urban cells, or of the new volume if greater, where a field is zero or unknown."""
         growth, sites = self.land.section, self.sites
-        grown = [self.stack.field(name, when) for name in filter(None, (growth.urban, growth.volume))]
+        grown = [
+            self.stack.field(name, when) for name in filter(None, (growth.urban, growth.volume))
+        ]
         values, *after = sites.gather(self.stack.engine, values_of(field, *grown))
-        gains = (np.fmax(now - then, 0) for now, then in zip(after, (sites.urban, sites.volume_m3), strict=False))
+        gains = (
+            np.fmax(now - then, 0)
+            for now, then in zip(after, (sites.urban, sites.volume_m3), strict=False)
+        )
         return max(float(gain[~(np.abs(values) > 0)].sum() / max(gain.sum(), 1)) for gain in gains)

@@ -60,5 +60,7 @@ class GrowthMethod(ABC):
         """Each site's rank and gain in cubic metres, given a stack with what has grown until the period began."""
 
     @abstractmethod
-    def step(self, run: Realisation, offer: Offer, need: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    def step(
+        self, run: Realisation, offer: Offer, need: np.ndarray, random: np.random.Generator
+    ) -> np.ndarray:
         """Build until each region has gained its `need` or is full, and give what each gained."""

@@ -56,7 +56,14 @@ def periods(scenario: str, demanded: Sequence[int], until: int) -> Iterator[Peri
     while (year := began.year) < until:
         later = [date for date in demanded if date > year]
         within = [date for date in later if date <= year + DECADE]
-        ends = When(within[-1] if within else later[0] if later[0] <= year + 1.5 * DECADE else year + DECADE, scenario)
+        ends = When(
+            within[-1]
+            if within
+            else later[0]
+            if later[0] <= year + 1.5 * DECADE
+            else year + DECADE,
+            scenario,
+        )
         yield Period(began, ends, before)
         before, began = began, ends
 
@@ -74,13 +81,20 @@ class Simulation:
     def future(self, scenario: str, years: Sequence[int]) -> Future:
         """Grow until the last of the `years`."""
         land, path = self.land, self.demand.paths[scenario]
-        run, grown = Realisation.start(0, self.method.sites, len(land.regions)), self._bound(scenario)
+        run, grown = (
+            Realisation.start(0, self.method.sites, len(land.regions)),
+            self._bound(scenario),
+        )
         base, steps, stock, shortfall = path.iloc[0].to_numpy(), [], {}, {}
         for period in periods(scenario, path.index.tolist(), years[-1]):
             saved = self.scratch.folder("offers") / f"{period.ends.year}.npy"
             with atomic(saved) as partial:
                 np.save(
-                    partial, np.array([*self.method.predict(land.stack.rebound(grown), period), run.added_m3], "f4")
+                    partial,
+                    np.array(
+                        [*self.method.predict(land.stack.rebound(grown), period), run.added_m3],
+                        "f4",
+                    ),
                 )
             stop = min(period.ends.year, years[-1])
             for year in [*(year for year in years if period.began.year < year < stop), stop]:
@@ -124,12 +138,18 @@ class Simulation:
         if section.volume:
             rows = np.flatnonzero(run.added_m3)
             volume_m3 = sites.volume_m3[rows] + run.added_m3[rows]
-            grown[section.volume][when] = patched(land.volume(section.start), sites.ids[rows], volume_m3, self.scratch)
+            grown[section.volume][when] = patched(
+                land.volume(section.start), sites.ids[rows], volume_m3, self.scratch
+            )
         if section.urban in grown:
             ids = sites.ids[run.urban & ~sites.urban]
-            grown[section.urban][when] = patched(land.urban(section.start), ids, np.ones(len(ids)), self.scratch)
+            grown[section.urban][when] = patched(
+                land.urban(section.start), ids, np.ones(len(ids)), self.scratch
+            )
 
-    def _likelihood(self, stack: Stack, scenario: str, years: Sequence[int], steps: list[Step]) -> dict[int, Field]:
+    def _likelihood(
+        self, stack: Stack, scenario: str, years: Sequence[int], steps: list[Step]
+    ) -> dict[int, Field]:
         """The other runs reuse the map's predictions, so each costs only its automaton."""
         land, sites, runs = self.land, self.method.sites, self.land.section.runs
         counts = {}
@@ -163,7 +183,10 @@ def patched(base: Field, ids: np.ndarray, values: np.ndarray, store: Store) -> F
             np.save(partial, array)
 
     def compute(tile: Tile) -> np.ndarray:
-        cells, (ids, values) = base.read(tile).copy(), (np.load(path, mmap_mode="r") for path in paths)
+        cells, (ids, values) = (
+            base.read(tile).copy(),
+            (np.load(path, mmap_mode="r") for path in paths),
+        )
         positions, flat = in_tile(ids, grid, tile)
         cells.put(flat, values[positions])
         return cells

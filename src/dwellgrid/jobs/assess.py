@@ -21,10 +21,14 @@ from dwellgrid.zones.placed import Placed, nearest_census
 _MOST_WITH_POINTS = 6
 
 
-def assess(run: Run, series: Series, dates: Sequence[When], validations: Sequence[Placed]) -> dict[str, Any]:
+def assess(
+    run: Run, series: Series, dates: Sequence[When], validations: Sequence[Placed]
+) -> dict[str, Any]:
     """Give the summary's `errors`, `explanation`, `saturation` and any `intervals`, for maps that have been written."""
     assessor = _Assessor(run, series, usable(run, validations, dates))
-    findings: dict[str, Any] = {"errors": [entry for when in dates for entry in assessor.errors(when)]}
+    findings: dict[str, Any] = {
+        "errors": [entry for when in dates for entry in assessor.errors(when)]
+    }
     fit = series.fit(nearest_census(series.calendar.censuses, dates[-1].year))
     explanation = explain(fit.model, fit.sample, series.seed)
     findings["explanation"] = explanation and {"year": fit.census.when.year, **explanation}
@@ -32,7 +36,8 @@ def assess(run: Run, series: Series, dates: Sequence[When], validations: Sequenc
     findings["saturation"] = saturation_of(run, series, fit, when, _people(run, when))
     if series.section.intervals:
         findings["intervals"] = [
-            write_intervals(run, series, when, written_map(run, when), assessor.held_out(when)) for when in dates
+            write_intervals(run, series, when, written_map(run, when), assessor.held_out(when))
+            for when in dates
         ]
     return findings
 
@@ -43,7 +48,9 @@ def usable(run: Run, validations: Sequence[Placed], dates: Sequence[When]) -> li
     for zones in validations:
         run.warnings += zones.counts.notes
         if zones.when.year not in {when.year for when in dates}:
-            run.warnings.append(f"The validation of {zones.when} is not used, as that year is not among the `years`.")
+            run.warnings.append(
+                f"The validation of {zones.when} is not used, as that year is not among the `years`."
+            )
         elif not zones.count.any():
             run.warnings.append(f"The validation of {zones.when} is not used, as it counts nobody.")
         elif not zones.zoning.tiles(run.engine):
@@ -61,7 +68,9 @@ def by_column(run: Run) -> str:
     return " or ".join(dict.fromkeys(block.by for block in run.recipe.validation if block.by))
 
 
-def saturation_of(run: Run, series: Series, fit: FittedModel, when: When, people: Field) -> dict[str, Any] | None:
+def saturation_of(
+    run: Run, series: Series, fit: FittedModel, when: When, people: Field
+) -> dict[str, Any] | None:
     if (layer := volume_layer(fit.sample.columns, series.section.prior)) is None:
         return None
     tiles = series.calendar.counts(when).zoning.tiles(run.engine)
@@ -124,7 +133,11 @@ class _Assessor:
 
     def _entry(self, trial: Trial) -> dict[str, Any]:
         self._with_points += 1
-        points = {"points": trial.answer.points(trial.mapped)} if self._with_points <= _MOST_WITH_POINTS else {}
+        points = (
+            {"points": trial.answer.points(trial.mapped)}
+            if self._with_points <= _MOST_WITH_POINTS
+            else {}
+        )
         return trial.entry(by_column(self.run)) | points
 
 

@@ -57,7 +57,14 @@ class CheckResult:
         except DwellgridError as error:
             self._add([error], key)
         except OSError as error:
-            self._add([InputError(f"Cannot use {error.filename}: {error.strerror}. Check it, and --out.")], key)
+            self._add(
+                [
+                    InputError(
+                        f"Cannot use {error.filename}: {error.strerror}. Check it, and --out."
+                    )
+                ],
+                key,
+            )
 
     def _add(self, findings: Iterable[str | DwellgridError], key: str = "") -> None:
         for finding in findings:
@@ -83,7 +90,9 @@ def check(recipe: RecipeLike, *, out: str | Path | None = None) -> CheckResult:
     with Engine.start() as engine:
         stack, calendar = _lay_out(loaded, engine, result)
         with result._caught():
-            stack = Stack(_sound_layers(loaded, stack, result), stack.grid, engine, stack.cache, stack.census)
+            stack = Stack(
+                _sound_layers(loaded, stack, result), stack.grid, engine, stack.cache, stack.census
+            )
             _check_maps(loaded.recipe, stack, calendar, result)
     _check_tables(loaded.recipe, result)
     return result
@@ -91,7 +100,9 @@ def check(recipe: RecipeLike, *, out: str | Path | None = None) -> CheckResult:
 
 def _lay_out(loaded: Loaded, engine: Engine, result: CheckResult) -> tuple[Stack, Calendar]:
     """Place whatever counts can be read on the grid, with no layers yet. Failing that, the grid is the world."""
-    recipe = loaded.recipe.model_copy(update={"layers": {}, "grid": _readable_grid(loaded.recipe.grid, result)})
+    recipe = loaded.recipe.model_copy(
+        update={"layers": {}, "grid": _readable_grid(loaded.recipe.grid, result)}
+    )
     read = {
         id(block): _survey(block, role, f"{role}[{number}]", result)
         for role in get_args(Role)
@@ -101,11 +112,17 @@ def _lay_out(loaded: Loaded, engine: Engine, result: CheckResult) -> tuple[Stack
         recipe = recipe.model_copy(update={"totals": ()})
     if any(read[id(block)] for block in recipe.census) or recipe.grid.like or not result.problems:
         with result._caught():
-            stack, calendar = lay_out(replace(loaded, recipe=recipe), engine, lambda block, _: read[id(block)])
+            stack, calendar = lay_out(
+                replace(loaded, recipe=recipe), engine, lambda block, _: read[id(block)]
+            )
             grid = stack.grid
-            result.facts.append(f"Grid: {grid.width:,} by {grid.height:,} cells of {round(grid.resolution_m, 1):,g} m.")
+            result.facts.append(
+                f"Grid: {grid.width:,} by {grid.height:,} cells of {round(grid.resolution_m, 1):,g} m."
+            )
             return stack, calendar
-    return Stack({}, _WORLD, engine, Store(loaded.out / CACHE, engine.tile_size)), Calendar([], [], [])
+    return Stack({}, _WORLD, engine, Store(loaded.out / CACHE, engine.tile_size)), Calendar(
+        [], [], []
+    )
 
 
 def _readable_grid(section: GridSection, result: CheckResult) -> GridSection:
@@ -138,7 +155,9 @@ def _sound_layers(loaded: Loaded, stack: Stack, result: CheckResult) -> dict[str
     specs, faulty, gives = dict(loaded.recipe.layers), set(loaded.faulty_layers), {}
     if stack.grid is _WORLD:  # A resolution can only be judged against the recipe's own grid.
         derived = {name: spec for name, spec in specs.items() if isinstance(spec, Derived)}
-        specs |= {name: spec.model_copy(update={"resolution": None}) for name, spec in derived.items()}
+        specs |= {
+            name: spec.model_copy(update={"resolution": None}) for name, spec in derived.items()
+        }
     for name, spec in specs.items():
         faulty.add(name)
         with result._caught(f"layers.{name}"):
@@ -146,9 +165,15 @@ def _sound_layers(loaded: Loaded, stack: Stack, result: CheckResult) -> dict[str
             errors = list(probe_layer(spec, stack)) if isinstance(spec, Sourced) else []
             result._add(errors, f"layers.{name}")
             if not errors:
-                gives[name] = list(EXPANDERS[type(spec)](name, spec, stack)) if type(spec) in EXPANDERS else [name]
+                gives[name] = (
+                    list(EXPANDERS[type(spec)](name, spec, stack))
+                    if type(spec) in EXPANDERS
+                    else [name]
+                )
                 faulty.remove(name)
-    result.problems.extend(unknown_names(loaded.recipe, [part for parts in gives.values() for part in parts], faulty))
+    result.problems.extend(
+        unknown_names(loaded.recipe, [part for parts in gives.values() for part in parts], faulty)
+    )
     while True:
         known = {part for parts in gives.values() for part in parts}
         if not (orphans := [name for name in gives if not known.issuperset(specs[name].parents)]):
@@ -174,7 +199,9 @@ def _check_maps(recipe: Recipe, stack: Stack, calendar: Calendar, result: CheckR
             with result._caught(f"layers.{name}"):
                 result._add(building_gaps(spec, stack))
     result._add(stack.notes)
-    result.facts.append(f"Layers: {', '.join(stack.specs) or 'none, so people are spread by area'}.")
+    result.facts.append(
+        f"Layers: {', '.join(stack.specs) or 'none, so people are spread by area'}."
+    )
     if recipe.growth is not None and not result.problems:
         require_past(land_of(stack, recipe.growth))
         result._add(stack.notes)
@@ -188,7 +215,9 @@ def _check_tables(recipe: Recipe, result: CheckResult) -> None:
         regions = recipe.growth.regions.zones if recipe.growth.regions else ()
         for path in recipe.growth.inputs:
             with result._caught("growth"):
-                expand(path) if path in regions else read_table(path, ["year", "scenario", "region"])
+                expand(path) if path in regions else read_table(
+                    path, ["year", "scenario", "region"]
+                )
     for name, paths in recipe.compare.rasters.items():
         with result._caught(f"compare.rasters.{name}"):
             expand([path for path in paths if "://" not in path])

@@ -10,7 +10,13 @@ import numpy as np
 import pandas as pd
 
 from dwellgrid.errors import InputError, LimitError, RecipeError, listed
-from dwellgrid.evaluate.contest import Contest, Contestant, HeldOutContest, ValidationContest, rescaled
+from dwellgrid.evaluate.contest import (
+    Contest,
+    Contestant,
+    HeldOutContest,
+    ValidationContest,
+    rescaled,
+)
 from dwellgrid.evaluate.ranking import flat_rows
 from dwellgrid.evaluate.scores import by_area
 from dwellgrid.jobs.assess import by_column, saturation_of, usable
@@ -67,10 +73,19 @@ def compare(
         first = replace(run.series(), section=candidates[0].section)
         dates = run.calendar.dates([zones.when.year for zones in validations[:1]] or None)
         when = dates[0] if validations else dates[-1]
-        run.require_free([f"compared_{when.label}.tif", "compare.csv", *(["report.html"] if report else [])])
-        run.warnings += [f"Only the first validation is used, not that of {each.when}." for each in validations[1:]]
-        run.require_rasters([name for each in candidates for name in layers_read(run.stack, each.section)], [when])
-        published = {name: _published(run, paths, when) for name, paths in run.recipe.compare.rasters.items()}
+        run.require_free(
+            [f"compared_{when.label}.tif", "compare.csv", *(["report.html"] if report else [])]
+        )
+        run.warnings += [
+            f"Only the first validation is used, not that of {each.when}."
+            for each in validations[1:]
+        ]
+        run.require_rasters(
+            [name for each in candidates for name in layers_read(run.stack, each.section)], [when]
+        )
+        published = {
+            name: _published(run, paths, when) for name, paths in run.recipe.compare.rasters.items()
+        }
         with run.timed("scoring"):
             seconds, contest = time.perf_counter(), _contest(run, first, when, validations[:1])
             entries, skipped = _models(run, contest, first, candidates, seconds)
@@ -87,7 +102,10 @@ def _candidates(recipe: Recipe) -> Iterator[_Candidate]:
     """Each method with each set of layers. The first, which is the recipe's own if that is listed, is the reference."""
     own, sets = recipe.model, recipe.compare.sets
     methods = recipe.compare.models or [own.method, *(() if sets else USUAL_MODELS)]
-    learners = sorted(dict.fromkeys(each for each in methods if each != "area"), key=lambda each: each != own.method)
+    learners = sorted(
+        dict.fromkeys(each for each in methods if each != "area"),
+        key=lambda each: each != own.method,
+    )
     for method in learners or ["area"]:
         section = with_method(own, method)
         for name, layers in sets.items():
@@ -103,7 +121,9 @@ def _contest(run: Run, first: Series, when: When, validations: list[Placed]) -> 
         contest = ValidationContest.of(first, when, zones)
         if not (contest.trial.seen and run.calendar.census(when.year)):
             return contest
-        run.warnings.append(f"The validation of {when} is not used, as it is no finer than the census.")
+        run.warnings.append(
+            f"The validation of {when} is not used, as it is no finer than the census."
+        )
     return HeldOutContest.of(first, when)
 
 
@@ -115,7 +135,9 @@ def _published(run: Run, paths: tuple[str, ...], when: When) -> PeopleMap:
     return one_map_of_people(opened)
 
 
-def _on_common_ground(run: Run, contest: Contest, entries: list[Contestant]) -> tuple[Contest, list[Contestant]]:
+def _on_common_ground(
+    run: Run, contest: Contest, entries: list[Contestant]
+) -> tuple[Contest, list[Contestant]]:
     """Leave out, for every entry alike, the zones for which a published raster has no data."""
     known = ~np.isnan(np.sum([entry.mapped for entry in entries], axis=0))
     if known.all():
@@ -123,7 +145,9 @@ def _on_common_ground(run: Run, contest: Contest, entries: list[Contestant]) -> 
     answer = contest.answer
     lacking = listed(entry.name for entry in entries if np.isnan(entry.mapped).any())
     if not answer.counted[known].any():
-        raise InputError(f"No zone with people has data in all of {lacking}. Compare fewer `rasters` at once.")
+        raise InputError(
+            f"No zone with people has data in all of {lacking}. Compare fewer `rasters` at once."
+        )
     run.warnings.append(
         f"No map is scored on zones with {answer.counted[~known].sum():,.0f} people, where there is no data in "
         f"{lacking}: {listed(answer.ids[~known])}."
@@ -144,11 +168,21 @@ def _models(
             run.warnings.append(f"{candidate.name} is left out. {error}")
             continue
         run.warnings += [
-            f"{candidate.name}: {n}" for fit in series.fits.values() for n in fit.model.describe().get("notes", ())
+            f"{candidate.name}: {n}"
+            for fit in series.fits.values()
+            for n in fit.model.describe().get("notes", ())
         ]
         seconds, started = round(time.perf_counter() - started, 2), time.perf_counter()
         entries.append(
-            Contestant(candidate.name, "model", people, mapped, candidate.section.method, candidate.set, seconds)
+            Contestant(
+                candidate.name,
+                "model",
+                people,
+                mapped,
+                candidate.section.method,
+                candidate.set,
+                seconds,
+            )
         )
     return entries, skipped
 
@@ -174,19 +208,34 @@ def _write(run: Run, contest: Contest, first: Series, entries: list[Contestant])
         raise RecipeError(
             "[compare] `rasters` has the name of a model, or of another raster's rescaled map. Rename it."
         )
-    name, fit = f"compared_{when.label}.tif", first.fit(nearest_census(run.calendar.censuses, when.year))
+    name, fit = (
+        f"compared_{when.label}.tif",
+        first.fit(nearest_census(run.calendar.censuses, when.year)),
+    )
     tags = when.tags | _homes_tags(run, name, reference, "population")
     (people,) = run.write(name, {"population": reference.people}, units=PEOPLE_PER_CELL, **tags)
     files: list[str] = []
     rows: list[dict[str, Any]] = []
     for entry in entries:
         row = {key: getattr(entry, key) for key in ("name", "kind", "model", "set", "seconds")}
-        row |= answer.scores(entry.mapped, by_column(run)) | answer.as_shares(entry.mapped, contest.parent)
-        row["difference"] = None if entry is reference else _write_difference(run, entry, name, files)
+        row |= answer.scores(entry.mapped, by_column(run)) | answer.as_shares(
+            entry.mapped, contest.parent
+        )
+        row["difference"] = (
+            None if entry is reference else _write_difference(run, entry, name, files)
+        )
         row["points"] = answer.points(entry.mapped, _MOST_POINTS)
         rows.append(row | {"saturation": saturation_of(run, first, fit, when, entry.people)})
-    rows = [{"rank": rank, **row} for rank, row in enumerate(sorted(rows, key=lambda row: row["relative_mae"]), 1)]
-    comparison = {"year": when.year, **contest.describe(rows), "reference": reference.name, "rows": rows}
+    rows = [
+        {"rank": rank, **row}
+        for rank, row in enumerate(sorted(rows, key=lambda row: row["relative_mae"]), 1)
+    ]
+    comparison = {
+        "year": when.year,
+        **contest.describe(rows),
+        "reference": reference.name,
+        "rows": rows,
+    }
     write_table(pd.DataFrame(flat_rows(comparison)), run.folder / "compare.csv")
     year = {"year": when.year, "scenario": when.scenario, "file": name, "people": people}
     return {"comparison": comparison, "years": [year]}

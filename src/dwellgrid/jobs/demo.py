@@ -14,7 +14,9 @@ from dwellgrid.sources.files import checksum
 from dwellgrid.sources.stamp import is_plain_file
 from dwellgrid.synthetic.files import write_region
 
-_LEDGER = ".demo"  # The checksums of the files that a demo has written here, and so may write again.
+_LEDGER = (
+    ".demo"  # The checksums of the files that a demo has written here, and so may write again.
+)
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,9 @@ def demo(folder: str | Path = "dwellgrid-demo", *, workers: int | None = None) -
     folder = Path(folder).absolute()
     write_inputs(folder)
     past = map_population(folder / "recipe.toml", workers=workers)
-    return DemoResult(folder, past, grow(folder / "recipe.toml", out=folder / "out" / "future", workers=workers))
+    return DemoResult(
+        folder, past, grow(folder / "recipe.toml", out=folder / "out" / "future", workers=workers)
+    )
 
 
 def write_inputs(folder: Path) -> None:
@@ -61,7 +65,9 @@ def write_inputs(folder: Path) -> None:
             for draft in drafts:
                 draft.replace(folder / draft.name)
     except OSError as error:
-        raise OutputError(f"Cannot write the demo to {folder}: {error.strerror}. Name another folder.") from error
+        raise OutputError(
+            f"Cannot write the demo to {folder}: {error.strerror}. Name another folder."
+        ) from error
 
 
 def _checksums(ledger: Path) -> list[str] | None:
@@ -78,7 +84,11 @@ def _require_room(folder: Path, names: list[str]) -> None:
     ours = _checksums(folder / _LEDGER)
     needed = names if ours else [*names, "out"]
     present = [folder / name for name in needed if os.path.lexists(folder / name)]
-    theirs = [path.name for path in present if not is_plain_file(path) or checksum(str(path)) not in (ours or ())]
+    theirs = [
+        path.name
+        for path in present
+        if not is_plain_file(path) or checksum(str(path)) not in (ours or ())
+    ]
     if ours is None:
         theirs.insert(0, _LEDGER)
     if theirs:

@@ -70,19 +70,31 @@ def disaggregate(
     for text in wording.concerns(result.summary):
         warnings.warn(text, stacklevel=2)
     (error,) = result.summary["errors"]
-    figures = {key: error[key] for key in ("relative_mae", "baseline_relative_mae") if error.get(key) is not None}
-    return people.assign_attrs(model=result.summary["models"][0]["method"], error=error["statement"], **figures)
+    figures = {
+        key: error[key]
+        for key in ("relative_mae", "baseline_relative_mae")
+        if error.get(key) is not None
+    }
+    return people.assign_attrs(
+        model=result.summary["models"][0]["method"], error=error["statement"], **figures
+    )
 
 
 def _layers(by_argument: dict[str, "Mapping[str, Raster] | None"]) -> dict[str, dict[str, Any]]:
     layers: dict[str, dict[str, Any]] = {}
-    for (argument, rasters), kind in zip(by_argument.items(), ("amount", "level", "class"), strict=True):
+    for (argument, rasters), kind in zip(
+        by_argument.items(), ("amount", "level", "class"), strict=True
+    ):
         if rasters is None:
             continue
         if not isinstance(rasters, Mapping):
-            raise RecipeError(f'`{argument}` takes rasters by name, as in {argument}={{"name": raster}}.')
+            raise RecipeError(
+                f'`{argument}` takes rasters by name, as in {argument}={{"name": raster}}.'
+            )
         if twice := layers.keys() & rasters.keys():
-            raise RecipeError(f"{listed(map(repr, twice))} is given as two kinds of layer. Keep one, or rename it.")
+            raise RecipeError(
+                f"{listed(map(repr, twice))} is given as two kinds of layer. Keep one, or rename it."
+            )
         layers |= {name: {"raster": raster, "kind": kind} for name, raster in rasters.items()}
     return layers
 

@@ -28,7 +28,9 @@ from dwellgrid.tiles import TILE_SIZE
 from dwellgrid.when import When
 from dwellgrid.write.geotiff import tiles_of
 
-MAX_YEARS_GROWN = 300  # The longest usual scenarios end in 2300. A later year is a slip, grown decade by decade.
+MAX_YEARS_GROWN = (
+    300  # The longest usual scenarios end in 2300. A later year is a slip, grown decade by decade.
+)
 
 
 def grow(
@@ -52,13 +54,19 @@ def grow(
     """
     with start("grow", recipe, out, workers, scheduler, tile_size) as run:
         if (section := run.recipe.growth) is None:
-            raise RecipeError(f"{run.loaded.name} has no [growth] table. Add one, with `start`, `urban` and `demand`.")
+            raise RecipeError(
+                f"{run.loaded.name} has no [growth] table. Add one, with `start`, `urban` and `demand`."
+            )
         with run.timed("demand"):
             land = land_of(run.stack, section)
             require_past(land)
             demand = demand_of(land, run.recipe.seed)
-            years = {scenario: demand.years(scenario, run.recipe.years) for scenario in demand.paths}
-            require_future(land, [When(year, scenario) for scenario, own in years.items() for year in own])
+            years = {
+                scenario: demand.years(scenario, run.recipe.years) for scenario in demand.paths
+            }
+            require_future(
+                land, [When(year, scenario) for scenario, own in years.items() for year in own]
+            )
             peopled = _peopled(run, years)
         _require_horizon(section.start, years)
         run.require_free(_foreseen(section, years, peopled, report))
@@ -72,7 +80,9 @@ def grow(
         stack, growth = run.stack.rebound(_joined(futures)), findings(simulation, futures)
         run.warnings += [*demand.notes, *warnings(growth)]
         if section.exclude is None:
-            run.warnings.append("[growth] has no `exclude`, so nothing keeps new building off water or protected land.")
+            run.warnings.append(
+                "[growth] has no `exclude`, so nothing keeps new building off water or protected land."
+            )
         people = _write_people(run, simulation, stack, peopled) if peopled else {}
         with run.timed("writing"):
             tiles = land.known_tiles()
@@ -92,9 +102,13 @@ def _require_horizon(start_year: int, years: dict[str, list[int]]) -> None:
         )
 
 
-def _foreseen(section: GrowthSection, years: dict[str, list[int]], peopled: list[When], report: bool) -> list[str]:
+def _foreseen(
+    section: GrowthSection, years: dict[str, list[int]], peopled: list[When], report: bool
+) -> list[str]:
     """The names of the outputs that are known before anything is grown."""
-    stems = ["urban", "likelihood", "volume", "height"] if section.volume else ["urban", "likelihood"]
+    stems = (
+        ["urban", "likelihood", "volume", "height"] if section.volume else ["urban", "likelihood"]
+    )
     dates = [When(year, scenario) for scenario, own in years.items() for year in own]
     names = [f"{stem}_{when.label}.tif" for when in dates for stem in stems]
     names += [f"population_{when.label}.tif" for when in peopled]
@@ -103,42 +117,62 @@ def _foreseen(section: GrowthSection, years: dict[str, list[int]], peopled: list
 
 def _joined(futures: Sequence[Future]) -> Grown:
     return {
-        name: {when: field for each in futures for when, field in each.grown[name].items()} for name in futures[0].grown
+        name: {when: field for each in futures for when, field in each.grown[name].items()}
+        for name in futures[0].grown
     }
 
 
 def _peopled(run: Run, years: dict[str, list[int]]) -> list[When]:
     """The grown dates that have totals of people."""
-    calendar, dates = run.calendar, [When(year, scenario) for scenario, own in years.items() for year in own]
-    named = dict.fromkeys(totals.when.scenario for totals in calendar.totals if totals.when.scenario)
+    calendar, dates = (
+        run.calendar,
+        [When(year, scenario) for scenario, own in years.items() for year in own],
+    )
+    named = dict.fromkeys(
+        totals.when.scenario for totals in calendar.totals if totals.when.scenario
+    )
     if not calendar.censuses and not named:
         return []
     if not calendar.censuses:
-        raise RecipeError("Future people need a [[census]] block to learn from. Add one, or leave out the [[totals]].")
+        raise RecipeError(
+            "Future people need a [[census]] block to learn from. Add one, or leave out the [[totals]]."
+        )
     if named and not named.keys() & years.keys():
         raise RecipeError(
             f"The [[totals]] have the scenarios {listed(named)}, and the demand has {listed(years)}. Name them alike."
         )
     peopled = [when for when in dates if calendar.total(when) and not calendar.census(when.year)]
-    if unpeopled := [when for when in dates if when not in peopled and not calendar.census(when.year)]:
-        run.warnings.append(f"There are no [[totals]] for {listed(unpeopled)}, so their people are not mapped.")
+    if unpeopled := [
+        when for when in dates if when not in peopled and not calendar.census(when.year)
+    ]:
+        run.warnings.append(
+            f"There are no [[totals]] for {listed(unpeopled)}, so their people are not mapped."
+        )
     for when in peopled:  # Totals that do not fit the census are refused before anything is grown.
         calendar.counts(when)
     return peopled
 
 
-def _write_people(run: Run, simulation: Simulation, stack: Stack, dates: list[When]) -> dict[str, Any]:
+def _write_people(
+    run: Run, simulation: Simulation, stack: Stack, dates: list[When]
+) -> dict[str, Any]:
     ends = list({when.scenario: when for when in dates}.values())
-    section, notes = Housing(simulation.land, simulation.method.sites, stack, ends).model(run.recipe.model)
+    section, notes = Housing(simulation.land, simulation.method.sites, stack, ends).model(
+        run.recipe.model
+    )
     run.warnings += notes
     series = replace(run.series(), stack=stack, section=section)
     people = write_years(run, series, dates)
     with run.timed("assessing"):
-        later = [zones for zones in run.validations() if zones.when.year > simulation.land.section.start]
+        later = [
+            zones for zones in run.validations() if zones.when.year > simulation.land.section.start
+        ]
         return people | assess(run, series, dates, later)
 
 
-def _write_city(run: Run, section: GrowthSection, stack: Stack, future: Future, tiles: list[Tile]) -> None:
+def _write_city(
+    run: Run, section: GrowthSection, stack: Stack, future: Future, tiles: list[Tile]
+) -> None:
     for year, likelihood in future.likelihood.items():
         when = When(year, future.scenario)
         rasters = {
@@ -148,7 +182,10 @@ def _write_city(run: Run, section: GrowthSection, stack: Stack, future: Future, 
         if section.volume:
             volume = stack.field(section.volume, when)
             rasters["volume"] = volume, "m3 per cell"
-            rasters["height"] = _height(volume), "m: volume over the cell's area, not over footprint"
+            rasters["height"] = (
+                _height(volume),
+                "m: volume over the cell's area, not over footprint",
+            )
         for name, (field, units) in rasters.items():
             file = f"{name}_{when.label}.tif"
             band = tiles_of(run.engine, [field], tiles, f"Writing {file}")
@@ -158,5 +195,8 @@ def _write_city(run: Run, section: GrowthSection, stack: Stack, future: Future, 
 def _height(volume: Field) -> Field:
     grid = volume.grid
     return Field(
-        key_of(volume.key, "height"), grid, "level", lambda tile: volume.read(tile) / grid.area_km2(tile) / 1e6
+        key_of(volume.key, "height"),
+        grid,
+        "level",
+        lambda tile: volume.read(tile) / grid.area_km2(tile) / 1e6,
     )

@@ -50,7 +50,9 @@ class InitResult:
         lines += [f"Note: {warning}" for warning in self.warnings]
         if self.problems:
             lines += ["Before it can run:", *(f"  {problem}" for problem in self.problems)]
-        return "\n".join([*lines, f"Next: dwellgrid {'check' if self.problems else 'map'} {self.path}"])
+        return "\n".join(
+            [*lines, f"Next: dwellgrid {'check' if self.problems else 'map'} {self.path}"]
+        )
 
 
 def init(
@@ -79,20 +81,32 @@ def init(
     path = Path(out or "")
     path = path if path.suffix == ".toml" else path / "recipe.toml"
     if os.path.lexists(path) and not force:
-        raise OutputError(f"{path} is already there. Choose another --out, or replace it with --force.")
+        raise OutputError(
+            f"{path} is already there. Choose another --out, or replace it with --force."
+        )
     folder = Path(os.path.realpath(path.parent))
-    source = VectorSource((_on_disk(zones, folder, "zones"),), layer=layer, crs=crs and known_crs(crs))
+    source = VectorSource(
+        (_on_disk(zones, folder, "zones"),), layer=layer, crs=crs and known_crs(crs)
+    )
     others = _other_files(
         source,
-        [_on_disk(file, folder, "data") for file in as_list(list(files) if isinstance(files, Iterator) else files)],
+        [
+            _on_disk(file, folder, "data")
+            for file in as_list(list(files) if isinstance(files, Iterator) else files)
+        ],
     )
     sections = _sections(source, others, year)
-    tables = ["\n".join([title, *(line.text(folder) for line in lines)]) for title, lines in sections.items()]
+    tables = [
+        "\n".join([title, *(line.text(folder) for line in lines)])
+        for title, lines in sections.items()
+    ]
     try:
         with atomic(path) as partial:
             partial.write_text("\n".join([_HEADING, "\n\n".join(tables), ""]), "utf-8")
     except OSError as error:
-        raise OutputError(f"Cannot write {path}: {error.strerror}. Choose another --out.") from error
+        raise OutputError(
+            f"Cannot write {path}: {error.strerror}. Choose another --out."
+        ) from error
     reviews = [_review(line) for lines in sections.values() for line in lines if line.review]
     found = check(path)
     return InitResult(path, reviews, found.problems, found.warnings)
@@ -101,7 +115,13 @@ def init(
 def _on_disk(given: Any, folder: Path, name: str) -> str:
     if isinstance(given, str | Path):
         return str(Path(given).absolute())
-    return str(spill(given, folder / "inputs", own if isinstance(own := getattr(given, "name", None), str) else name))
+    return str(
+        spill(
+            given,
+            folder / "inputs",
+            own if isinstance(own := getattr(given, "name", None), str) else name,
+        )
+    )
 
 
 def _other_files(zones: VectorSource, named: list[str]) -> list[str]:
@@ -115,11 +135,15 @@ def _sections(source: VectorSource, files: list[str], year: int | None) -> dict[
     zones = GeoSeries(features.geometry, crs=features.crs)
     join = best_join(features.table, [file for file in files if has_suffix(file, TABLE_SUFFIXES)])
     given = {"zones": recipe_path(source.paths[0]), "layer": source.layer, "crs": source.crs}
-    census = [Line(key, value) for key, value in given.items() if value] + census_lines(features.table, join, year)
+    census = [Line(key, value) for key, value in given.items() if value] + census_lines(
+        features.table, join, year
+    )
     # With no year for the counts, there is nothing to choose a layer's date by.
     dated = not any(line.key == "year" and not line.value for line in census)
     grid = choose_grid(GridSection(resolution=1000), [zones])
-    layers = layer_lines([file for file in files if not join or file != join.file], zones, grid, dated)
+    layers = layer_lines(
+        [file for file in files if not join or file != join.file], zones, grid, dated
+    )
     resolution = _resolution(grid, float(np.median(features.area_m2)), layers)
     return {"[grid]": [resolution], "[[census]]": census, "[layers]": layers}
 
@@ -131,7 +155,10 @@ def _resolution(grid: Grid, zone_m2: float, layers: list[Line]) -> Line:
         metres, ground = fifth, "about a fifth of the width of a middling zone"
     sources = [line.value.get("raster") for line in layers if line.grounded]
     if sources and all(sources) and (finest := min(map(_pixel_m, sources))) > 1.5 * metres:
-        metres, ground = min(finest, 5 * fifth), "near the size of the finest raster's pixels, or of a zone if smaller"
+        metres, ground = (
+            min(finest, 5 * fifth),
+            "near the size of the finest raster's pixels, or of a zone if smaller",
+        )
     if (least := grid.resolution_m * math.sqrt(grid.whole.size / _MOST_CELLS)) > metres:
         metres, ground = least, "coarse enough for a quick first map"
     nearest = min(_RESOLUTIONS_M, key=lambda size: abs(math.log(size / max(metres, 1))))
@@ -139,10 +166,18 @@ def _resolution(grid: Grid, zone_m2: float, layers: list[Line]) -> Line:
 
 
 def _pixel_m(source: Path | list[Path] | dict[int, Path]) -> float:
-    paths = [source] if isinstance(source, Path) else list(source.values() if isinstance(source, dict) else source)
+    paths = (
+        [source]
+        if isinstance(source, Path)
+        else list(source.values() if isinstance(source, dict) else source)
+    )
     return grid_of(str(paths[0])).resolution_m
 
 
 def _review(line: Line) -> str:
-    value = line.value.get("kind", next(iter(line.value))) if isinstance(line.value, dict) else line.value
+    value = (
+        line.value.get("kind", next(iter(line.value)))
+        if isinstance(line.value, dict)
+        else line.value
+    )
     return f"{line.key}{f' = {value}' if line.grounded else ''}: {line.review}"

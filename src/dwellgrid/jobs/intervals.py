@@ -18,7 +18,9 @@ from dwellgrid.zonal.survey import people_by_zone
 from dwellgrid.zones.placed import nearest_census
 
 
-def write_intervals(run: Run, series: Series, when: When, source: PeopleMap, held: HeldOut) -> dict[str, Any]:
+def write_intervals(
+    run: Run, series: Series, when: When, source: PeopleMap, held: HeldOut
+) -> dict[str, Any]:
     """Calibrate on the nearest census's held-out zones, and give the year's entry in the summary's `intervals`."""
     entry = {"year": when.year, "scenario": when.scenario, "level": LEVEL}
     calendar, allocation = series.calendar, series.allocation(when)
@@ -36,7 +38,10 @@ def write_intervals(run: Run, series: Series, when: When, source: PeopleMap, hel
     if years and series.carry and calendar.kept:
         census = nearest_census(calendar.kept, when.year)
         years, carried = abs(when.year - census.when.year), remembered(when.year - census.when.year)
-        roles["census"] = census.zoning, np.nan_to_num(people_by_zone(run.engine, source, census.zoning))
+        roles["census"] = (
+            census.zoning,
+            np.nan_to_num(people_by_zone(run.engine, source, census.zoning)),
+        )
         homes["census"] = series.allocation(census.when).homes
     counted = bool(calendar.census(when.year) or calendar.total(when))
     law = Law.calibrated(held.counted, held.split(), held.group).aged(years, carried, counted)
@@ -53,7 +58,16 @@ def write_intervals(run: Run, series: Series, when: When, source: PeopleMap, hel
 
     name, tiles = f"interval_{when.label}.tif", allocation.zoning.tiles(run.engine)
     bands = run.engine.map(chunk, tiles, f"Intervals of {when}")
-    run.write_tiles(name, bands, ["low", "high"], False, False, units=PEOPLE_PER_CELL, **when.tags, **law_tag(law))
+    run.write_tiles(
+        name,
+        bands,
+        ["low", "high"],
+        False,
+        False,
+        units=PEOPLE_PER_CELL,
+        **when.tags,
+        **law_tag(law),
+    )
     write_zones((run.folder / name).with_suffix(".parquet"), roles)
     return entry | {"file": name, "statement": _statement(when, learned, len(held.zones), law)}
 

@@ -44,10 +44,14 @@ def write_layers(
         stems = _stems(run, names)
         run.require_rasters(names)
         # A layer that would replace its own source is refused once it has been opened, after any fault in it.
-        run.require_free(f"{stem}.tif" for stem, layer in stems.items() if not _is_own_source(run, stem, *layer))
+        run.require_free(
+            f"{stem}.tif" for stem, layer in stems.items() if not _is_own_source(run, stem, *layer)
+        )
         for stem, (name, when) in stems.items():
             field = run.stack.field(name, when)
-            units = _UNITS.get(run.stack.spec(name).family, "per cell" if field.kind == "amount" else "")
+            units = _UNITS.get(
+                run.stack.spec(name).family, "per cell" if field.kind == "amount" else ""
+            )
             run.write(f"{stem}.tif", {name: field}, kind=field.kind, units=units)
         paths = {stem: run.loaded.out / f"{stem}.tif" for stem in stems}
     return LayersResult(paths, [*run.warnings, *run.stack.notes])

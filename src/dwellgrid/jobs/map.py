@@ -62,9 +62,13 @@ def _without_grown(run: Run, dates: list[When]) -> list[When]:
             "add a census year to `years`."
         )
     if grown:
-        run.warnings.append(f"These futures follow [growth], and are left to `dwellgrid grow`: {listed(grown)}.")
+        run.warnings.append(
+            f"These futures follow [growth], and are left to `dwellgrid grow`: {listed(grown)}."
+        )
     if any(when.year > growth.start for when in kept):
-        run.warnings.append(f"These maps use no growth after {growth.start}. For that, run `dwellgrid grow`.")
+        run.warnings.append(
+            f"These maps use no growth after {growth.start}. For that, run `dwellgrid grow`."
+        )
     return kept
 
 
@@ -82,5 +86,7 @@ def with_method(section: ModelSection, method: str | None) -> ModelSection:
     if method is None or method == section.method:
         return section
     if method not in get_args(MethodName):
-        raise RecipeError(f"There is no model {method!r}. {suggestion(method, get_args(MethodName))}")
+        raise RecipeError(
+            f"There is no model {method!r}. {suggestion(method, get_args(MethodName))}"
+        )
     return section.model_copy(update={"method": method, "params": {}})

@@ -25,7 +25,9 @@ class Result:
     """Where the files are."""
     summary: dict[str, Any]
     """The contents of ``summary.json``."""
-    _stamps: dict[str, tuple[int, int] | None] = field(init=False, compare=False, default_factory=dict)
+    _stamps: dict[str, tuple[int, int] | None] = field(
+        init=False, compare=False, default_factory=dict
+    )
 
     def __post_init__(self) -> None:
         self._stamps.update({name: _stamp(self.folder / name) for name in self.summary["outputs"]})
@@ -73,7 +75,9 @@ class MapResult(Result):
 
         cube = self._cube("population", self._dates("population"), "people per cell")
         years = {When(year["year"], year["scenario"]): year for year in self.summary["years"]}
-        homes = read_homes_of_maps({when: self.folder / year["file"] for when, year in years.items()})
+        homes = read_homes_of_maps(
+            {when: self.folder / year["file"] for when, year in years.items()}
+        )
         origins = {when: Origin(homes[when], years[when]["people"]) for when in homes}
         return cube.assign_attrs({ORIGINS_KEY: Origins.of(origins)})
 
@@ -83,18 +87,29 @@ class MapResult(Result):
 
         cube = self.population
         if absent := [year for year in (first, last) if year not in cube.year]:
-            raise RecipeError(f"There is no map of {absent[0]}. Choose from: {listed(cube.year.values, 30)}.")
+            raise RecipeError(
+                f"There is no map of {absent[0]}. Choose from: {listed(cube.year.values, 30)}."
+            )
         change = cube.sel(year=last, drop=True) - cube.sel(year=first, drop=True)
         by_date = cube.attrs[ORIGINS_KEY].by_date
         origins = {}
         for scenario in {when.scenario for when in by_date if when.year in (first, last)}:
-            earlier, later = (When(y, scenario) if When(y, scenario) in by_date else When(y) for y in (first, last))
-            if earlier in by_date and later in by_date and (earlier.scenario or later.scenario) == scenario:
+            earlier, later = (
+                When(y, scenario) if When(y, scenario) in by_date else When(y)
+                for y in (first, last)
+            )
+            if (
+                earlier in by_date
+                and later in by_date
+                and (earlier.scenario or later.scenario) == scenario
+            ):
                 minus = self.folder / f"population_{earlier.label}.tif"
                 origins[When(last, scenario)] = by_date[later]._replace(minus=minus)
         return change.rename("change").assign_attrs(cube.attrs | {ORIGINS_KEY: Origins.of(origins)})
 
-    def plot(self, year: int | None = None, scenario: str | None = None, ax: "Axes | None" = None) -> "Axes":
+    def plot(
+        self, year: int | None = None, scenario: str | None = None, ax: "Axes | None" = None
+    ) -> "Axes":
         """Draw people per km2 with Matplotlib; by default of the last year, in the first scenario."""
         from dwellgrid.report.figure import draw_density
 
@@ -112,10 +127,17 @@ class MapResult(Result):
 
         files = {when: f"{name}_{when.label}.tif" for when in dates}
         years = sorted({when.year for when in dates})
-        scenarios: list[str | None] = list(dict.fromkeys(when.scenario for when in dates if when.scenario))
-        rows = [[files.get(When(y, s)) or files.get(When(y), "") for y in years] for s in scenarios or [None]]
+        scenarios: list[str | None] = list(
+            dict.fromkeys(when.scenario for when in dates if when.scenario)
+        )
+        rows = [
+            [files.get(When(y, s)) or files.get(When(y), "") for y in years]
+            for s in scenarios or [None]
+        ]
         if scenarios:
-            cube = open_cube(np.array(rows), self.path, {"scenario": scenarios, "year": years}, units=units)
+            cube = open_cube(
+                np.array(rows), self.path, {"scenario": scenarios, "year": years}, units=units
+            )
         else:
             cube = open_cube(np.array(rows[0]), self.path, {"year": years}, units=units)
         return cube.rename(name).assign_attrs(recipe_hash=self.summary["recipe"]["hash"])
@@ -139,7 +161,9 @@ class GrowResult(MapResult):
         """Built volume in cubic metres a cell."""
         return self._cube("volume", self._dates("volume"), "m3 per cell")
 
-    def plot(self, year: int | None = None, scenario: str | None = None, ax: "Axes | None" = None) -> "Axes":
+    def plot(
+        self, year: int | None = None, scenario: str | None = None, ax: "Axes | None" = None
+    ) -> "Axes":
         """Draw people per km2, or without a census the likelihood of being urban."""
         from dwellgrid.report.figure import draw_share
 

@@ -34,7 +34,9 @@ from dwellgrid.zones.placed import Placed, place
 
 SUMMARY_FORMAT = 1
 _GDAL_CACHE_BYTES = 64 * 2**20  # By default GDAL takes a twentieth of the machine's memory.
-_MOST_CELLS_UNDER_A_METRE = 100_000_000  # Such cells may suit a few blocks. Over more ground, degrees were meant.
+_MOST_CELLS_UNDER_A_METRE = (
+    100_000_000  # Such cells may suit a few blocks. Over more ground, degrees were meant.
+)
 
 
 @dataclass
@@ -74,12 +76,18 @@ class Run:
 
     def series(self) -> Series:
         recipe = self.recipe
-        return Series(self.stack, self.calendar, recipe.model, self.scratch, recipe.seed, recipe.series.carry)
+        return Series(
+            self.stack, self.calendar, recipe.model, self.scratch, recipe.seed, recipe.series.carry
+        )
 
     def validations(self) -> list[Placed]:
         """They are read apart from all else, and have no say in the grid or the model."""
         if self._validations is None:
-            dated = [counts for block in self.recipe.validation for counts in read_counts(block, "validation")]
+            dated = [
+                counts
+                for block in self.recipe.validation
+                for counts in read_counts(block, "validation")
+            ]
             self._validations = place(dated, self.grid)
         return self._validations
 
@@ -93,7 +101,9 @@ class Run:
     def require_free(self, names: Iterable[str]) -> None:
         """Refuse now, before the long work, to write outputs whose names are taken by files that are not ours."""
         names = list(names)
-        require_no_input(self.loaded.out, names, {Path(os.path.realpath(path)) for path in self.stack.inputs})
+        require_no_input(
+            self.loaded.out, names, {Path(os.path.realpath(path)) for path in self.stack.inputs}
+        )
         require_free(self.loaded.out, self.command, names)
 
     @contextmanager
@@ -103,12 +113,20 @@ class Run:
         self.timings_s[step] = round(self.timings_s.get(step, 0) + time.perf_counter() - start, 3)
 
     def write_tiles(
-        self, name: str, tiles: Tiles, bands: Sequence[str], classes: bool = False, audited: bool = False, **tags: str
+        self,
+        name: str,
+        tiles: Tiles,
+        bands: Sequence[str],
+        classes: bool = False,
+        audited: bool = False,
+        **tags: str,
     ) -> np.ndarray:
         """Write one of the output rasters, and give each band's sum in the file. Tag it with its `units`."""
         self.require_free([name])
         tags = {**tags, "recipe_hash": self.recipe_hash}
-        return write_geotiff(self.folder / name, self.grid, tiles, bands, tags, self.engine, classes, audited)
+        return write_geotiff(
+            self.folder / name, self.grid, tiles, bands, tags, self.engine, classes, audited
+        )
 
     def write(self, name: str, bands: dict[str, Field], **tags: str) -> np.ndarray:
         fields = list(bands.values())
@@ -123,9 +141,15 @@ class Run:
             "format": SUMMARY_FORMAT,
             "command": self.command,
             **findings,
-            "warnings": list(dict.fromkeys([*self.warnings, *self.stack.notes, *findings.get("warnings", ())])),
+            "warnings": list(
+                dict.fromkeys([*self.warnings, *self.stack.notes, *findings.get("warnings", ())])
+            ),
             "outputs": [*outputs, "summary.json", *(["report.html"] if report else [])],
-            "recipe": {"name": Path(self.loaded.name).name, "hash": self.recipe_hash, "text": self.loaded.text},
+            "recipe": {
+                "name": Path(self.loaded.name).name,
+                "hash": self.recipe_hash,
+                "text": self.loaded.text,
+            },
             **provenance(self.recipe, self.stack),
             "timings_s": self.timings_s,
         }
@@ -141,7 +165,9 @@ class Run:
 
 def _plain(value: Any) -> Any:
     """Make strict JSON: NumPy's values become Python's, and what is not a finite number becomes null."""
-    return json.loads(json.dumps(value, default=lambda numpy: numpy.tolist()), parse_constant=lambda _: None)
+    return json.loads(
+        json.dumps(value, default=lambda numpy: numpy.tolist()), parse_constant=lambda _: None
+    )
 
 
 @contextmanager
@@ -165,7 +191,11 @@ def start(
     ):
         stack, calendar = lay_out(loaded, engine)
         run = Run(command, loaded, stack, calendar, folder, started)
-        run.warnings += [note for placed in (*calendar.censuses, *calendar.totals) for note in placed.counts.notes]
+        run.warnings += [
+            note
+            for placed in (*calendar.censuses, *calendar.totals)
+            for note in placed.counts.notes
+        ]
         run.timings_s["reading"] = round(time.perf_counter() - started, 3)
         yield run
         inputs.update(Path(file).resolve() for file in input_files(run.recipe, run.stack))
@@ -177,9 +207,13 @@ def lay_out(
     """Read the counts, choose the grid that covers them, and place them and the layers on it."""
     recipe = loaded.recipe
     census = [(counts, block.keep) for block in recipe.census for counts in read(block, "census")]
-    totals = anchor_totals([(read(block, "totals"), block.anchor) for block in recipe.totals], census)
+    totals = anchor_totals(
+        [(read(block, "totals"), block.anchor) for block in recipe.totals], census
+    )
     dated = [*(counts for counts, _ in census), *totals]
-    zones = {id(counts.geometry): counts.geometry for counts in dated if counts.geometry is not None}
+    zones = {
+        id(counts.geometry): counts.geometry for counts in dated if counts.geometry is not None
+    }
     grid = choose_grid(recipe.grid, list(zones.values()), whole=recipe.growth is not None)
     _require_metres(recipe.grid.resolution, grid)
     censuses = place([counts for counts, _ in census], grid)

@@ -18,7 +18,9 @@ from dwellgrid.read.rasters import tags_of
 from dwellgrid.sources.spill import spill
 from dwellgrid.tiles import Engine
 
-_LEVELS = 10_000  # Likelihoods are counted in this many steps, so that memory does not follow the grid.
+_LEVELS = (
+    10_000  # Likelihoods are counted in this many steps, so that memory does not follow the grid.
+)
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,10 @@ class GrowthScore:
     measures: dict[str, float | None]
 
     def __str__(self) -> str:
-        texts = {name: "not measured" if value is None else f"{value:.4f}" for name, value in self.measures.items()}
+        texts = {
+            name: "not measured" if value is None else f"{value:.4f}"
+            for name, value in self.measures.items()
+        }
         return "\n".join(f"{name:<28}{text}" for name, text in texts.items())
 
 
@@ -80,7 +85,11 @@ def score_growth(
         fields = _on_one_grid(paths)
         grid, least_m3 = fields[0].grid, urban_from_m3 or 0.0
         tally = engine.fold(
-            lambda tile: _tally(grid, tile, fields, least_m3), engine.tiles(grid), _Tally.plus, _Tally(), "Scoring"
+            lambda tile: _tally(grid, tile, fields, least_m3),
+            engine.tiles(grid),
+            _Tally.plus,
+            _Tally(),
+            "Scoring",
         )
         held = [tally.start, tally.observed, tally.simulated]
         for path, values in zip(paths, held, strict=False):
@@ -93,13 +102,18 @@ def score_growth(
     volumes = np.array([not values.binary for values in held])
     if volumes[1] != volumes[2] or volumes[0] > volumes[1] or (least_m3 and not volumes.any()):
         kinds = "; ".join(
-            f"{path} is {'volume' if kind else '0/1'}" for path, kind in zip(paths, volumes, strict=False)
+            f"{path} is {'volume' if kind else '0/1'}"
+            for path, kind in zip(paths, volumes, strict=False)
         )
-        raise InputError(f"{kinds}. Give three maps of one kind, and a threshold of urban volume only with volumes.")
+        raise InputError(
+            f"{kinds}. Give three maps of one kind, and a threshold of urban volume only with volumes."
+        )
     measures = {"figure_of_merit": tally.growth.figure_of_merit, **tally.land.measures()}
     if volumes.any():
         measures["figure_of_merit_of_land"] = tally.new_land.figure_of_merit
-        measures |= {f"height_{name}": value for name, value in (tally.heights.measures("m") or {}).items()}
+        measures |= {
+            f"height_{name}": value for name, value in (tally.heights.measures("m") or {}).items()
+        }
     if likelihood is not None:
         stayed, turned = tally.by_likelihood.reshape(-1, 2).T
         measures["auc"] = roc(np.arange(len(turned)), turned, stayed)["auc"]
@@ -112,8 +126,13 @@ def _on_one_grid(paths: list[str]) -> list[Field]:
     fields = [mosaic(each, "level") for each in bands]
     for path, field in zip(paths, fields, strict=True):
         offset = field.grid.offset_in(fields[0].grid)
-        if offset is None or not (Tile(*offset, *field.grid.whole.shape) & fields[0].grid.whole).size:
-            raise InputError(f"{path} is not on the cells of {paths[0]}. Align it first, with `dwellgrid layers`.")
+        if (
+            offset is None
+            or not (Tile(*offset, *field.grid.whole.shape) & fields[0].grid.whole).size
+        ):
+            raise InputError(
+                f"{path} is not on the cells of {paths[0]}. Align it first, with `dwellgrid layers`."
+            )
     return [aligned(field, fields[0].grid) for field in fields]
 
 
@@ -139,7 +158,9 @@ def _tally(grid: Grid, tile: Tile, fields: list[Field], least_m3: float) -> _Tal
     by_likelihood: Any = 0
     if likelihood:
         if likelihood[0].min() < 0 or likelihood[0].max() > 1:
-            raise InputError("The likelihood must lie between 0 and 1. Give a `likelihood_*.tif` of `dwellgrid grow`.")
+            raise InputError(
+                "The likelihood must lie between 0 and 1. Give a `likelihood_*.tif` of `dwellgrid grow`."
+            )
         level = 2 * np.rint(likelihood[0] * _LEVELS).astype(int) + is_real
         by_likelihood = np.bincount(level[known & ~was], minlength=2 * _LEVELS + 2)
     return _Tally(

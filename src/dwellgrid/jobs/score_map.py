@@ -41,18 +41,28 @@ class MapScore:
     def __str__(self) -> str:
         lines = [f"{'':<16}{'counts':>14}{'density':>14}"]
         lines += [
-            f"{name:<16}{_figure(value):>14}{_figure(self.density[name]):>14}" for name, value in self.counts.items()
+            f"{name:<16}{_figure(value):>14}{_figure(self.density[name]):>14}"
+            for name, value in self.counts.items()
         ]
         shown = ("zones", "relative_mae", "r2")
         if self.groups:
             lines += ["", f"{'group':<16}" + "".join(f"{name:>14}" for name in shown)]
         for group in self.groups:
-            lines.append(f"{group['name']:<16}" + "".join(f"{_figure(group['counts'][name]):>14}" for name in shown))
+            lines.append(
+                f"{group['name']:<16}"
+                + "".join(f"{_figure(group['counts'][name]):>14}" for name in shown)
+            )
         return "\n".join([*lines, *(f"Note: {warning}" for warning in self.warnings)])
 
 
 def _figure(value: float | None) -> str:
-    return "-" if value is None else f"{value:,.0f}" if isinstance(value, int) or abs(value) >= 1000 else f"{value:.4f}"
+    return (
+        "-"
+        if value is None
+        else f"{value:,.0f}"
+        if isinstance(value, int) or abs(value) >= 1000
+        else f"{value:.4f}"
+    )
 
 
 def score_map(
@@ -84,10 +94,16 @@ def score_map(
     answer = validation.answer
     mapped = mapped[validation.scored]
     scores = answer.scores(mapped)
-    table = pd.DataFrame({"id": answer.ids, "counted": answer.counted, "mapped": mapped, "area_km2": answer.area_km2})
+    table = pd.DataFrame(
+        {"id": answer.ids, "counted": answer.counted, "mapped": mapped, "area_km2": answer.area_km2}
+    )
     warnings = list(counts.notes) + raster_notes + validation.notes
     return MapScore(
-        scores["counts"], scores["density"], scores["by"]["groups"] if scores["by"] else [], table, warnings
+        scores["counts"],
+        scores["density"],
+        scores["by"]["groups"] if scores["by"] else [],
+        table,
+        warnings,
     )
 
 
@@ -99,5 +115,7 @@ def _one_year(keys: dict[str, Any], folder: Path) -> Counts:
         raise RecipeError("\n".join(complaints(error))) from None
     counts = read_counts(block, "validation")[0]
     if not (counts.count > 0).any():
-        raise InputError(f"{counts.source} counts nobody in {block.count!r}. Name the column of people.")
+        raise InputError(
+            f"{counts.source} counts nobody in {block.count!r}. Name the column of people."
+        )
     return counts

@@ -34,7 +34,9 @@ from dwellgrid.zonal.table import Sums
 from dwellgrid.zones.coverage import Zoning
 from dwellgrid.zones.polygons import dissolve, feature_ids, read_polygons
 
-_GDAL_CACHE_BYTES = 256 * 2**20  # A cut cell looks at its neighbours, so three rows of blocks are in use.
+_GDAL_CACHE_BYTES = (
+    256 * 2**20
+)  # A cut cell looks at its neighbours, so three rows of blocks are in use.
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,9 @@ class TotalsResult:
         return csv_text(self.table).rstrip("\n")
 
     def _repr_html_(self) -> str:
-        return self.table.drop(columns="geometry", errors="ignore").to_html(index=False, max_rows=60)
+        return self.table.drop(columns="geometry", errors="ignore").to_html(
+            index=False, max_rows=60
+        )
 
 
 def totals(
@@ -91,22 +95,32 @@ def totals(
     ):
         opened = open_raster(raster, Path(scratch))
         given = {"zones": zones, "by": by}
-        paths = {name: _local(value, name, Path(scratch)) for name, value in given.items() if value is not None}
+        paths = {
+            name: _local(value, name, Path(scratch))
+            for name, value in given.items()
+            if value is not None
+        }
         paths["raster"] = opened.path
         target = None if out is None else _target(Path(out), list(paths.values()))
         by_files = (
-            as_tiles(open_bands([paths["by"]], band), "class" if edges is None else "level") if "by" in paths else []
+            as_tiles(open_bands([paths["by"]], band), "class" if edges is None else "level")
+            if "by" in paths
+            else []
         )
         banding = Banding.of(by_files, edges) if by_files else None
         if zones is None:
             polygons = gpd.GeoSeries([], crs=opened.grid.crs)
         else:
             picked = Expression(where) if where else None
-            polygons = _polygons(VectorSource((paths["zones"],), picked, layer, crs and known_crs(crs)), id)
+            polygons = _polygons(
+                VectorSource((paths["zones"],), picked, layer, crs and known_crs(crs)), id
+            )
         zoning = Zoning.of(polygons, opened.grid)
         warnings = _off_the_raster(zoning, polygons.index, paths)
         warnings += [*opened.nodata_notes(), *undeclared_notes(by_files, opened.grid)]
-        sums = Sums.of(engine, opened, zoning, banding, partial(sum_intervals, engine, opened.path, polygons))
+        sums = Sums.of(
+            engine, opened, zoning, banding, partial(sum_intervals, engine, opened.path, polygons)
+        )
     table = sums.table(polygons)
     if target is not None:
         write_table(table, target)
@@ -116,8 +130,12 @@ def totals(
 
 
 def _require(source: Any, name: str, **options: object) -> None:
-    if source is None and (given := [option for option, value in options.items() if value is not None]):
-        raise RecipeError(f"--{given[0]} is for {name}, which is not given. Add that, or leave out --{given[0]}.")
+    if source is None and (
+        given := [option for option, value in options.items() if value is not None]
+    ):
+        raise RecipeError(
+            f"--{given[0]} is for {name}, which is not given. Add that, or leave out --{given[0]}."
+        )
 
 
 def _edges(bins: Sequence[float] | None) -> np.ndarray | None:
@@ -126,7 +144,9 @@ def _edges(bins: Sequence[float] | None) -> np.ndarray | None:
     try:
         edges = np.array(bins, np.float64).ravel()
     except (TypeError, ValueError):
-        raise RecipeError(f"`bins` must be a list of numbers, such as [0, 0.5, 2]; not {bins!r}.") from None
+        raise RecipeError(
+            f"`bins` must be a list of numbers, such as [0, 0.5, 2]; not {bins!r}."
+        ) from None
     if not 0 < len(edges) < MAX_CLASSES or np.isnan(edges).any() or (edges[1:] <= edges[:-1]).any():
         raise RecipeError(
             f"--bins must be 1 to {MAX_CLASSES - 1} rising numbers, such as 0,0.5,2; not {listed(edges)}."
@@ -135,16 +155,24 @@ def _edges(bins: Sequence[float] | None) -> np.ndarray | None:
 
 
 def _local(value: Any, name: str, scratch: Path) -> str:
-    return localised(str(value), scratch) if isinstance(value, str | Path) else str(spill(value, scratch, name))
+    return (
+        localised(str(value), scratch)
+        if isinstance(value, str | Path)
+        else str(spill(value, scratch, name))
+    )
 
 
 def _target(out: Path, inputs: list[str]) -> Path:
     if out.suffix.lower() not in OUTPUT_SUFFIXES:
         if out.suffix[1:].isalpha() and not out.is_dir():
-            raise RecipeError(f"--out is {out}. Give a file that ends in {' or '.join(OUTPUT_SUFFIXES)}, or a folder.")
+            raise RecipeError(
+                f"--out is {out}. Give a file that ends in {' or '.join(OUTPUT_SUFFIXES)}, or a folder."
+            )
         out = out / "totals.csv"
     if os.path.realpath(out) in [os.path.realpath(file) for file in expand(inputs)]:
-        raise OutputError(f"{out} is one of the inputs, and would be overwritten. Choose another --out.")
+        raise OutputError(
+            f"{out} is one of the inputs, and would be overwritten. Choose another --out."
+        )
     require_free_table(out)
     return out
 
@@ -152,25 +180,41 @@ def _target(out: Path, inputs: list[str]) -> Path:
 def _polygons(source: VectorSource, id: str | None) -> gpd.GeoSeries:
     """Read the zones, indexed by their ids. Features that share an id are one zone."""
     features = read_polygons(source)
-    ids, shapes = dissolve(feature_ids(features.table, id or _naming_column(features.table)), features.geometry)
+    ids, shapes = dissolve(
+        feature_ids(features.table, id or _naming_column(features.table)), features.geometry
+    )
     return gpd.GeoSeries(shapes, index=ids, crs=features.crs)
 
 
 def _naming_column(table: Table) -> str | None:
     """The first column of text that differs for every zone, or else the first such that is named like an id."""
-    texts = [name for name in table.columns if pd.api.types.infer_dtype(table.cells(name)) == "string"]
+    texts = [
+        name for name in table.columns if pd.api.types.infer_dtype(table.cells(name)) == "string"
+    ]
     codes = [name for name in table.columns if ID_NAME.search(words(name))]
-    return next((name for name in [*texts, *codes] if len(set(table.text(name)) - {None}) == len(table)), None)
+    return next(
+        (name for name in [*texts, *codes] if len(set(table.text(name)) - {None}) == len(table)),
+        None,
+    )
 
 
 def _off_the_raster(zoning: Zoning, ids: pd.Index, paths: dict[str, str]) -> list[str]:
-    area, extent = shapely.area(zoning.shapes), shapely.box(0, 0, zoning.grid.width, zoning.grid.height)
+    area, extent = (
+        shapely.area(zoning.shapes),
+        shapely.box(0, 0, zoning.grid.width, zoning.grid.height),
+    )
     inside, crossing = area.copy(), ~shapely.covers(extent, shapely.envelope(zoning.shapes))
-    inside[crossing] = shapely.area(shapely.intersection(shapely.make_valid(zoning.shapes[crossing]), extent))
+    inside[crossing] = shapely.area(
+        shapely.intersection(shapely.make_valid(zoning.shapes[crossing]), extent)
+    )
     if len(ids) and not inside.any():
         raise InputError(
             f"No zone of {short_name(paths['zones'])} lies on {short_name(paths['raster'])}. "
             "Check that they are of the same place, and the zones' CRS (--crs)."
         )
     beyond = ids[(inside < 0.99 * area) & (inside > 0)]
-    return [f"Zones reach beyond the raster, and nobody is counted there: {listed(beyond)}."] if len(beyond) else []
+    return (
+        [f"Zones reach beyond the raster, and nobody is counted there: {listed(beyond)}."]
+        if len(beyond)
+        else []
+    )

@@ -30,7 +30,9 @@ from dwellgrid.zones.placed import nearest_census
 _FEW_YEARS = 5
 
 
-def write_years(run: Run, series: Series, dates: Sequence[When], density: bool = False) -> dict[str, Any]:
+def write_years(
+    run: Run, series: Series, dates: Sequence[When], density: bool = False
+) -> dict[str, Any]:
     """Write `population_YEAR.tif` and its companions; give the summary's `years` and `models`."""
     calendar, layers = series.calendar, layers_read(series.stack, series.section)
     run.require_rasters(layers, dates)
@@ -46,13 +48,27 @@ def write_years(run: Run, series: Series, dates: Sequence[When], density: bool =
             covariates = fit.covariates(series.stack, when)
             if (key := (fit.key, covariates.key, allocation.zoning.key)) not in unseen:
                 seen = when == fit.census.when and allocation.zoning is fit.census.zoning
-                unseen[key] = 0.0 if seen else share_unseen(run.engine, fit.sample, covariates, allocation.zoning)
+                unseen[key] = (
+                    0.0
+                    if seen
+                    else share_unseen(run.engine, fit.sample, covariates, allocation.zoning)
+                )
         notes = _basis(run, series, when, allocation) | _held(run, series, when, layers)
-        file = {"year": when.year, "scenario": when.scenario, "file": f"population_{when.label}.tif"}
-        years.append(file | {"people": verdict["counted"], "audit": verdict, "share_unseen": unseen[key], **notes})
+        file = {
+            "year": when.year,
+            "scenario": when.scenario,
+            "file": f"population_{when.label}.tif",
+        }
+        years.append(
+            file
+            | {"people": verdict["counted"], "audit": verdict, "share_unseen": unseen[key], **notes}
+        )
     with run.timed("writing"):
         _write_changes(run, dates)
-    return {"years": years, "models": [_described(run, series.fits[year]) for year in sorted(series.fits)]}
+    return {
+        "years": years,
+        "models": [_described(run, series.fits[year]) for year in sorted(series.fits)],
+    }
 
 
 def written(run: Run, name: str) -> Field:
@@ -65,10 +81,14 @@ def written_map(run: Run, when: When) -> PeopleMap:
     return people_map(open_files([str(run.folder / f"population_{when.label}.tif")]).bands)
 
 
-def _write_year(run: Run, series: Series, when: When, allocation: Allocation, density: bool) -> dict[str, float]:
+def _write_year(
+    run: Run, series: Series, when: When, allocation: Allocation, density: bool
+) -> dict[str, float]:
     name = f"population_{when.label}.tif"
     grid = run.grid
-    tags = when.tags | write_homes(run.folder / name, homes_of(series, when, allocation), ["population"])
+    tags = when.tags | write_homes(
+        run.folder / name, homes_of(series, when, allocation), ["population"]
+    )
     run.write_tiles(
         name,
         allocation.tiles(run.engine, f"Mapping {when}"),
@@ -81,9 +101,17 @@ def _write_year(run: Run, series: Series, when: When, allocation: Allocation, de
     verdict = audit(run.engine, run.folder / name, allocation)
     tiles, people = allocation.zoning.tiles(run.engine), written(run, name)
     if density:
-        dense = run.engine.map(lambda tile: (tile, (people.read(tile) / grid.area_km2(tile)).astype("f4")), tiles)
+        dense = run.engine.map(
+            lambda tile: (tile, (people.read(tile) / grid.area_km2(tile)).astype("f4")), tiles
+        )
         run.write_tiles(
-            f"density_{when.label}.tif", dense, ["density"], False, False, units="people per km2", **when.tags
+            f"density_{when.label}.tif",
+            dense,
+            ["density"],
+            False,
+            False,
+            units="people per km2",
+            **when.tags,
         )
     if fields := groups(series, when, allocation):
         bands = tiles_of(run.engine, list(fields.values()), tiles, f"Groups of {when}")
@@ -107,21 +135,31 @@ def _write_coefficients(run: Run, series: Series, fit: FittedModel, when: When) 
         return tile, bands
 
     tiles = run.engine.map(chunk, zoning.tiles(run.engine), "Coefficients")
-    run.write_tiles(f"coefficients_{when.label}.tif", tiles, names, units="people per unit of the band's layer")
+    run.write_tiles(
+        f"coefficients_{when.label}.tif", tiles, names, units="people per unit of the band's layer"
+    )
 
 
 def _write_changes(run: Run, dates: Sequence[When]) -> None:
     """From each scenario's first year to its last, and between neighbouring years if there are few."""
     pairs: set[tuple[When, When]] = set()
     for scenario in {when.scenario for when in dates}:
-        own = sorted((when for when in dates if when.scenario in (None, scenario)), key=lambda when: when.year)
+        own = sorted(
+            (when for when in dates if when.scenario in (None, scenario)),
+            key=lambda when: when.year,
+        )
         pairs |= {(own[0], own[-1]), *(pairwise(own) if len(own) <= _FEW_YEARS else ())}
     for first, last in pairs:
         if first.year < last.year:
             earlier, later = (f"population_{when.label}.tif" for when in (first, last))
             change = blend([(written(run, later), 1), (written(run, earlier), -1)])
             tags = homes_tags(run.folder / later) | {"minus": earlier}
-            run.write(f"change_{first.year}_{last.label}.tif", {"change": change}, units=PEOPLE_PER_CELL, **tags)
+            run.write(
+                f"change_{first.year}_{last.label}.tif",
+                {"change": change},
+                units=PEOPLE_PER_CELL,
+                **tags,
+            )
 
 
 def _basis(run: Run, series: Series, when: When, allocation: Allocation) -> dict[str, Any]:
@@ -129,7 +167,11 @@ def _basis(run: Run, series: Series, when: When, allocation: Allocation) -> dict
     own = census or totals
     by_area = (own.ids if own else np.array(["the whole area"]))[allocation.by_area].tolist()
     if by_area:
-        run.warnings.append(when.sentence(f"zones with people but no weight were spread by area: {listed(by_area)}."))
+        run.warnings.append(
+            when.sentence(
+                f"zones with people but no weight were spread by area: {listed(by_area)}."
+            )
+        )
     entry: dict[str, Any] = {
         "basis": "census" if census else "totals" if totals else "between censuses",
         "spread_by_area": by_area,
@@ -176,4 +218,9 @@ def _described(run: Run, fit: FittedModel) -> dict[str, Any]:
     described = fit.model.describe()
     run.warnings += described.get("notes", ())
     covariates = [column.name for column in fit.sample.columns if column.learn]
-    return {"year": fit.census.when.year, "zones": len(fit.sample), "covariates": covariates, **described}
+    return {
+        "year": fit.census.when.year,
+        "zones": len(fit.sample),
+        "covariates": covariates,
+        **described,
+    }

@@ -22,7 +22,9 @@ _OUTLIER = 0.3  # Beyond this log ratio of counted to expected, a zone's pull st
 
 _CHOICES = np.array(list(itertools.combinations(range(OFFERED), 3)))
 # For each choice of three questions, the leaf that each set of answers to all six leads to.
-_LEAVES = ((np.arange(2**OFFERED)[None, :, None] >> _CHOICES[:, None, :] & 1) << np.arange(3)).sum(axis=2)
+_LEAVES = ((np.arange(2**OFFERED)[None, :, None] >> _CHOICES[:, None, :] & 1) << np.arange(3)).sum(
+    axis=2
+)
 
 
 def boost_sums(
@@ -45,8 +47,12 @@ def boost_sums(
     count = count.astype(np.float64) / count.mean()
     weight = weight.astype(np.float64) * (len(count) / weight.sum())
     neighbours = np.ascontiguousarray(neighbours)
-    choice, leaf = _boost(values, edges, weight, count, neighbours, column, threshold, ridge * len(count), _LEAVES)
-    column, threshold = (np.take_along_axis(each, _CHOICES[choice], axis=1) for each in (column, threshold))
+    choice, leaf = _boost(
+        values, edges, weight, count, neighbours, column, threshold, ridge * len(count), _LEAVES
+    )
+    column, threshold = (
+        np.take_along_axis(each, _CHOICES[choice], axis=1) for each in (column, threshold)
+    )
     return SymmetricTrees(column, threshold, leaf.astype(np.float32))
 
 
@@ -63,10 +69,18 @@ def _boost(
     leaves: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     choice, leaf = np.zeros(len(column), np.int64), np.zeros((len(column), 8))
-    answers, factor, predicted = np.zeros(len(weight), np.uint8), np.ones(2**OFFERED), np.zeros(len(count))
+    answers, factor, predicted = (
+        np.zeros(len(weight), np.uint8),
+        np.ones(2**OFFERED),
+        np.zeros(len(count)),
+    )
     for t in range(len(column)):
         for z in range(len(count)):  # Apply the last tree.
-            weights, codes, total = weight[edges[z] : edges[z + 1]], answers[edges[z] : edges[z + 1]], 0.0
+            weights, codes, total = (
+                weight[edges[z] : edges[z + 1]],
+                answers[edges[z] : edges[z + 1]],
+                0.0,
+            )
             for i in range(len(weights)):
                 weights[i] *= factor[codes[i]]
                 total += weights[i]
@@ -103,7 +117,9 @@ def _slopes(predicted: np.ndarray, count: np.ndarray, neighbours: np.ndarray) ->
     for z in range(len(count)):
         expected = predicted[z] * ratios[z] / max(times[z], 1)
         trust = 1 / np.sqrt(1 + (np.log((count[z] + 0.05) / (expected + 0.05)) / _OUTLIER) ** 2)
-        slopes[z] = complex(trust * (count[z] - expected) / predicted[z], trust * expected / predicted[z])
+        slopes[z] = complex(
+            trust * (count[z] - expected) / predicted[z], trust * expected / predicted[z]
+        )
         mass += trust * expected / len(count)
     for z in range(len(count)):
         slopes[z] *= 1 / mass

@@ -27,7 +27,9 @@ def _kernel_sum(y: float, x: float, down: float, across: float) -> float:
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def add_quartic(cells: np.ndarray, top: int, left: int, points: np.ndarray, radii: np.ndarray, first_row: int) -> None:
+def add_quartic(
+    cells: np.ndarray, top: int, left: int, points: np.ndarray, radii: np.ndarray, first_row: int
+) -> None:
     """Spread points over `cells`, whose first is (`top`, `left`).
 
     `radii` has h in rows and in columns, for a point in each row from `first_row` on.
@@ -38,7 +40,10 @@ def add_quartic(cells: np.ndarray, top: int, left: int, points: np.ndarray, radi
         y, x, value = points[point, 0] - 0.5, points[point, 1] - 0.5, points[point, 3]
         at = min(max(own_row - first_row, 0), len(radii) - 1)
         down, across = radii[at, 0], radii[at, 1]
-        if not (top - down - 1 < y < top + height + down and left - across - 1 < x < left + width + across):
+        if not (
+            top - down - 1 < y < top + height + down
+            and left - across - 1 < x < left + width + across
+        ):
             continue
         total = _kernel_sum(y, x, down, across)
         if not total > 1e-6:  # The kernel reaches no centre.
@@ -46,11 +51,19 @@ def add_quartic(cells: np.ndarray, top: int, left: int, points: np.ndarray, radi
                 cells[own_row - top, own_col - left] += value
             continue
         value, scale = value / total, 1 / across**2
-        for row in range(max(math.ceil(y - down), top), min(math.floor(y + down) + 1, top + height)):
+        for row in range(
+            max(math.ceil(y - down), top), min(math.floor(y + down) + 1, top + height)
+        ):
             room = max(1 - ((row - y) / down) ** 2, 0.0)
             half = across * math.sqrt(room)
-            first, stop = max(math.ceil(x - half), left), min(math.floor(x + half) + 1, left + width)
-            line, start = np.uint64(row - top), np.uint64(first - left)  # Unsigned indices let the loop vectorise.
+            first, stop = (
+                max(math.ceil(x - half), left),
+                min(math.floor(x + half) + 1, left + width),
+            )
+            line, start = (
+                np.uint64(row - top),
+                np.uint64(first - left),
+            )  # Unsigned indices let the loop vectorise.
             for step in range(stop - first):
                 kernel = room - (first + step - x) ** 2 * scale
                 cells[line, start + np.uint64(step)] += value * kernel * kernel
@@ -58,7 +71,12 @@ def add_quartic(cells: np.ndarray, top: int, left: int, points: np.ndarray, radi
 
 @njit(cache=True, nogil=True)
 def merge_points(
-    points: np.ndarray, sides: np.ndarray, corner: np.ndarray, slots: np.ndarray, sums: np.ndarray, used: int
+    points: np.ndarray,
+    sides: np.ndarray,
+    corner: np.ndarray,
+    slots: np.ndarray,
+    sums: np.ndarray,
+    used: int,
 ) -> int:
     """Add value x (row, column, 0, 1) to the row of `sums` for each point's bin and sign, and give the rows now used.
 
@@ -66,7 +84,11 @@ def merge_points(
     """
     for point in range(len(points)):
         y, x, value = points[point, 0], points[point, 1], points[point, 3]
-        sign, row, col = int(value < 0), math.floor(y / sides[0]) - corner[0], math.floor(x / sides[1]) - corner[1]
+        sign, row, col = (
+            int(value < 0),
+            math.floor(y / sides[0]) - corner[0],
+            math.floor(x / sides[1]) - corner[1],
+        )
         if value != 0 and 0 <= row < slots.shape[1] and 0 <= col < slots.shape[2]:
             if slots[sign, row, col] == 0:
                 used += 1

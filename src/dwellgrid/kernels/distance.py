@@ -51,7 +51,9 @@ def _segments(targets: Targets, groups: np.ndarray) -> np.ndarray:
     starts = targets.starts[near]
     along = targets.ends[near] - starts
     squared = (along**2).sum(axis=1)
-    return np.column_stack([starts, along, np.divide(1, squared, out=np.zeros_like(squared), where=squared > 0)])
+    return np.column_stack(
+        [starts, along, np.divide(1, squared, out=np.zeros_like(squared), where=squared > 0)]
+    )
 
 
 @njit(cache=True, nogil=True)
@@ -69,7 +71,9 @@ def _offset(segment: tuple[float, ...], x: float, y: float, z: float) -> tuple[f
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _approach(best: np.ndarray, segments: np.ndarray, xs: np.ndarray, ys: np.ndarray, zs: np.ndarray) -> None:
+def _approach(
+    best: np.ndarray, segments: np.ndarray, xs: np.ndarray, ys: np.ndarray, zs: np.ndarray
+) -> None:
     """Lower each cell's squared distance to that of the nearest segment."""
     kept, seen = np.arange(2 * len(segments)), np.empty((len(segments), 4))
     parts = [(0, xs.shape[0], 0, xs.shape[1], 0, len(segments))]
@@ -78,7 +82,9 @@ def _approach(best: np.ndarray, segments: np.ndarray, xs: np.ndarray, ys: np.nda
         if stop - first <= 4 or (bottom - top) * (right - left) <= 64:
             for index in range(first, stop):
                 segment = _segment(segments, kept[index])
-                for i in range(np.uint64(top), np.uint64(bottom)):  # Unsigned indices let the loop use SIMD.
+                for i in range(
+                    np.uint64(top), np.uint64(bottom)
+                ):  # Unsigned indices let the loop use SIMD.
                     for j in range(np.uint64(left), np.uint64(right)):
                         a, b, c = _offset(segment, xs[i, j], ys[i, j], zs[i, j])
                         best[i, j] = min(best[i, j], a * a + b * b + c * c)
@@ -87,7 +93,11 @@ def _approach(best: np.ndarray, segments: np.ndarray, xs: np.ndarray, ys: np.nda
         x, y, z, radius = xs[row, col], ys[row, col], zs[row, col], 0.0
         for i in (top, bottom - 1):
             for j in (left, right - 1):
-                radius = max(radius, 1.001 * math.sqrt((xs[i, j] - x) ** 2 + (ys[i, j] - y) ** 2 + (zs[i, j] - z) ** 2))
+                radius = max(
+                    radius,
+                    1.001
+                    * math.sqrt((xs[i, j] - x) ** 2 + (ys[i, j] - y) ** 2 + (zs[i, j] - z) ** 2),
+                )
         closest = 0
         for n in range(stop - first):
             a, b, c = _offset(_segment(segments, kept[first + n]), x, y, z)

@@ -8,20 +8,26 @@ from numba import njit
 _ADD, _MIN, _MAX = range(3)
 
 
-def focal(values: np.ndarray, window: int, statistic: str, row: int = 0, col: int = 0) -> np.ndarray:
+def focal(
+    values: np.ndarray, window: int, statistic: str, row: int = 0, col: int = 0
+) -> np.ndarray:
     """Take a statistic of the known values in every whole square window of an array.
 
     (`row`, `col`) places the array on its grid, which makes the result the same to the last bit for any tiling.
     """
 
     def over(array: np.ndarray, operation: int) -> np.ndarray:
-        return _windows(np.require(array, np.float32, ["C", "W"]), window, row % window, col % window, operation)
+        return _windows(
+            np.require(array, np.float32, ["C", "W"]), window, row % window, col % window, operation
+        )
 
     unknown = np.isnan(values)
     count = over(~unknown, _ADD) if unknown.any() else None
 
     def known(operation: int, neutral: float) -> np.ndarray:
-        return over(values if count is None else np.where(unknown, np.float32(neutral), values), operation)
+        return over(
+            values if count is None else np.where(unknown, np.float32(neutral), values), operation
+        )
 
     if statistic in ("sum", "mean"):
         result = known(_ADD, 0)
@@ -37,7 +43,9 @@ def focal(values: np.ndarray, window: int, statistic: str, row: int = 0, col: in
 
 
 @njit(cache=True, nogil=True)
-def _windows(values: np.ndarray, window: int, row_phase: int, col_phase: int, operation: int) -> np.ndarray:
+def _windows(
+    values: np.ndarray, window: int, row_phase: int, col_phase: int, operation: int
+) -> np.ndarray:
     """Combine down and then across, in a few operations a cell and with no subtraction to leave residue.
 
     Rows, and then columns, are cut into blocks of `window`. Any window is the tail of one block and the head of the
@@ -88,7 +96,9 @@ def slope_degrees(elevation: np.ndarray, width_m: np.ndarray, height_m: np.ndarr
 
     Next to unknown ground the differences are one-sided.
     """
-    return np.arctan(_steepness(elevation, width_m.ravel(), height_m.ravel())) * np.float32(180 / math.pi)
+    return np.arctan(_steepness(elevation, width_m.ravel(), height_m.ravel())) * np.float32(
+        180 / math.pi
+    )
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -98,8 +108,14 @@ def _steepness(z: np.ndarray, width_m: np.ndarray, height_m: np.ndarray) -> np.n
         a, b, c = z[i], z[i + 1], z[i + 2]
         for j in range(steepness.shape[1]):
             k, m = j + 1, j + 2
-            east = _mean(_rise(a[j], a[k], a[m]), _rise(b[j], b[k], b[m]), _rise(c[j], c[k], c[m])) / width_m[i]
-            south = _mean(_rise(a[j], b[j], c[j]), _rise(a[k], b[k], c[k]), _rise(a[m], b[m], c[m])) / height_m[i]
+            east = (
+                _mean(_rise(a[j], a[k], a[m]), _rise(b[j], b[k], b[m]), _rise(c[j], c[k], c[m]))
+                / width_m[i]
+            )
+            south = (
+                _mean(_rise(a[j], b[j], c[j]), _rise(a[k], b[k], c[k]), _rise(a[m], b[m], c[m]))
+                / height_m[i]
+            )
             steepness[i, j] = math.sqrt(east * east + south * south) if b[k] == b[k] else np.nan
     return steepness
 
@@ -113,4 +129,6 @@ def _rise(before: np.float32, at: np.float32, after: np.float32) -> np.float32:
 @njit(cache=True, nogil=True)
 def _mean(side: np.float32, middle: np.float32, other: np.float32) -> np.float32:
     middle = middle if middle == middle else np.float32(0)
-    return ((side if side == side else middle) + 2 * middle + (other if other == other else middle)) / 4
+    return (
+        (side if side == side else middle) + 2 * middle + (other if other == other else middle)
+    ) / 4

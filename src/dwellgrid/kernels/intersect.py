@@ -73,7 +73,14 @@ def shared_areas(
         pairs = np.empty((room, 2), np.int64)
         areas = np.empty(room)
         count = _intersect(
-            one.share, one_outlines, other.share, other_outlines, first_partner, stop_partner, pairs, areas
+            one.share,
+            one_outlines,
+            other.share,
+            other_outlines,
+            first_partner,
+            stop_partner,
+            pairs,
+            areas,
         )
         if count <= room:
             return pairs[:count, 0], pairs[:count, 1], areas[:count]
@@ -154,7 +161,17 @@ def _cut_edges(
                         upper_x = x0 + (x1 - x0) * (upper - y0) / (y1 - y0)
                         lower_x = x0 + (x1 - x0) * (lower - y0) / (y1 - y0)
                         sign = way if y1 > y0 else -way
-                        count = _keep(keys, trapezoids, count, key, upper - row, lower - row, upper_x, lower_x, sign)
+                        count = _keep(
+                            keys,
+                            trapezoids,
+                            count,
+                            key,
+                            upper - row,
+                            lower - row,
+                            upper_x,
+                            lower_x,
+                            sign,
+                        )
     return count
 
 

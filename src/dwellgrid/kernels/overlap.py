@@ -24,7 +24,9 @@ class Rings(NamedTuple):
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def add_edge(steps: np.ndarray, window: tuple[int, int, int, int], r0: float, c0: float, r1: float, c1: float) -> None:
+def add_edge(
+    steps: np.ndarray, window: tuple[int, int, int, int], r0: float, c0: float, r1: float, c1: float
+) -> None:
     """Add an edge to the flat `steps` of a window (row, column, height, width), whose rows have one cell to spare."""
     top, left, rows, width = window
     sign = 1
@@ -72,11 +74,20 @@ def _runs(
         first, stop = starts[chosen[index]], starts[chosen[index] + 1]
         north, south, west, east = math.inf, -math.inf, math.inf, -math.inf
         for v in range(first, stop):
-            north, south, west, east = min(north, rows[v]), max(south, rows[v]), min(west, cols[v]), max(east, cols[v])
+            north, south, west, east = (
+                min(north, rows[v]),
+                max(south, rows[v]),
+                min(west, cols[v]),
+                max(east, cols[v]),
+            )
         if first == stop or east <= col0 or west >= col0 + width:
             continue
         for v in range(first, stop - 1):
-            if joined[v] and max(rows[v], rows[v + 1]) > row0 and min(rows[v], rows[v + 1]) < row0 + height:
+            if (
+                joined[v]
+                and max(rows[v], rows[v + 1]) > row0
+                and min(rows[v], rows[v + 1]) < row0 + height
+            ):
                 add_edge(steps, window, rows[v], cols[v], rows[v + 1], cols[v + 1])
         low, high = max(math.floor(west) - col0 - 1, 0), min(math.floor(east) - col0 + 2, width)
         for row in range(max(math.floor(north) - row0, 0), min(math.ceil(south) - row0, height)):
@@ -86,13 +97,20 @@ def _runs(
                     if share > 0:
                         if count < len(runs):
                             run = runs[count]
-                            run[0], run[1], run[2], run[3] = index, row * width + since, col - since, share
+                            run[0], run[1], run[2], run[3] = (
+                                index,
+                                row * width + since,
+                                col - since,
+                                share,
+                            )
                         count += 1
                     share, since, line[col] = share + line[col], col, 0
     return count
 
 
-def covered_runs(rings: Rings, chosen: np.ndarray, window: tuple[int, int, int, int]) -> tuple[np.ndarray, np.ndarray]:
+def covered_runs(
+    rings: Rings, chosen: np.ndarray, window: tuple[int, int, int, int]
+) -> tuple[np.ndarray, np.ndarray]:
     """Cover a window (row, column, height, width) with the `chosen` polygons.
 
     Gives runs of cells along a row, as rows of (position in `chosen`, first flat cell, length), and the one share
@@ -124,7 +142,10 @@ def spread_runs(runs: np.ndarray, shares: np.ndarray, values: np.ndarray, cells:
     """Sum share x the polygon's value for each cell: the transpose of `sum_runs`."""
     sums = np.zeros(cells)
     for run in range(len(runs)):
-        value, part = shares[run] * values[runs[run, 0]], sums[runs[run, 1] : runs[run, 1] + runs[run, 2]]
+        value, part = (
+            shares[run] * values[runs[run, 0]],
+            sums[runs[run, 1] : runs[run, 1] + runs[run, 2]],
+        )
         for cell in range(len(part)):
             part[cell] += value
     return sums

@@ -14,7 +14,9 @@ SUM, MEAN, MAJORITY = range(3)
 
 
 @njit(cache=True, nogil=True)
-def between_nodes(nodes: np.ndarray, step: int, row: int, col: int, height: int, width: int) -> np.ndarray:
+def between_nodes(
+    nodes: np.ndarray, step: int, row: int, col: int, height: int, width: int
+) -> np.ndarray:
     """Interpolate a mesh with a node every `step` corners, from the corner (`row`, `col`) past its first node."""
     corners, line = np.empty((height, width)), np.empty(nodes.shape[1])
     for i in range(height):
@@ -31,7 +33,9 @@ def between_nodes(nodes: np.ndarray, step: int, row: int, col: int, height: int,
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def by_overlap(pixels: np.ndarray, top: int, left: int, rows: np.ndarray, cols: np.ndarray, keep: int) -> np.ndarray:
+def by_overlap(
+    pixels: np.ndarray, top: int, left: int, rows: np.ndarray, cols: np.ndarray, keep: int
+) -> np.ndarray:
     """Keep the SUM, MEAN or MAJORITY of the known pixels by exact overlap; NaN where there are none.
 
     `pixels` starts at the pixel (`top`, `left`), and all beyond it is unknown.
@@ -50,7 +54,10 @@ def by_overlap(pixels: np.ndarray, top: int, left: int, rows: np.ndarray, cols: 
             west, east = math.floor(min(c0, c1, c2, c3)), math.ceil(max(c0, c1, c2, c3))
             single = south - north == 1 and east - west == 1
             north, west = max(north, top), max(west, left)
-            height, width = min(south, top + pixels.shape[0]) - north, min(east, left + pixels.shape[1]) - west
+            height, width = (
+                min(south, top + pixels.shape[0]) - north,
+                min(east, left + pixels.shape[1]) - west,
+            )
             if height <= 0 or width <= 0:
                 continue
             if single:
@@ -75,7 +82,13 @@ def by_overlap(pixels: np.ndarray, top: int, left: int, rows: np.ndarray, cols: 
                             seen = _vote(codes, votes, seen, value, share)
                 steps[line + width] = 0
             if known > 0:
-                cells[i, j] = total if keep == SUM else total / known if keep == MEAN else _winner(codes, votes, seen)
+                cells[i, j] = (
+                    total
+                    if keep == SUM
+                    else total / known
+                    if keep == MEAN
+                    else _winner(codes, votes, seen)
+                )
     return cells
 
 
@@ -100,7 +113,9 @@ def _winner(codes: np.ndarray, votes: np.ndarray, seen: int) -> float:
 
 
 @njit(cache=True, nogil=True)
-def bilinear(pixels: np.ndarray, top: int, left: int, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
+def bilinear(
+    pixels: np.ndarray, top: int, left: int, rows: np.ndarray, cols: np.ndarray
+) -> np.ndarray:
     """Interpolate the known pixels at each cell's centre; NaN where the centre lies in an unknown pixel."""
     cells = np.full((rows.shape[0] - 1, rows.shape[1] - 1), np.nan, np.float32)
     height, width = pixels.shape

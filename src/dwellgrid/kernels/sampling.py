@@ -6,7 +6,12 @@ from numba import njit
 
 @njit(cache=True, nogil=True)
 def summarise_runs(
-    table: np.ndarray, runs: np.ndarray, units: np.ndarray, zones: int, areas: np.ndarray, by_area: np.ndarray
+    table: np.ndarray,
+    runs: np.ndarray,
+    units: np.ndarray,
+    zones: int,
+    areas: np.ndarray,
+    by_area: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Give (zones, 3, columns) sums and (2, columns) extremes, leaving out unknown values.
 
@@ -50,7 +55,12 @@ def draw_cells(
     `areas` and `by_area` are as in `summarise_runs`.
     """
     most = runs[:, 2].sum()
-    taken_run, taken_cell, lots, taken = np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most), 0
+    taken_run, taken_cell, lots, taken = (
+        np.empty(most, np.int64),
+        np.empty(most, np.int64),
+        np.empty(most),
+        0,
+    )
     chance = np.empty(table.shape[1])
     for run in range(len(runs)):
         first, length = runs[run, 1], runs[run, 2]
@@ -59,7 +69,9 @@ def draw_cells(
             values, rate = table[k][first:], rates[run, k]
             if rate > 0 and by_area[k]:
                 for i in range(length):
-                    chance[i] += rate * areas[first + i] * values[i] if 0 < values[i] < np.inf else 0.0
+                    chance[i] += (
+                        rate * areas[first + i] * values[i] if 0 < values[i] < np.inf else 0.0
+                    )
             elif rate > 0:
                 for i in range(length):
                     chance[i] += rate * values[i] if 0 < values[i] < np.inf else 0.0

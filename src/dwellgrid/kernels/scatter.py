@@ -17,7 +17,9 @@ def add_runs(cells: np.ndarray, top: int, left: int, runs: np.ndarray) -> None:
 
 
 @njit(cache=True, nogil=True)
-def cut_segments(starts: np.ndarray, ends: np.ndarray, low: np.ndarray, high: np.ndarray, most: int) -> np.ndarray:
+def cut_segments(
+    starts: np.ndarray, ends: np.ndarray, low: np.ndarray, high: np.ndarray, most: int
+) -> np.ndarray:
     """Cut segments into pieces that each lie in one cell, within the box from `low` to `high`.
 
     Gives rows of (segment, the two coordinates of the piece's middle, its share of the segment); `most` is their bound.
@@ -29,7 +31,10 @@ def cut_segments(starts: np.ndarray, ends: np.ndarray, low: np.ndarray, high: np
         for axis in range(2):
             step[axis] = ends[segment, axis] - start[axis]
             if step[axis] != 0:
-                one, other = (low[axis] - start[axis]) / step[axis], (high[axis] - start[axis]) / step[axis]
+                one, other = (
+                    (low[axis] - start[axis]) / step[axis],
+                    (high[axis] - start[axis]) / step[axis],
+                )
                 done, last = max(done, min(one, other)), min(last, max(one, other))
             elif not low[axis] <= start[axis] < high[axis]:
                 last = 0.0

@@ -24,7 +24,9 @@ class SymmetricTrees:
 
     def scaled(self, factor: np.ndarray) -> "SymmetricTrees":
         """Multiply each tree by its own factor."""
-        return SymmetricTrees(self.column, self.threshold, (self.leaf * factor[:, None]).astype(np.float32))
+        return SymmetricTrees(
+            self.column, self.threshold, (self.leaf * factor[:, None]).astype(np.float32)
+        )
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """Add up the trees for each cell of a (columns, cells) table."""
@@ -42,23 +44,35 @@ class SymmetricTrees:
 @njit(cache=True, nogil=True)
 def _mark_changes(values: np.ndarray, thresholds: np.ndarray, differs: np.ndarray) -> None:
     for start in range(1, len(values), _BLOCK):
-        now, before, marks = values[start : start + _BLOCK], values[start - 1 :], differs[start : start + _BLOCK]
+        now, before, marks = (
+            values[start : start + _BLOCK],
+            values[start - 1 :],
+            differs[start : start + _BLOCK],
+        )
         for threshold in thresholds:
             for i in range(len(now)):
                 marks[i] |= (now[i] > threshold) ^ (before[i] > threshold)
 
 
 @njit(cache=True, nogil=True)
-def _add_trees(values: np.ndarray, column: np.ndarray, threshold: np.ndarray, leaf: np.ndarray) -> np.ndarray:
+def _add_trees(
+    values: np.ndarray, column: np.ndarray, threshold: np.ndarray, leaf: np.ndarray
+) -> np.ndarray:
     total = np.zeros(values.shape[1], np.float32)
     for start in range(0, len(total), _BLOCK):
         sums = total[start : start + _BLOCK]
         for t in range(len(leaf)):
-            xs, ys, zs = values[column[t, 0]][start:], values[column[t, 1]][start:], values[column[t, 2]][start:]
+            xs, ys, zs = (
+                values[column[t, 0]][start:],
+                values[column[t, 1]][start:],
+                values[column[t, 2]][start:],
+            )
             x0, y0, z0 = threshold[t, 0], threshold[t, 1], threshold[t, 2]
             a, b, c, d = leaf[t, 0], leaf[t, 1], leaf[t, 2], leaf[t, 3]
             e, f, g, h = leaf[t, 4], leaf[t, 5], leaf[t, 6], leaf[t, 7]
-            for i in range(len(sums)):  # Choices among scalars compile to vector blends; `leaf[t, index]` would not.
+            for i in range(
+                len(sums)
+            ):  # Choices among scalars compile to vector blends; `leaf[t, index]` would not.
                 x, y, z = xs[i] > x0, ys[i] > y0, zs[i] > z0
                 ab, cd, ef, gh = b if x else a, d if x else c, f if x else e, h if x else g
                 low, high = cd if y else ab, gh if y else ef

@@ -40,22 +40,38 @@ class Trees:
     def of(cls, trees: Iterable[Tree]) -> "Trees":
         trees = list(trees)
         sizes = np.array([len(tree.left) for tree in trees])
-        column, threshold, left, right, value = (np.concatenate(each) for each in zip(*trees, strict=True))
+        column, threshold, left, right, value = (
+            np.concatenate(each) for each in zip(*trees, strict=True)
+        )
         roots, leaf, nodes = sizes.cumsum() - sizes, left < 0, np.zeros(len(left), _NODE)
         nodes["column"] = np.where(leaf, -1, column)
         nodes["left"], nodes["right"] = left + roots.repeat(sizes), right + roots.repeat(sizes)
-        rounded = threshold.astype(np.float32)  # Rounding up would send a value just above the threshold left.
-        nodes["threshold"] = np.where(rounded > threshold, np.nextafter(rounded, np.float32(-np.inf)), rounded)
+        rounded = threshold.astype(
+            np.float32
+        )  # Rounding up would send a value just above the threshold left.
+        nodes["threshold"] = np.where(
+            rounded > threshold, np.nextafter(rounded, np.float32(-np.inf)), rounded
+        )
         step = (float(np.abs(value[leaf]).max()) or 1.0) * len(trees) / 2**60
-        return cls(nodes, roots.astype(np.int32), np.where(leaf, value / step, 0).round().astype(np.int64), step)
+        return cls(
+            nodes,
+            roots.astype(np.int32),
+            np.where(leaf, value / step, 0).round().astype(np.int64),
+            step,
+        )
 
     def __call__(self, table: np.ndarray) -> np.ndarray:
         """The sum of the trees for each row of a (cells, columns) table that has no unknown values."""
-        return _add_trees(np.array(table, np.float32, order="C"), self.nodes, self.roots, self.steps) * self.step
+        return (
+            _add_trees(np.array(table, np.float32, order="C"), self.nodes, self.roots, self.steps)
+            * self.step
+        )
 
 
 @njit(cache=True, nogil=True)
-def _add_trees(table: np.ndarray, nodes: np.ndarray, roots: np.ndarray, steps: np.ndarray) -> np.ndarray:
+def _add_trees(
+    table: np.ndarray, nodes: np.ndarray, roots: np.ndarray, steps: np.ndarray
+) -> np.ndarray:
     sums, cell = np.zeros(len(table), np.int64), np.arange(len(table))
     # Each waiting box has its rows, its unfinished trees' nodes, and the sum of its finished trees.
     boxes, waiting = np.zeros((_DEEPEST, 4), np.int64), np.zeros((_DEEPEST, len(roots)), np.int32)
@@ -69,14 +85,22 @@ def _add_trees(table: np.ndarray, nodes: np.ndarray, roots: np.ndarray, steps: n
         unfinished, finished = _advance(nodes, steps, waiting[top, : boxes[top, 2]], low, high)
         total = boxes[top, 3] + finished
         if last - first <= _LANES or unfinished == 0:
-            rest = _walk_together(table[first:last][:_LANES], nodes, steps, waiting[top, :unfinished], low, high)
+            rest = _walk_together(
+                table[first:last][:_LANES], nodes, steps, waiting[top, :unfinished], low, high
+            )
             for row in range(first, last):
                 sums[cell[row]] = total + (rest[row - first] if unfinished else 0)
             top -= 1
             continue
         question = nodes[_typical(nodes, waiting[top, :unfinished], len(low))]
-        middle = first + _partition(table[first:last], cell[first:last], question.column, question.threshold)
-        halves = (first, middle, middle, last) if middle - first > last - middle else (middle, last, first, middle)
+        middle = first + _partition(
+            table[first:last], cell[first:last], question.column, question.threshold
+        )
+        halves = (
+            (first, middle, middle, last)
+            if middle - first > last - middle
+            else (middle, last, first, middle)
+        )
         boxes[top, 0], boxes[top, 1], boxes[top + 1, 0], boxes[top + 1, 1] = halves
         boxes[top, 2] = boxes[top + 1, 2] = unfinished
         boxes[top, 3] = boxes[top + 1, 3] = total
@@ -88,10 +112,19 @@ def _add_trees(table: np.ndarray, nodes: np.ndarray, roots: np.ndarray, steps: n
 
 @njit(cache=True, nogil=True)
 def _walk_together(
-    table: np.ndarray, nodes: np.ndarray, steps: np.ndarray, starts: np.ndarray, low: np.ndarray, high: np.ndarray
+    table: np.ndarray,
+    nodes: np.ndarray,
+    steps: np.ndarray,
+    starts: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
 ) -> np.ndarray:
     """Add up the trees for a few cells, each a bit of a mask. The loops over them compile to vector instructions."""
-    values, sums, everyone = np.zeros((table.shape[1], _LANES), np.float32), np.zeros(_LANES, np.int64), 0
+    values, sums, everyone = (
+        np.zeros((table.shape[1], _LANES), np.float32),
+        np.zeros(_LANES, np.int64),
+        0,
+    )
     for i in range(len(table)):
         everyone |= 1 << i
         for k in range(table.shape[1]):
@@ -111,7 +144,12 @@ def _walk_together(
                         right |= int(values[np.uint32(column), i] > threshold) << i
                     right &= mask
                 if right != 0 and right != mask:
-                    later[top, 0], later[top, 1], top, mask = nodes[at].right, right, top + 1, mask ^ right
+                    later[top, 0], later[top, 1], top, mask = (
+                        nodes[at].right,
+                        right,
+                        top + 1,
+                        mask ^ right,
+                    )
                 at = nodes[at].right if right == mask else nodes[at].left
             step = steps[at]
             for i in range(_LANES):

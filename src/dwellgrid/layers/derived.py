@@ -21,7 +21,9 @@ def formula(spec: FormulaSpec, stack: "Stack", when: When) -> Field:
     return evaluated(spec.formula, stack, when, spec.kind)
 
 
-def evaluated(expression: Expression, stack: "Stack", when: When, kind: Kind | None = None) -> Field:
+def evaluated(
+    expression: Expression, stack: "Stack", when: When, kind: Kind | None = None
+) -> Field:
     """An expression's value in each cell; with no kind, 1 where it holds and 0 elsewhere."""
     parents = {name: stack.field(name, when) for name in expression.names}
     grid = stack.grid
@@ -54,6 +56,8 @@ def slope(spec: SlopeSpec, stack: "Stack", when: When) -> Field:
     elevation = stack.field(spec.slope, when)
 
     def compute(tile: Tile) -> np.ndarray:
-        return kernels.slope_degrees(elevation.read(tile.padded(1)), *elevation.grid.cell_size_m(tile))
+        return kernels.slope_degrees(
+            elevation.read(tile.padded(1)), *elevation.grid.cell_size_m(tile)
+        )
 
     return Field(key_of(elevation.key, "slope"), stack.grid, "level", compute, stack.store)

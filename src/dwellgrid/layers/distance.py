@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 
 def layer_distance(spec: LayerDistanceSpec, stack: "Stack", when: When) -> Field:
     try:
-        return distance_to(stack.field(spec.distance, when), stack.engine, stack.cache).stored(stack.store)
+        return distance_to(stack.field(spec.distance, when), stack.engine, stack.cache).stored(
+            stack.store
+        )
     except LookupError:
         raise InputError(
             f"There is no `distance` to the layer {spec.distance!r}: it is zero or unknown everywhere in {when}. "
@@ -36,7 +38,9 @@ def distance_to(parent: Field, engine: Engine, store: Store) -> Field:
 
     def rims(tile: Tile) -> np.ndarray:
         on = np.pad(np.abs(parent.read(tile)) > 0, 1)
-        rows, cols = np.nonzero(on[1:-1, 1:-1] & ~(on[:-2, 1:-1] & on[2:, 1:-1] & on[1:-1, :-2] & on[1:-1, 2:]))
+        rows, cols = np.nonzero(
+            on[1:-1, 1:-1] & ~(on[:-2, 1:-1] & on[2:, 1:-1] & on[1:-1, :-2] & on[1:-1, 2:])
+        )
         order = np.lexsort((cols // 64, rows // 64))
         return np.column_stack([rows[order] + tile.row, cols[order] + tile.col]).astype(np.int32)
 
@@ -60,14 +64,21 @@ def distances_m(targets: Targets, grid: Grid, tile: Tile) -> np.ndarray:
     """From each cell's centre to the nearest of targets that are given as `positions_m`."""
     x, y = grid.centres(tile)
     straight = nearest(targets, positions_m(grid, x[None, :], y[:, None]))
-    return 2 * EARTH_RADIUS_M * np.arcsin(np.minimum(straight / (2 * EARTH_RADIUS_M), 1)) if grid.curved else straight
+    return (
+        2 * EARTH_RADIUS_M * np.arcsin(np.minimum(straight / (2 * EARTH_RADIUS_M), 1))
+        if grid.curved
+        else straight
+    )
 
 
 def positions_m(grid: Grid, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Stack three coordinates in metres: on the plane, or for a curved grid on the WGS 84 ellipsoid."""
     if not grid.curved:
         return np.stack(np.broadcast_arrays(x * grid.unit_m, y * grid.unit_m, 0.0))
-    lon, lat = np.radians(grid.lon_lat(x, np.zeros_like(x))[0]), np.radians(grid.lon_lat(np.zeros_like(y), y)[1])
+    lon, lat = (
+        np.radians(grid.lon_lat(x, np.zeros_like(x))[0]),
+        np.radians(grid.lon_lat(np.zeros_like(y), y)[1]),
+    )
     normal = EQUATOR_RADIUS_M / np.sqrt(1 - ECCENTRICITY_2 * np.sin(lat) ** 2)
     across, up = normal * np.cos(lat), normal * (1 - ECCENTRICITY_2) * np.sin(lat)
     return np.stack(np.broadcast_arrays(across * np.cos(lon), across * np.sin(lon), up))

@@ -25,7 +25,9 @@ class Field:
     kind: Kind
     compute: Callable[[Tile], np.ndarray]
     store: Store | None = None
-    sources: tuple[Grid, ...] = ()  # The rasters' own cells, if the field is made cell by cell from rasters alone.
+    sources: tuple[
+        Grid, ...
+    ] = ()  # The rasters' own cells, if the field is made cell by cell from rasters alone.
 
     def read(self, window: Tile | None = None) -> np.ndarray:
         """Give a window's values, by default the whole grid's. A stored field computes each tile once."""
@@ -38,12 +40,16 @@ class Field:
         values = np.empty(window.shape, np.float32)
         for tile in tiles:
             shared = tile & window
-            values[shared.within(window)] = self.store.tile(self.key, tile, self.compute)[shared.within(tile)]
+            values[shared.within(window)] = self.store.tile(self.key, tile, self.compute)[
+                shared.within(tile)
+            ]
         return values
 
     def _is_far_strip(self, window: Tile, tile_size: int) -> bool:
         """Whole tiles for a thin strip beyond the margin would draw in one more ring of them for each halo."""
-        return min(window.shape) < tile_size // 2 and window & self.grid.whole.padded(MARGIN) != window
+        return (
+            min(window.shape) < tile_size // 2 and window & self.grid.whole.padded(MARGIN) != window
+        )
 
     def remembering(self) -> Self:
         """Compute a window once for all the layers that ask for it in turn, and not once for each path to it."""
@@ -53,11 +59,20 @@ class Field:
         return replace(self, store=store)
 
     def mapped(
-        self, definition: object, change: Callable[[np.ndarray], np.ndarray], kind: Kind | None = None
+        self,
+        definition: object,
+        change: Callable[[np.ndarray], np.ndarray],
+        kind: Kind | None = None,
     ) -> "Field":
         """Change each cell's value; `definition` says how, for the key."""
         key = key_of(self.key, definition)
-        return Field(key, self.grid, kind or self.kind, lambda tile: change(self.read(tile)), sources=self.sources)
+        return Field(
+            key,
+            self.grid,
+            kind or self.kind,
+            lambda tile: change(self.read(tile)),
+            sources=self.sources,
+        )
 
 
 class _Remembering(threading.local):
@@ -95,4 +110,11 @@ def blend(parts: Sequence[tuple[Field, float]]) -> Field:
         return np.asarray(sum(field.read(tile) * np.float64(share) for field, share in parts))
 
     sources = sources_of([field for field, _ in parts])
-    return Field(key_of([(field.key, share) for field, share in parts]), first.grid, first.kind, compute, None, sources)
+    return Field(
+        key_of([(field.key, share) for field, share in parts]),
+        first.grid,
+        first.kind,
+        compute,
+        None,
+        sources,
+    )

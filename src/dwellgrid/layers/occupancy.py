@@ -18,7 +18,9 @@ class Occupancy(NamedTuple):
 
     estimate: float
     error: float
-    by_values: bool  # Whether the known part was judged by the raster's values, and not by its area alone.
+    by_values: (
+        bool  # Whether the known part was judged by the raster's values, and not by its area alone.
+    )
 
     @property
     def seems_empty(self) -> bool:
@@ -59,7 +61,9 @@ class CountsOnNodata(NamedTuple):
         excess_if_land = -np.log1p(-share.clip(max=_MOST_UNKNOWN))
         leverage = excess_if_land @ excess_if_land
         scatter = rates.std() if len(rates) > 1 else np.inf
-        return Occupancy(float(excess @ excess_if_land / leverage), float(scatter / np.sqrt(leverage)), by_values)
+        return Occupancy(
+            float(excess @ excess_if_land / leverage), float(scatter / np.sqrt(leverage)), by_values
+        )
 
     def _follows_values(self, whole: np.ndarray) -> bool:
         lit = whole & (self.sums > 0)

@@ -25,13 +25,19 @@ def pca(spec: PcaSpec, stack: "Stack", when: When) -> Field:
     found = stack.cache.arrays(key, lambda: _prepared(known, stack.engine))
     factors, lowest, name = found["factors"], found["lowest"], stack.name_of(spec)
     if not factors.any():
-        raise InputError(f"The `pca` {name!r} has no component: its layers do not vary where all of them are known.")
-    stack.note(f"The `pca` {name!r} holds {found['explained']:.0%} of the variance of its {len(parents)} layers.")
+        raise InputError(
+            f"The `pca` {name!r} has no component: its layers do not vary where all of them are known."
+        )
+    stack.note(
+        f"The `pca` {name!r} holds {found['explained']:.0%} of the variance of its {len(parents)} layers."
+    )
 
     def compute(tile: Tile) -> np.ndarray:
         return np.maximum(_scores(parents, factors, tile) - lowest, 0)
 
-    return Field(key_of(key, [field.key for field in parents]), stack.grid, "level", compute, stack.store)
+    return Field(
+        key_of(key, [field.key for field in parents]), stack.grid, "level", compute, stack.store
+    )
 
 
 def moments_of(values: np.ndarray) -> np.ndarray:
@@ -54,18 +60,28 @@ def first_component(moments: np.ndarray) -> tuple[np.ndarray, float]:
 
 
 def _prepared(fields: Sequence[Field], engine: Engine) -> dict[str, np.ndarray]:
-    tiles = tiles_over(fields[0].grid, TILE_SIZE)  # Not the engine's own: their size would show in the last bits.
+    tiles = tiles_over(
+        fields[0].grid, TILE_SIZE
+    )  # Not the engine's own: their size would show in the last bits.
 
     def chunk(tile: Tile) -> np.ndarray:
         values = np.stack([field.read(tile).ravel() for field in fields])
         return moments_of(values[:, ~np.isnan(values).any(axis=0)])
 
-    factors, explained = first_component(sum(engine.map(chunk, tiles, "Principal component"), np.zeros(1)))
+    factors, explained = first_component(
+        sum(engine.map(chunk, tiles, "Principal component"), np.zeros(1))
+    )
     factors = factors.astype(np.float32).astype(np.float64)
     # Scores are not centred, so that the component of densities is zero where there are no points.
-    lowest = min(engine.map(lambda tile: np.fmin.reduce(_scores(fields, factors, tile), None, initial=0), tiles))
+    lowest = min(
+        engine.map(
+            lambda tile: np.fmin.reduce(_scores(fields, factors, tile), None, initial=0), tiles
+        )
+    )
     return {"factors": factors, "lowest": np.array(lowest), "explained": np.array(explained)}
 
 
 def _scores(fields: Sequence[Field], factors: np.ndarray, tile: Tile) -> np.ndarray:
-    return np.asarray(sum(field.read(tile) * factor for field, factor in zip(fields, factors, strict=True)))
+    return np.asarray(
+        sum(field.read(tile) * factor for field, factor in zip(fields, factors, strict=True))
+    )

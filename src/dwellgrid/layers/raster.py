@@ -25,7 +25,9 @@ if TYPE_CHECKING:
 Fill = float | str | None
 _PATCHES = np.array([0.1, 0.5, 0.9])  # Across the grid.
 _EXACT_CODES = 2**24  # Cells are float32, which holds every whole number up to this.
-_PEERS = 16  # The tiles of a raster that are asked what a code means, when one tile alone cannot tell.
+_PEERS = (
+    16  # The tiles of a raster that are asked what a code means, when one tile alone cannot tell.
+)
 
 
 def raster(spec: RasterSpec, stack: "Stack", when: When) -> Field:
@@ -63,13 +65,21 @@ def _sampled_least(pixels: Field, grid: Grid) -> dict[str, np.ndarray]:
     """Look at a few patches across the grid: a code for the sea, or a signed quantity, shows in some of them."""
     places = np.meshgrid(_PATCHES * grid.height, _PATCHES * grid.width)
     centres = np.column_stack(warps_between(pixels.grid, grid)[0].pixels(*map(np.ravel, places)))
-    patches = [Tile(int(row), int(col), 1, 1).padded(32) for row, col in centres if np.isfinite(row + col)]
-    return {"least": np.min([0, *(np.nanmin(pixels.read(patch), initial=0) for patch in patches)], keepdims=True)}
+    patches = [
+        Tile(int(row), int(col), 1, 1).padded(32) for row, col in centres if np.isfinite(row + col)
+    ]
+    return {
+        "least": np.min(
+            [0, *(np.nanmin(pixels.read(patch), initial=0) for patch in patches)], keepdims=True
+        )
+    }
 
 
 def _note_negatives(spec: RasterSpec, pixels: Field, stack: "Stack") -> None:
     grid = stack.home.grid
-    least = stack.cache.arrays(key_of(pixels.key, grid, "least"), lambda: _sampled_least(pixels, grid))["least"].item()
+    least = stack.cache.arrays(
+        key_of(pixels.key, grid, "least"), lambda: _sampled_least(pixels, grid)
+    )["least"].item()
     if least < 0:
         stack.note(
             f"The layer {stack.name_of(spec)!r} has negative values, such as {least:g}. An amount cannot, so they are "
@@ -81,7 +91,9 @@ def layer_cover(spec: LayerCoverSpec, stack: "Stack", when: When) -> Field:
     return stack.share(spec.cover, spec.classes, when)
 
 
-def class_cover(spec: ClassCoverSpec | RasterSpec, stack: "Stack", when: When, codes: Sequence[float] = ()) -> Field:
+def class_cover(
+    spec: ClassCoverSpec | RasterSpec, stack: "Stack", when: When, codes: Sequence[float] = ()
+) -> Field:
     """The share of each cell's known ground that has one of the classes."""
     classes = tuple(spec.classes if isinstance(spec, ClassCoverSpec) else codes)
     bands = [replace(band, classes=classes) for band in bands_of(spec, stack, when)]
@@ -94,7 +106,9 @@ def class_cover(spec: ClassCoverSpec | RasterSpec, stack: "Stack", when: When, c
 def _read_membership(band: Band, tile: Tile) -> np.ndarray:
     """1 in the band's chosen classes, 0 in the others, and unknown where the class is."""
     codes = band.read_exact(tile) if np.abs(band.classes).max() >= _EXACT_CODES else band.read(tile)
-    return (np.isin(codes, np.array(band.classes, codes.dtype)) + 0 * codes).astype(np.float32, copy=False)
+    return (np.isin(codes, np.array(band.classes, codes.dtype)) + 0 * codes).astype(
+        np.float32, copy=False
+    )
 
 
 def shares_on(pixels: Field, grid: Grid, fill: Fill = None) -> Field:
@@ -107,7 +121,9 @@ def shares_on(pixels: Field, grid: Grid, fill: Fill = None) -> Field:
 
 def share_of(field: Field, classes: np.ndarray) -> Field:
     """1 in the classes, 0 in the others, and unknown where the class is."""
-    return field.mapped(classes.tolist(), lambda codes: np.isin(codes, classes) + 0 * codes, "level")
+    return field.mapped(
+        classes.tolist(), lambda codes: np.isin(codes, classes) + 0 * codes, "level"
+    )
 
 
 def bands_of(spec: Gridded, stack: "Stack", when: When) -> list[Band]:
@@ -124,7 +140,9 @@ def require_tiles(bands: Sequence[Band]) -> None:
     seen: dict[Grid, str] = {}
     for band in bands:
         one, other = seen.setdefault(band.grid, band.path), band.path
-        if one != other and (short_name(one) != short_name(other) or is_zipped(one) == is_zipped(other)):
+        if one != other and (
+            short_name(one) != short_name(other) or is_zipped(one) == is_zipped(other)
+        ):
             raise InputError(
                 f"{one} and {other} have the same cells, so they are not tiles of one raster. "
                 "Name one of them; or, if they are a layer's years, date it with `{year}` and `years`."
@@ -145,12 +163,15 @@ def mosaic(bands: Sequence[Band], kind: Kind) -> Field:
     return mosaic_of(bands, kind, Band.read, "values")
 
 
-def mosaic_of(bands: Sequence[Band], kind: Kind, read: Callable[[Band, Tile], np.ndarray], definition: str) -> Field:
+def mosaic_of(
+    bands: Sequence[Band], kind: Kind, read: Callable[[Band, Tile], np.ndarray], definition: str
+) -> Field:
     """A mosaic of what `read` makes of each band; `definition` says what that is, for the key."""
     require_tiles(bands)
     bands = as_tiles(bands, kind)
     finest = min(
-        (band.grid for band in bands), key=lambda grid: round(grid.resolution_m / bands[0].grid.resolution_m, 1)
+        (band.grid for band in bands),
+        key=lambda grid: round(grid.resolution_m / bands[0].grid.resolution_m, 1),
     )
     grid = lattice_over(finest, [band.grid for band in bands]) if len(bands) > 1 else finest
     members = []
@@ -158,20 +179,26 @@ def mosaic_of(bands: Sequence[Band], kind: Kind, read: Callable[[Band, Tile], np
         offset = band.grid.offset_in(grid)
         extent = grid.whole if offset is None else Tile(*offset, band.grid.height, band.grid.width)
         own = Field(key_of(band, kind, definition), band.grid, kind, partial(read, band))
-        members.append((extent, offset is not None, regridded(own, grid) if offset is None else own))
+        members.append(
+            (extent, offset is not None, regridded(own, grid) if offset is None else own)
+        )
 
     def compute(tile: Tile) -> np.ndarray:
         values = np.full(tile.shape, np.nan, np.float32)
         for extent, on_lattice, member in members:
             if (shared := tile & extent).size:
-                part = member.read(shared._replace(row=shared.row - extent.row, col=shared.col - extent.col))
+                part = member.read(
+                    shared._replace(row=shared.row - extent.row, col=shared.col - extent.col)
+                )
                 # Files on other lattices each hold a part of the cells along their seams.
                 add = kind == "amount" and not on_lattice
                 values[shared.within(tile)] = joined(values[shared.within(tile)], part, add)
         return values
 
     key = key_of(bands, kind, definition)
-    return Field(key, grid, kind, compute if len(bands) > 1 else partial(read, bands[0]), sources=(grid,))
+    return Field(
+        key, grid, kind, compute if len(bands) > 1 else partial(read, bands[0]), sources=(grid,)
+    )
 
 
 def aligned(pixels: Field, grid: Grid, fill: Fill = None) -> Field:
@@ -192,7 +219,11 @@ def aligned(pixels: Field, grid: Grid, fill: Fill = None) -> Field:
 
     def fill_cells(tile: Tile) -> np.ndarray:
         values = cells.read(tile)
-        beyond = fill * grid.area_km2(tile) / pixel_km2 if pixels.kind == "amount" and fill else np.float32(fill)
+        beyond = (
+            fill * grid.area_km2(tile) / pixel_km2
+            if pixels.kind == "amount" and fill
+            else np.float32(fill)
+        )
         return np.where(np.isnan(values), beyond, values)
 
     return replace(cells, compute=fill_cells)

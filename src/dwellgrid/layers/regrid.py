@@ -14,7 +14,9 @@ from dwellgrid.read.projection import turns_to
 from dwellgrid.store import key_of
 
 _MOST_PIXELS = 4_000_000  # In memory at once.
-_MESH_ERROR = 0.002  # How far a corner may be misplaced, as a share of the smaller of a cell and a pixel.
+_MESH_ERROR = (
+    0.002  # How far a corner may be misplaced, as a share of the smaller of a cell and a pixel.
+)
 _RIM_INSET_M = 0.01  # Far enough inside the rim of a world map for PROJ to take a point as on it.
 _POLAR_REACH = 150  # A warp round a pole serves 90 degrees each way. This leaves room for whole cells, but not a tear.
 _SMOOTH = 1.5  # A level whose pixels are this many times the cells is interpolated, or its slope would be steps.
@@ -58,7 +60,9 @@ def joined(first: np.ndarray, second: np.ndarray, add: bool = False) -> np.ndarr
 
 
 def _around(rows: np.ndarray, cols: np.ndarray) -> Tile:
-    top, bottom, left, right = (pick.reduce(each, None) for each in (rows, cols) for pick in (np.fmin, np.fmax))
+    top, bottom, left, right = (
+        pick.reduce(each, None) for each in (rows, cols) for pick in (np.fmin, np.fmax)
+    )
     if np.isnan(top + left):
         return Tile(0, 0, 0, 0)
     row, col = math.floor(top), math.floor(left)
@@ -68,8 +72,12 @@ def _around(rows: np.ndarray, cols: np.ndarray) -> Tile:
 def _halves(tile: Tile, axis: int) -> tuple[Tile, Tile]:
     row, col, height, width = tile
     if axis:
-        return Tile(row, col, height, width // 2), Tile(row, col + width // 2, height, width - width // 2)
-    return Tile(row, col, height // 2, width), Tile(row + height // 2, col, height - height // 2, width)
+        return Tile(row, col, height, width // 2), Tile(
+            row, col + width // 2, height, width - width // 2
+        )
+    return Tile(row, col, height // 2, width), Tile(
+        row + height // 2, col, height - height // 2, width
+    )
 
 
 @dataclass(frozen=True)
@@ -113,7 +121,9 @@ class Warp:
         nodes = self.pixels(*np.meshgrid(down, across, indexing="ij"))
         part = tile.row % step, tile.col % step, tile.height + 1, tile.width + 1
         rows, cols = (between_nodes(values, step, *part) for values in nodes)
-        if np.isnan(nodes[0]).any():  # At the rim of a projection, the corners that exist are projected one by one.
+        if np.isnan(
+            nodes[0]
+        ).any():  # At the rim of a projection, the corners that exist are projected one by one.
             i, j = np.nonzero(np.isnan(rows))
             x, y = self.target.to_xy(i + float(tile.row), j + float(tile.col))
             rows[i, j], cols[i, j] = self._pixels_at(*_onto_the_map(self.target, x, y))
@@ -156,9 +166,16 @@ def warps_between(source: Grid, target: Grid) -> tuple[Warp, ...]:
     if _holds_a_pole(target):
         return _polar_warps(source, target, west, east)
     rows, cols = np.meshgrid(np.linspace(0, target.height, 33), np.linspace(0, target.width, 33))
-    lon, _ = _lon_lat(target, source.crs, *target.globe.within_rim(*target.to_xy(rows, cols), _RIM_INSET_M))
-    low, high = lon.min(where=np.isfinite(lon), initial=720), lon.max(where=np.isfinite(lon), initial=-720)
-    turns = [turn for turn in (0, 360, -360) if low + turn < east - 1e-6 and high + turn > west + 1e-6]
+    lon, _ = _lon_lat(
+        target, source.crs, *target.globe.within_rim(*target.to_xy(rows, cols), _RIM_INSET_M)
+    )
+    low, high = (
+        lon.min(where=np.isfinite(lon), initial=720),
+        lon.max(where=np.isfinite(lon), initial=-720),
+    )
+    turns = [
+        turn for turn in (0, 360, -360) if low + turn < east - 1e-6 and high + turn > west + 1e-6
+    ]
     return tuple(Warp(source, target, turn) for turn in turns or [0])
 
 
@@ -169,7 +186,9 @@ def _warps_on_one_plane(source: Grid, target: Grid) -> tuple[Warp, ...]:
     left, _, right, _ = target.bounds()
     if period is None or (left >= west and right <= east):
         return (Warp(source, target, None),)
-    turns = [turn for turn in (0, 1, -1) if left + turn * period < east and right + turn * period > west]
+    turns = [
+        turn for turn in (0, 1, -1) if left + turn * period < east and right + turn * period > west
+    ]
     return tuple(Warp(source, target, 360 * turn or None) for turn in turns or [0])
 
 
@@ -179,7 +198,9 @@ def _edges(source: Grid) -> tuple[float, float] | None:
         west, _, east, _ = source.bounds()
         return west, east
     x, y = source.to_xy(source.height / 2, source.width / 2)
-    if source.globe.rim and not source.globe.period:  # A tile of a world map may have its own middle off the globe.
+    if (
+        source.globe.rim and not source.globe.period
+    ):  # A tile of a world map may have its own middle off the globe.
         x, y = source.globe.middle_x, float(np.median(source.globe.rim.y))
     middle, lat = _projector(source.crs).transform(x, y, direction="INVERSE")
     again, _ = _projector(source.crs).transform(middle + 360, lat)
@@ -203,10 +224,14 @@ def _polar_warps(source: Grid, target: Grid, west: float, east: float) -> tuple[
     whole = source.whole.padded(1)
     western = whole & whole._replace(width=max(split + 1, 0))
     eastern = whole & whole._replace(col=max(split, whole.col))
-    return Warp(source, target, 0, western, middle - reach), Warp(source, target, 0, eastern, middle + reach)
+    return Warp(source, target, 0, western, middle - reach), Warp(
+        source, target, 0, eastern, middle + reach
+    )
 
 
-def _lon_lat(grid: Grid, datum_of: str, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _lon_lat(
+    grid: Grid, datum_of: str, x: np.ndarray, y: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Degrees on another CRS's datum, with no jump in longitude across the grid. Off a world map they are NaN."""
     to_degrees = transformer(grid.crs, _geodetic(datum_of)).transform
     lon, lat = to_degrees(x, y)
@@ -218,7 +243,9 @@ def _lon_lat(grid: Grid, datum_of: str, x: np.ndarray, y: np.ndarray) -> tuple[n
         return wrapped(lon, middle), lat
     # On a world map, the distance from the central meridian tells roughly which longitude to expect.
     half_width = np.interp(y, globe.rim.y, globe.rim.half_width).clip(1e-9)
-    expected = wrapped(np.array(globe.lobes[0].west + 180), 0) + 180 * (x - globe.middle_x) / half_width
+    expected = (
+        wrapped(np.array(globe.lobes[0].west + 180), 0) + 180 * (x - globe.middle_x) / half_width
+    )
     lon = np.where(np.isfinite(lon) & ~globe.beyond_rim(x, y), lon, np.nan)
     return lon + turns_to(lon, expected), lat
 
@@ -233,17 +260,28 @@ def _geodetic(crs: str) -> str:
 @cache
 def _projector(crs: str) -> pyproj.Transformer:
     """From degrees to a CRS, running on past its edge instead of wrapping around."""
-    return pyproj.Transformer.from_crs(_geodetic(crs), parse_crs(crs), always_xy=True, force_over=True)
+    return pyproj.Transformer.from_crs(
+        _geodetic(crs), parse_crs(crs), always_xy=True, force_over=True
+    )
 
 
 def lattice_over(lattice: Grid, grids: list[Grid]) -> Grid:
     """Extend a grid until it covers the others."""
     boxes = np.array([lattice.bounds(), *(_bounds_in(lattice, grid) for grid in grids)])
     boxes = boxes[np.isfinite(boxes).all(axis=1)]
-    (left, bottom), (right, top) = boxes[:, :2].min(axis=0).tolist(), boxes[:, 2:].max(axis=0).tolist()
-    return lattice.cut(lattice.window((left, bottom, min(right, left + 360) if lattice.geographic else right, top)))
+    (left, bottom), (right, top) = (
+        boxes[:, :2].min(axis=0).tolist(),
+        boxes[:, 2:].max(axis=0).tolist(),
+    )
+    return lattice.cut(
+        lattice.window((left, bottom, min(right, left + 360) if lattice.geographic else right, top))
+    )
 
 
 def _bounds_in(lattice: Grid, grid: Grid) -> tuple[float, ...]:
     same = same_crs(grid.crs, lattice.crs)
-    return grid.bounds() if same else transformer(grid.crs, lattice.crs).transform_bounds(*grid.bounds())
+    return (
+        grid.bounds()
+        if same
+        else transformer(grid.crs, lattice.crs).transform_bounds(*grid.bounds())
+    )

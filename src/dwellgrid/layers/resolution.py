@@ -5,8 +5,12 @@ from dwellgrid.grid import Grid
 from dwellgrid.recipe.layers import Derived, LayerSpec
 
 _MOST_PARTS = 1000  # Along a cell's side: 10 m under cells of 10 km.
-_MOST_PARTS_UNDER_A_METRE = 20  # Such a figure is mostly degrees, but half a metre suits cells of 10 m.
-_MOST_GRID_LENGTHS = 10  # Long before this, one cell holds the whole grid and the layer says nothing.
+_MOST_PARTS_UNDER_A_METRE = (
+    20  # Such a figure is mostly degrees, but half a metre suits cells of 10 m.
+)
+_MOST_GRID_LENGTHS = (
+    10  # Long before this, one cell holds the whole grid and the layer says nothing.
+)
 
 
 def require_resolution(name: str, spec: LayerSpec, grid: Grid) -> None:

@@ -40,8 +40,12 @@ class Stack:
         mask: Expression | None = None,
     ) -> None:
         self.grid, self.engine, self.cache = grid, engine, cache
-        self.store: Store | None = cache  # Where tiles are kept: nowhere, on a finer grid that is only passed through.
-        self.home = self  # The stack on the recipe's own grid, where whatever is global is prepared.
+        self.store: Store | None = (
+            cache  # Where tiles are kept: nowhere, on a finer grid that is only passed through.
+        )
+        self.home = (
+            self  # The stack on the recipe's own grid, where whatever is global is prepared.
+        )
         self.census, self.mask = census, mask  # For a layer that is fitted to the training counts.
         self._grown: Mapping[str, Mapping[When, Field]] = {}
         self._fields: dict[tuple[Grid, str, When], Field] = {}
@@ -49,20 +53,28 @@ class Stack:
         self._local: dict[str, str] = {}
         self.notes: list[str] = []  # What the layers found that a user should know.
         self.specs: dict[str, LayerSpec] = {}
-        self.parts: dict[str, list[str]] = {}  # The layers that each of the recipe's definitions gives.
+        self.parts: dict[
+            str, list[str]
+        ] = {}  # The layers that each of the recipe's definitions gives.
         for name, spec in specs.items():
             require_resolution(name, spec, grid)
-            parts = EXPANDERS[type(spec)](name, spec, self) if type(spec) in EXPANDERS else {name: spec}
+            parts = (
+                EXPANDERS[type(spec)](name, spec, self) if type(spec) in EXPANDERS else {name: spec}
+            )
             if twice := parts.keys() & self.specs.keys():
                 raise RecipeError(f"[layers] defines {twice.pop()!r} twice. Rename {name!r}.")
             self.specs |= parts
             self.parts[name] = list(parts)
         self._check_references()
-        self._children = Counter(parent for spec in self.specs.values() for parent in set(spec.parents))
+        self._children = Counter(
+            parent for spec in self.specs.values() for parent in set(spec.parents)
+        )
 
     def spec(self, name: str) -> LayerSpec:
         if name not in self.specs:
-            raise RecipeError(f"There is no layer {name!r} under [layers]. {suggestion(name, self.specs)}")
+            raise RecipeError(
+                f"There is no layer {name!r} under [layers]. {suggestion(name, self.specs)}"
+            )
         return self.specs[name]
 
     def name_of(self, spec: LayerSpec) -> str:
@@ -86,7 +98,9 @@ class Stack:
     def dates(self, names: str | Iterable[str], scenario: str | None = None) -> tuple[int, ...]:
         """The years at which any of the layers, or of their ancestors, has a source; none if they never change."""
         names = [names] if isinstance(names, str) else names
-        return tuple(sorted({year for name in names for year in self._inherited_dates(name, scenario)}))
+        return tuple(
+            sorted({year for name in names for year in self._inherited_dates(name, scenario)})
+        )
 
     def paths(self, spec: Sourced, when: When) -> tuple[str, ...]:
         """The local paths or globs of one of a source's dates."""
@@ -111,7 +125,9 @@ class Stack:
         when = when._replace(year=min(max(when.year, dates[0]), dates[-1]) if dates else 0)
         if (self.grid, name, when) not in self._fields:
             field = self._resolve(name, when)
-            self._fields[self.grid, name, when] = field.remembering() if self._is_shared(name) else field
+            self._fields[self.grid, name, when] = (
+                field.remembering() if self._is_shared(name) else field
+            )
         return self._fields[self.grid, name, when]
 
     def holds(self, expression: Expression, when: When) -> Field:
@@ -146,8 +162,12 @@ class Stack:
 
     def _inherited_dates(self, name: str, scenario: str | None) -> frozenset[int]:
         if (name, scenario) not in self._dates:
-            of_parents = [self._inherited_dates(parent, scenario) for parent in self.spec(name).parents]
-            self._dates[name, scenario] = frozenset(self._own_dates(name, scenario)).union(*of_parents)
+            of_parents = [
+                self._inherited_dates(parent, scenario) for parent in self.spec(name).parents
+            ]
+            self._dates[name, scenario] = frozenset(self._own_dates(name, scenario)).union(
+                *of_parents
+            )
         return self._dates[name, scenario]
 
     def _grown_years(self, name: str, scenario: str | None) -> list[int]:
@@ -158,28 +178,43 @@ class Stack:
 
     def _own_dates(self, name: str, scenario: str | None) -> list[int]:
         spec = self.spec(name)
-        return [*(spec.dates(scenario) if isinstance(spec, Sourced) else ()), *self._grown_years(name, scenario)]
+        return [
+            *(spec.dates(scenario) if isinstance(spec, Sourced) else ()),
+            *self._grown_years(name, scenario),
+        ]
 
     def _resolve(self, name: str, when: When) -> Field:
         spec = self.spec(name)
         if self._is_grown(name, when):
             years = bracket(when.year, self._grown_years(name, when.scenario))
-            field = blend([(self._grown[name][when._replace(year=year)], share) for year, share in years])
+            field = blend(
+                [(self._grown[name][when._replace(year=year)], share) for year, share in years]
+            )
             return field if field.grid == self.grid else regridded(field, self.grid)
-        if isinstance(spec, Sourced) and (dates := spec.dates(when.scenario)) and when.year not in dates:
+        if (
+            isinstance(spec, Sourced)
+            and (dates := spec.dates(when.scenario))
+            and when.year not in dates
+        ):
             years = bracket(when.year, dates)
             if len(years) > 1:
-                return blend([(self.field(name, when._replace(year=year)), share) for year, share in years])
+                return blend(
+                    [(self.field(name, when._replace(year=year)), share) for year, share in years]
+                )
             when = when._replace(year=years[0][0])
         if (own := self._own_grid(spec, when)) is not None:
-            return aligned(BUILDERS[type(spec)](spec, self._on(own), when), self.grid).stored(self.store)
+            return aligned(BUILDERS[type(spec)](spec, self._on(own), when), self.grid).stored(
+                self.store
+            )
         return BUILDERS[type(spec)](spec, self, when)
 
     def _own_grid(self, spec: LayerSpec, when: When) -> Grid | None:
         """The finer cells to derive a layer on, if any: averaging first flattens hills and shrinks products."""
         if isinstance(spec, Derived) and spec.resolution is not None:
             return self.home.grid.with_resolution(spec.resolution)
-        if not (isinstance(spec, SlopeSpec) or (isinstance(spec, FormulaSpec) and spec.kind == "amount")):
+        if not (
+            isinstance(spec, SlopeSpec) or (isinstance(spec, FormulaSpec) and spec.kind == "amount")
+        ):
             return None
         grids = list(sources_of([self.field(parent, when) for parent in spec.parents]))
         if not grids:
@@ -192,11 +227,17 @@ class Stack:
     def _check_references(self) -> None:
         depths: dict[str, int] = {}
         try:
-            for name in graphlib.TopologicalSorter({n: spec.parents for n, spec in self.specs.items()}).static_order():
-                depths[name] = 1 + max((depths[parent] for parent in self.spec(name).parents), default=0)
+            for name in graphlib.TopologicalSorter(
+                {n: spec.parents for n, spec in self.specs.items()}
+            ).static_order():
+                depths[name] = 1 + max(
+                    (depths[parent] for parent in self.spec(name).parents), default=0
+                )
         except graphlib.CycleError as error:
             raise RecipeError(
                 f"Layers are made from each other: {' -> '.join(error.args[1])}. Break the loop."
             ) from None
         if max(depths.values(), default=0) > MAX_LAYER_DEPTH:
-            raise LimitError(f"Layers are derived from one another over {MAX_LAYER_DEPTH} deep. Join some formulas.")
+            raise LimitError(
+                f"Layers are derived from one another over {MAX_LAYER_DEPTH} deep. Join some formulas."
+            )

@@ -26,13 +26,17 @@ def undeclared_notes(bands: Sequence[Band], grid: Grid | None = None) -> list[st
 
 def note_undeclared(bands: Sequence[Band], stack: "Stack") -> None:
     grid = stack.home.grid
-    found = stack.cache.arrays(key_of(bands, grid, "undeclared"), lambda: {"codes": _codes(bands, grid)})
+    found = stack.cache.arrays(
+        key_of(bands, grid, "undeclared"), lambda: {"codes": _codes(bands, grid)}
+    )
     for note in _notes(bands, found["codes"]):
         stack.note(note)
 
 
 def _codes(bands: Sequence[Band], grid: Grid | None) -> np.ndarray:
-    windows = [(band, window) for band in bands if band.finds_codes for window in _windows(band.grid, grid)]
+    windows = [
+        (band, window) for band in bands if band.finds_codes for window in _windows(band.grid, grid)
+    ]
     codes: list[float] = []
     for band, window in windows:
         for patch in sample_of(window, MOST_SAMPLED // len(windows)):
@@ -44,8 +48,12 @@ def _notes(bands: Sequence[Band], codes: np.ndarray) -> list[str]:
     if not len(codes):
         return []
     files = short_name([band.path for band in bands])
-    figures = listed(f"{code:.0f}" if code.is_integer() and abs(code) < 1e15 else f"{code:g}" for code in codes)
-    return [f"In {files}, {figures} is taken for nodata, which is not declared. If it is a real value, {HOW_TO_KEEP}."]
+    figures = listed(
+        f"{code:.0f}" if code.is_integer() and abs(code) < 1e15 else f"{code:g}" for code in codes
+    )
+    return [
+        f"In {files}, {figures} is taken for nodata, which is not declared. If it is a real value, {HOW_TO_KEEP}."
+    ]
 
 
 def _windows(source: Grid, grid: Grid | None) -> list[Tile]:

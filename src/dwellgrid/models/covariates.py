@@ -30,7 +30,13 @@ def layers_read(stack: Stack, section: ModelSection) -> list[str]:
     """Every layer that a map rests on: the covariates, the prior and those of the mask."""
     covariates = [] if section.method == "area" else covariate_layers(stack, section)
     return list(
-        dict.fromkeys([*covariates, *filter(None, [section.prior]), *(section.mask.names if section.mask else ())])
+        dict.fromkeys(
+            [
+                *covariates,
+                *filter(None, [section.prior]),
+                *(section.mask.names if section.mask else ()),
+            ]
+        )
     )
 
 
@@ -86,12 +92,21 @@ class Covariates:
     mask: Field | None
 
     @classmethod
-    def at(cls, stack: Stack, columns: Sequence[Column], mask: Expression | None, when: When) -> "Covariates":
+    def at(
+        cls, stack: Stack, columns: Sequence[Column], mask: Expression | None, when: When
+    ) -> "Covariates":
         fields = (
-            stack.field(column.layer, when) if column.code is None else stack.share(column.layer, column.code, when)
+            stack.field(column.layer, when)
+            if column.code is None
+            else stack.share(column.layer, column.code, when)
             for column in columns
         )
-        return cls(stack.grid, tuple(columns), tuple(fields), None if mask is None else stack.holds(mask, when))
+        return cls(
+            stack.grid,
+            tuple(columns),
+            tuple(fields),
+            None if mask is None else stack.holds(mask, when),
+        )
 
     @property
     def key(self) -> str:
@@ -103,7 +118,9 @@ class Covariates:
     def places_km(self, tile: Tile) -> tuple[np.ndarray, np.ndarray]:
         """How far each column is east, and each row north, of the grid's middle."""
         grid = self.grid
-        width_m, height_m = (size.item() for size in grid.cell_size_m(Tile(grid.height // 2, 0, 1, 1)))
+        width_m, height_m = (
+            size.item() for size in grid.cell_size_m(Tile(grid.height // 2, 0, 1, 1))
+        )
         east = tile.col + np.arange(tile.width) + 0.5 - grid.width / 2
         north = grid.height / 2 - 0.5 - tile.row - np.arange(tile.height)
         return east * width_m / 1000, north * height_m / 1000
@@ -115,4 +132,6 @@ class Covariates:
             field.read(tile).take(flat, out=table[index], mode="clip")
         rows = flat // tile.width
         x_km, y_km = self.places_km(tile)
-        return Cells(table, self.grid.cell_areas_km2(tile, flat), x_km[flat - rows * tile.width], y_km[rows])
+        return Cells(
+            table, self.grid.cell_areas_km2(tile, flat), x_km[flat - rows * tile.width], y_km[rows]
+        )

@@ -36,11 +36,15 @@ class FittedModel:
 
     @classmethod
     def of(cls, stack: Stack, census: Placed, section: ModelSection, seed: int) -> Self:
-        covariates = Covariates.at(stack, choose_columns(stack, section, census), section.mask, census.when)
+        covariates = Covariates.at(
+            stack, choose_columns(stack, section, census), section.mask, census.when
+        )
         sample = gather(stack.engine, covariates, census, seed)
         sea = find_sea(stack, covariates, sample, census, section.prior)
         if sea is not None and sea.sways_the_fit:
-            sample = gather(stack.engine, sea.left_out(covariates, stack, census.when), census, seed)
+            sample = gather(
+                stack.engine, sea.left_out(covariates, stack, census.when), census, seed
+            )
         settings = Settings(section.prior, section.params, seed, stack.engine.workers)
         if section.tune:
             settings = tuned(section.method, sample, settings)
@@ -65,7 +69,10 @@ class FittedModel:
             return weights.reshape(tile.shape)
 
         return Field(
-            key_of(self.key, covariates.key, [zoning.key for zoning in zonings]), stack.grid, "amount", compute
+            key_of(self.key, covariates.key, [zoning.key for zoning in zonings]),
+            stack.grid,
+            "amount",
+            compute,
         )
 
 

@@ -59,17 +59,27 @@ class _Sampler:
         say = np.concatenate([[1, 0, 0], 1 / np.where(amount, amount.sum(), (~amount).sum())])
         small = shapely.area(zoning.shapes).sum() <= SAMPLED_CELLS
         per_zone = 1e30 if small else max(SAMPLED_CELLS / len(zoning), LEAST_A_ZONE)
-        return cls(covariates, zoning, np.append([False] * _PLACE_ROWS, amount), per_zone * say / say.sum(), seed)
+        return cls(
+            covariates,
+            zoning,
+            np.append([False] * _PLACE_ROWS, amount),
+            per_zone * say / say.sum(),
+            seed,
+        )
 
     def units(self, share: np.ndarray, area_km2: np.ndarray) -> np.ndarray:
         return share[:, None] * np.where(self.amount, 1, area_km2[:, None])
 
     def rates(self, sums: np.ndarray) -> np.ndarray:
-        return np.divide(self.quota, sums[:, 1], out=np.zeros(sums[:, 1].shape), where=sums[:, 1] > 0)
+        return np.divide(
+            self.quota, sums[:, 1], out=np.zeros(sums[:, 1].shape), where=sums[:, 1] > 0
+        )
 
     def thinned(self, drawn: _Drawn, sums: np.ndarray, slack: float) -> tuple[_Drawn, np.ndarray]:
         positive = np.where(np.isfinite(drawn.table), drawn.table, 0).clip(0)
-        chance = (self.rates(sums)[drawn.zone] * self.units(drawn.share, drawn.area_km2) * positive).sum(axis=1)
+        chance = (
+            self.rates(sums)[drawn.zone] * self.units(drawn.share, drawn.area_km2) * positive
+        ).sum(axis=1)
         kept = drawn.lot < slack * chance
         return drawn.take(kept), np.minimum(chance[kept], 1)
 
@@ -93,9 +103,13 @@ class _Sampler:
         areas = grid.area_km2(tile)
         # Where areas differ along a run, the kernels apply them cell by cell. Elsewhere they are in the run's units.
         by_area = ~self.amount & grid.stretched
-        units = self.units(coverage.shares, np.ones(len(runs)) if grid.stretched else areas[rows, 0])
+        units = self.units(
+            coverage.shares, np.ones(len(runs)) if grid.stretched else areas[rows, 0]
+        )
         first_ids = (tile.row + rows) * grid.width + tile.col + cols
-        sums, extremes = summarise_runs(table, runs, units, len(coverage.zones), areas.ravel(), by_area)
+        sums, extremes = summarise_runs(
+            table, runs, units, len(coverage.zones), areas.ravel(), by_area
+        )
         salt = np.uint64(((self.seed << 40) + self.seed + 1) % 2**64)
         rates = _SLACK * self.rates(sums)[runs[:, 0]] * units
         run, cell, lot = draw_cells(table, runs, rates, first_ids, salt, areas.ravel(), by_area)
@@ -126,8 +140,14 @@ def gather(engine: Engine, covariates: Covariates, census: Placed, seed: int) ->
     # Tiles add up in an order that depends on their size. Rounding removes the last bits, which boosting would amplify.
     sums, drawn = sums.astype(np.float32).astype(np.float64), _Drawn.joined(parts)
     drawn, chance = sampler.thinned(drawn.take(np.lexsort((drawn.id, drawn.zone))), sums, 1)
-    area, table, columns = sums[:, 0, 0], np.ascontiguousarray(drawn.table.T), slice(_PLACE_ROWS, None)
-    lowest, highest = (np.where(np.isfinite(each), each, np.nan)[columns] for each in (lowest, highest))
+    area, table, columns = (
+        sums[:, 0, 0],
+        np.ascontiguousarray(drawn.table.T),
+        slice(_PLACE_ROWS, None),
+    )
+    lowest, highest = (
+        np.where(np.isfinite(each), each, np.nan)[columns] for each in (lowest, highest)
+    )
     return Sample(
         columns=covariates.columns,
         count=census.count,
@@ -137,7 +157,9 @@ def gather(engine: Engine, covariates: Covariates, census: Placed, seed: int) ->
         known=sums[:, 2, columns],
         lowest=lowest,
         highest=highest,
-        cells=Cells(table[columns], drawn.area_km2, table[1].astype(np.float64), table[2].astype(np.float64)),
+        cells=Cells(
+            table[columns], drawn.area_km2, table[1].astype(np.float64), table[2].astype(np.float64)
+        ),
         zone=drawn.zone,
         weight=drawn.share.astype(np.float32) / chance,
     )

@@ -35,7 +35,9 @@ def split_groups(count: np.ndarray, predicted: np.ndarray, group: np.ndarray) ->
 
 def misplaced(count: np.ndarray, predicted: np.ndarray, group: np.ndarray) -> float:
     """The relative mean absolute error of that split."""
-    return float(np.abs(split_groups(count, predicted, group) - count).sum() / max(count.sum(), 1e-300))
+    return float(
+        np.abs(split_groups(count, predicted, group) - count).sum() / max(count.sum(), 1e-300)
+    )
 
 
 def effective_zones(count: np.ndarray) -> float:

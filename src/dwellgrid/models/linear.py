@@ -42,7 +42,10 @@ class Linear(Model):
 
     def describe(self) -> dict[str, Any]:
         design = self.design
-        (zones, terms), rss = design.X.shape, ((design.y - design.X @ design.global_coefficients) ** 2).sum()
+        (zones, terms), rss = (
+            design.X.shape,
+            ((design.y - design.X @ design.global_coefficients) ** 2).sum(),
+        )
         fit = float(r2(rss, design.y.var() * zones))
         return {
             "method": "linear",
@@ -70,7 +73,9 @@ class Local(Linear):
 
     def weights(self, cells: Cells) -> np.ndarray:
         values = self.terms.in_cells(cells)
-        return np.maximum((self.coefficients(cells) * values).sum(axis=0), _FLOOR * self._global_weights(values))
+        return np.maximum(
+            (self.coefficients(cells) * values).sum(axis=0), _FLOOR * self._global_weights(values)
+        )
 
     def coefficient_names(self) -> tuple[str, ...]:
         return tuple(self.design.names)
@@ -84,9 +89,13 @@ class Local(Linear):
         found: dict[str, Any] = super().describe() | {"method": self.method, "r2": fit.r2_}
         found |= {name: getattr(fit, f"{name}_") if self.inference else None for name in statistics}
         found["bandwidth_unit"] = "km" if fit.fixed else "zones"
-        shares = fit.significant().mean(axis=0).tolist() if self.inference else [None] * len(fit.names_)
+        shares = (
+            fit.significant().mean(axis=0).tolist() if self.inference else [None] * len(fit.names_)
+        )
         spreads = np.percentile(fit.coefficients_, [0, 50, 100], axis=0).T.tolist()
-        for term, bandwidth, spread, share in zip(found["terms"], fit.bandwidths_, spreads, shares, strict=True):
+        for term, bandwidth, spread, share in zip(
+            found["terms"], fit.bandwidths_, spreads, shares, strict=True
+        ):
             term |= dict(zip(("min", "median", "max"), spread, strict=True))
             term |= {"bandwidth": bandwidth.item(), "significant": share}
         return found
@@ -104,7 +113,9 @@ def fit_linear(method: str, sample: Sample, settings: Settings) -> Linear:
         hat.require_within_limit(design.X)
     if "bandwidth" in params:
         given = _by_name(params["bandwidth"], Terms.of(sample).names.tolist())
-        widest = np.inf if params.get("fixed") else len(sample)  # A fit on part of the zones has fewer neighbours.
+        widest = (
+            np.inf if params.get("fixed") else len(sample)
+        )  # A fit on part of the zones has fewer neighbours.
         params["bandwidth"] = [min(given[name], widest) for name in design.names]
     try:
         estimator = ESTIMATORS[method](**params, intercept=False, workers=settings.workers)
@@ -112,7 +123,9 @@ def fit_linear(method: str, sample: Sample, settings: Settings) -> Linear:
     except (InputError, RecipeError) as error:
         raise RecipeError(f"[model] {method}: {error}") from None
     surfaces = Surfaces.of(estimator.coefficients_at, sample)
-    return Local(settings.params, terms, design, tuple(notes), method, estimator, surfaces, inference)
+    return Local(
+        settings.params, terms, design, tuple(notes), method, estimator, surfaces, inference
+    )
 
 
 def _by_name(bandwidth: Any, names: list[str]) -> Mapping[str, float]:
@@ -128,7 +141,9 @@ def _checked(method: str, params: Mapping[str, Any]) -> dict[str, Any]:
     known = ("screen", *(() if method == "linear" else _LOCAL_PARAMS))
     for name, value in params.items():
         if name not in known:
-            raise RecipeError(f"[model.params]: {method} takes no {name!r}. {suggestion(name, known)}")
+            raise RecipeError(
+                f"[model.params]: {method} takes no {name!r}. {suggestion(name, known)}"
+            )
         if name in ("screen", "inference") and not isinstance(value, bool):
             raise RecipeError(f"[model.params] `{name}` is {value!r}. Give true or false.")
     return dict(params)

@@ -29,7 +29,9 @@ class LocalForest(Model):
         for forest, shares in zip(self.local, self.shares.at(cells), strict=True):
             if len(near := np.flatnonzero(shares)):
                 local[near] += shares[near] * forest.weights(cells.take(near))
-        return self.params["local_share"] * local + (1 - self.params["local_share"]) * self.whole.weights(cells)
+        return self.params["local_share"] * local + (
+            1 - self.params["local_share"]
+        ) * self.whole.weights(cells)
 
     def describe(self) -> dict[str, Any]:
         return {"method": "local-forest", "params": self.params, "local_forests": len(self.local)}
@@ -43,10 +45,14 @@ def fit_local_forest(method: str, sample: Sample, settings: Settings) -> LocalFo
     if not isinstance(share, int | float) or not 0 <= share <= 1:
         raise RecipeError(f"[model.params] `local_share` is {share!r}. Give a number from 0 to 1.")
     if not isinstance(neighbours, int) or neighbours < 5:
-        raise RecipeError(f"[model.params] `neighbours` is {neighbours!r}. Give a count of zones, 5 or more.")
+        raise RecipeError(
+            f"[model.params] `neighbours` is {neighbours!r}. Give a count of zones, 5 or more."
+        )
     settings = replace(settings, params=learner)
     # Each zone then teaches about three forests, so that neighbouring forests agree where they meet.
-    places = _places(sample.centre_km, min(-(-3 * len(sample) // neighbours), MOST_PLACES), settings.seed)
+    places = _places(
+        sample.centre_km, min(-(-3 * len(sample) // neighbours), MOST_PLACES), settings.seed
+    )
     nearest = np.sort(cdist(places, sample.centre_km).argsort(kind="stable")[:, :neighbours])
     local = tuple(fit_zone_means("forest", sample.subset(zones), settings) for zones in nearest)
     shares = Surfaces.of(lambda nodes: _shares(cdist(nodes, places)), sample)
@@ -57,7 +63,9 @@ def _places(centres: np.ndarray, count: int, seed: int) -> np.ndarray:
     """Where the local forests stand: the middles of clusters of zones."""
     from scipy.cluster.vq import kmeans
 
-    return kmeans(centres / (np.ptp(centres) or 1), count, iter=3, seed=seed)[0] * (np.ptp(centres) or 1)
+    return kmeans(centres / (np.ptp(centres) or 1), count, iter=3, seed=seed)[0] * (
+        np.ptp(centres) or 1
+    )
 
 
 def _shares(distances: np.ndarray) -> np.ndarray:

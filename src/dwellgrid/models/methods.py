@@ -32,12 +32,17 @@ def fit(method: str, sample: Sample, settings: Settings) -> Model:
         simple = fit_proportional(sample, settings)
         return replace(simple, notes=(f"No model was learned, as {lack}.", *simple.notes))
     module, function = _LEARNERS[method].rsplit(".", 1)
-    return getattr(importlib.import_module(f"dwellgrid.models.{module}"), function)(method, sample, settings)
+    return getattr(importlib.import_module(f"dwellgrid.models.{module}"), function)(
+        method, sample, settings
+    )
 
 
 def _lack(sample: Sample) -> str | None:
     if ((sample.count > 0) & (sample.area_km2 > 0)).sum() < FEWEST_TO_FIT:
         return f"fewer than {FEWEST_TO_FIT} zones have people"
-    if not any(column.learn and sample.highest[k] > sample.lowest[k] for k, column in enumerate(sample.columns)):
+    if not any(
+        column.learn and sample.highest[k] > sample.lowest[k]
+        for k, column in enumerate(sample.columns)
+    ):
         return "no covariate varies within the zones"
     return None

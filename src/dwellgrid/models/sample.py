@@ -29,7 +29,9 @@ class Cells:
         return len(self.area_km2)
 
     def take(self, index: np.ndarray) -> "Cells":
-        return Cells(self.values[:, index], self.area_km2[index], self.x_km[index], self.y_km[index])
+        return Cells(
+            self.values[:, index], self.area_km2[index], self.x_km[index], self.y_km[index]
+        )
 
 
 @dataclass(frozen=True)
@@ -41,12 +43,18 @@ class Sample:
     area_km2: np.ndarray
     centre_km: np.ndarray  # (zones, 2)
     sums: np.ndarray  # (zones, columns): an amount's sum, or a level's integral over km2.
-    known: np.ndarray  # (zones, columns): the cells, for an amount, or the km2, for a level, that the sum is over.
+    known: (
+        np.ndarray
+    )  # (zones, columns): the cells, for an amount, or the km2, for a level, that the sum is over.
     lowest: np.ndarray  # Each column's least and greatest value in any zone's cells.
     highest: np.ndarray
     cells: Cells
-    zone: np.ndarray  # Each sampled cell's zone, ascending. A cell appears once for each zone that shares it.
-    weight: np.ndarray  # Its coverage over its chance of being sampled: sum(weight x f) estimates a zone's sum of f.
+    zone: (
+        np.ndarray
+    )  # Each sampled cell's zone, ascending. A cell appears once for each zone that shares it.
+    weight: (
+        np.ndarray
+    )  # Its coverage over its chance of being sampled: sum(weight x f) estimates a zone's sum of f.
 
     def __len__(self) -> int:
         return len(self.count)
@@ -54,12 +62,17 @@ class Sample:
     @property
     def means(self) -> np.ndarray:
         """Each column's mean value a cell, by zone; NaN where it is unknown throughout."""
-        return np.divide(self.sums, self.known, out=np.full(self.sums.shape, np.nan), where=self.known > 0)
+        return np.divide(
+            self.sums, self.known, out=np.full(self.sums.shape, np.nan), where=self.known > 0
+        )
 
     def non_negative(self) -> list[int]:
         """The columns that people could be proportional to. An amount may have a few faulty cells below zero."""
         sums = self.sums.sum(axis=0)
-        signed = [np.any(self.sums[:, k] < 0) if c.amount else self.lowest[k] < 0 for k, c in enumerate(self.columns)]
+        signed = [
+            np.any(self.sums[:, k] < 0) if c.amount else self.lowest[k] < 0
+            for k, c in enumerate(self.columns)
+        ]
         return [k for k in range(len(self.columns)) if sums[k] > 0 and not signed[k]]
 
     def totals(self, by_cell: np.ndarray) -> np.ndarray:

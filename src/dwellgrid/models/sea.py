@@ -40,14 +40,22 @@ from dwellgrid.zones.placed import Placed
 _ROUNDING = 1e-6  # Zone sums are rounded to float32.
 _SWAYS = 0.01  # With less of the zones' area at sea, a second pass to sample the land alone would teach nothing.
 _WORTH_A_NOTE = 0.001  # Of the people. Any two drawings of a coast differ by some slivers.
-_WIDESPREAD = 1 / 3  # Nodata under more of the people than this, by area, is sea only if the counts do not deny it.
+_WIDESPREAD = (
+    1 / 3
+)  # Nodata under more of the people than this, by area, is sea only if the counts do not deny it.
 _DENIED = 1.1  # They deny it if the known area misplaces this many times the people that the whole area does.
-_PREVAILING = 2 / 3  # Nodata under more than this is sea only if the counts bear that out, or it is the prior's.
+_PREVAILING = (
+    2 / 3
+)  # Nodata under more than this is sea only if the counts bear that out, or it is the prior's.
 _FOLLOWED = 0.8  # People follow a level if it misplaces at most this share of those that area does.
-_FAINT = 0.25  # Below this share of its mean, such a level is no sign of life: lights glow over water.
+_FAINT = (
+    0.25  # Below this share of its mean, such a level is no sign of life: lights glow over water.
+)
 _MOSTLY = 0.5  # Of a zone's area, or of a cell's.
 _COARSER = 1.5  # Pixels of this many times the size of those that draw the coast reach out over it.
-_OFTEN_LAND = 1 / 3  # If so much of a raster's nodata is inland and peopled, the rest is doubtful too.
+_OFTEN_LAND = (
+    1 / 3
+)  # If so much of a raster's nodata is inland and peopled, the rest is doubtful too.
 _FAR_MORE = 1.5  # Nodata under this many times the people of another raster's is more than a second drawing of a coast.
 _AT_STAKE = 0.05  # Of the people, by area. With more on nodata that may be sea or town, the recipe must say which.
 
@@ -94,7 +102,9 @@ class Sea:
     waters: tuple[Water, ...]
     signs: tuple[Sign, ...]
     sways_the_fit: bool
-    spared: Zoning | None = None  # Peopled zones that have no land to speak of, and so are land throughout.
+    spared: Zoning | None = (
+        None  # Peopled zones that have no land to speak of, and so are land throughout.
+    )
 
     def land(self, stack: Stack, when: When) -> Field:
         """1 on land and 0 at sea."""
@@ -122,18 +132,30 @@ class Sea:
         keys = [[field.key for field in fields] for fields in (*sources, signs)]
         patches = [(water.inland and water.inland.key, water.lakes) for water in self.waters]
         limits = [(sign.least, sign.sharp) for sign in self.signs]
-        return Field(key_of(keys, patches, limits, self.spared and self.spared.key), stack.grid, "class", compute)
+        return Field(
+            key_of(keys, patches, limits, self.spared and self.spared.key),
+            stack.grid,
+            "class",
+            compute,
+        )
 
     def left_out(self, covariates: Covariates, stack: Stack, when: When) -> Covariates:
         """The same covariates, with the sea outside their mask."""
         land, mask = self.land(stack, when), covariates.mask
         if mask is None:
             return replace(covariates, mask=land)
-        both = Field(key_of(land.key, mask.key), land.grid, "class", lambda tile: land.read(tile) * mask.read(tile))
+        both = Field(
+            key_of(land.key, mask.key),
+            land.grid,
+            "class",
+            lambda tile: land.read(tile) * mask.read(tile),
+        )
         return replace(covariates, mask=both)
 
 
-def find_sea(stack: Stack, covariates: Covariates, sample: Sample, census: Placed, prior: str | None) -> Sea | None:
+def find_sea(
+    stack: Stack, covariates: Covariates, sample: Sample, census: Placed, prior: str | None
+) -> Sea | None:
     """Give None if no raster has nodata in the zones that could be sea. `sample` is of land and sea together."""
     found = []
     for source in _sources(stack, [column.layer for column in sample.columns]):
@@ -142,24 +164,43 @@ def find_sea(stack: Stack, covariates: Covariates, sample: Sample, census: Place
             continue
         if source.raster == prior or not _lived_on(void_km2, sample):
             found.append(_nodata(source, void_km2, stack, covariates, sample, census, prior))
-    found = [nodata for nodata in found if nodata.water.source.raster == prior or _marks_sea(nodata, found, sample)]
+    found = [
+        nodata
+        for nodata in found
+        if nodata.water.source.raster == prior or _marks_sea(nodata, found, sample)
+    ]
     if not found:
         return None
     rasters = list(dict.fromkeys(nodata.water.source.raster for nodata in found))
     signs = _signs(stack, sample, census.when, prior, rasters)
-    if len(rasters) == 1 and rasters != [prior] and all(sign.column.layer in rasters for sign in signs):
+    if (
+        len(rasters) == 1
+        and rasters != [prior]
+        and all(sign.column.layer in rasters for sign in signs)
+    ):
         _require_plain_sea(found[0], sample)
-    void_km2 = np.max([nodata.open_km2 + nodata.inland_km2 * nodata.water.lakes for nodata in found], axis=0)
+    void_km2 = np.max(
+        [nodata.open_km2 + nodata.inland_km2 * nodata.water.lakes for nodata in found], axis=0
+    )
     if _people_by_area(void_km2, sample) > _WORTH_A_NOTE * sample.count.sum():
         stack.note(
             f"Nodata in {listed(map(repr, rasters))} is taken for sea, and gets no people unless another layer shows "
             'that some live there. If it is land, set `fill` (a number, or "unknown").'
         )
-    sea = Sea(tuple(nodata.water for nodata in found), signs, bool(void_km2.sum() > _SWAYS * sample.area_km2.sum()))
+    sea = Sea(
+        tuple(nodata.water for nodata in found),
+        signs,
+        bool(void_km2.sum() > _SWAYS * sample.area_km2.sum()),
+    )
     doubtful = (void_km2 > _MOSTLY * sample.area_km2) & (sample.count > 0)
     if not doubtful.any():
         return sea
-    return replace(sea, spared=_landless(sea.left_out(covariates, stack, census.when), census.zoning, doubtful, stack))
+    return replace(
+        sea,
+        spared=_landless(
+            sea.left_out(covariates, stack, census.when), census.zoning, doubtful, stack
+        ),
+    )
 
 
 def _nodata(
@@ -207,7 +248,9 @@ def _marks_sea(nodata: _Nodata, found: Sequence[_Nodata], sample: Sample) -> boo
     if not nodata.water.lakes and inland > _OFTEN_LAND * (inland + at_edge):
         return False
     least = _WORTH_A_NOTE * sample.count.sum()
-    return not any(least < _people_by_area(other.open_km2, sample) < at_edge / _FAR_MORE for other in found)
+    return not any(
+        least < _people_by_area(other.open_km2, sample) < at_edge / _FAR_MORE for other in found
+    )
 
 
 def _require_plain_sea(nodata: _Nodata, sample: Sample) -> None:
@@ -234,7 +277,11 @@ def _sources(stack: Stack, layers: Sequence[str]) -> list[Source]:
     for name, formula in trails:
         spec = stack.spec(name)
         through = name if formula is None and isinstance(spec, FormulaSpec) else formula
-        trails += [Source(parent, through) for parent in spec.parents if Source(parent, through) not in trails]
+        trails += [
+            Source(parent, through)
+            for parent in spec.parents
+            if Source(parent, through) not in trails
+        ]
 
     def may_hold_sea(name: str) -> bool:
         spec = stack.spec(name)
@@ -243,10 +290,16 @@ def _sources(stack: Stack, layers: Sequence[str]) -> list[Source]:
         return isinstance(spec, ClassCoverSpec) and spec.fill is None
 
     sources = [trail for trail in trails if may_hold_sea(trail.raster)]
-    return [source for source in sources if source.formula is None or Source(source.raster, None) not in sources]
+    return [
+        source
+        for source in sources
+        if source.formula is None or Source(source.raster, None) not in sources
+    ]
 
 
-def _void_km2(source: Source, stack: Stack, covariates: Covariates, sample: Sample, census: Placed) -> np.ndarray:
+def _void_km2(
+    source: Source, stack: Stack, covariates: Covariates, sample: Sample, census: Placed
+) -> np.ndarray:
     """Each zone's habitable area in which the source is unknown. The sample has it, if the source is a column."""
     for index, column in enumerate(sample.columns):
         if column.layer == source.raster:
@@ -276,13 +329,18 @@ def _lived_on(void_km2: np.ndarray, sample: Sample) -> bool:
     return by_known_area > _DENIED * by_area + _ROUNDING * everyone
 
 
-def _signs(stack: Stack, sample: Sample, when: When, prior: str | None, rasters: Sequence[str]) -> tuple[Sign, ...]:
+def _signs(
+    stack: Stack, sample: Sample, when: When, prior: str | None, rasters: Sequence[str]
+) -> tuple[Sign, ...]:
     """Any amount is a sign of life. So is the prior, and a level or a class that the counts follow."""
     layers = [column.layer for column in sample.columns]
     amounts = [name for name in stack.lineage(layers) if stack.field(name, when).kind == "amount"]
     pixels_m = [grid.resolution_m for name in rasters for grid in stack.field(name, when).sources]
     coast_m = max(stack.grid.resolution_m, min(pixels_m, default=0))
-    signs = [Sign(Column(name, name, True), 0.0, _is_sharp(stack, name, when, coast_m)) for name in amounts]
+    signs = [
+        Sign(Column(name, name, True), 0.0, _is_sharp(stack, name, when, coast_m))
+        for name in amounts
+    ]
     by_area = misplaced_people(sample.count, sample.area_km2)
     for index in sample.non_negative():
         column, sums = sample.columns[index], sample.sums[:, index]
@@ -296,7 +354,9 @@ def _signs(stack: Stack, sample: Sample, when: When, prior: str | None, rasters:
         if column.name == prior:
             signs.append(Sign(column, 0.0, sharp))
         elif misplaced_people(sample.count, sums) < _FOLLOWED * by_area:
-            signs.append(Sign(column, _FAINT * float(sums.sum() / sample.known[:, index].sum()), sharp))
+            signs.append(
+                Sign(column, _FAINT * float(sums.sum() / sample.known[:, index].sum()), sharp)
+            )
     return tuple(signs)
 
 
@@ -318,10 +378,14 @@ def _spills(stack: Stack, layer: str, sharper: set[str]) -> bool:
     specs = [stack.spec(name) for name in lineage]
     if any(isinstance(spec, LayerDistanceSpec | FileDistanceSpec) for spec in specs):
         return True
-    return any(isinstance(spec, FocalSpec) for spec in specs) and not sharper.isdisjoint(lineage[1:])
+    return any(isinstance(spec, FocalSpec) for spec in specs) and not sharper.isdisjoint(
+        lineage[1:]
+    )
 
 
-def _landless(covariates: Covariates, zoning: Zoning, doubtful: np.ndarray, stack: Stack) -> Zoning | None:
+def _landless(
+    covariates: Covariates, zoning: Zoning, doubtful: np.ndarray, stack: Stack
+) -> Zoning | None:
     """The doubtful zones that have no cell of land mostly to themselves. Slivers could not house their people."""
     polygons = np.flatnonzero(doubtful[zoning.labels])
 

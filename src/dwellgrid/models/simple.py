@@ -35,7 +35,9 @@ class Proportional(Model):
     notes: tuple[str, ...] = ()
 
     def weights(self, cells: Cells) -> np.ndarray:
-        return np.fmax(cells.values[self.column], 0) * (self.rate if self.amount else self.rate * cells.area_km2)
+        return np.fmax(cells.values[self.column], 0) * (
+            self.rate if self.amount else self.rate * cells.area_km2
+        )
 
     def describe(self) -> dict[str, Any]:
         return {"method": "proportional", "prior": self.name, "notes": list(self.notes)}
@@ -59,14 +61,22 @@ def choose_prior(sample: Sample, settings: Settings) -> int | None:
     if settings.prior is not None:
         column = [column.name for column in sample.columns].index(settings.prior)
         if not sample.highest[column] > 0:
-            raise RecipeError(f"[model] `prior`: the layer {settings.prior!r} is positive nowhere in the zones.")
+            raise RecipeError(
+                f"[model] `prior`: the layer {settings.prior!r} is positive nowhere in the zones."
+            )
         return column
     usable = sample.non_negative()
-    if len(sample) < 3:  # So few counts cannot tell layers apart, but an amount is a better guess than bare area.
+    if (
+        len(sample) < 3
+    ):  # So few counts cannot tell layers apart, but an amount is a better guess than bare area.
         return next((k for k in usable if sample.columns[k].amount), None)
     misfit = {k: misplaced_people(sample.count, sample.sums[:, k]) for k in usable}
     best = min(misfit, key=lambda k: misfit[k], default=None)
-    return best if best is not None and misfit[best] <= misplaced_people(sample.count, sample.area_km2) else None
+    return (
+        best
+        if best is not None and misfit[best] <= misplaced_people(sample.count, sample.area_km2)
+        else None
+    )
 
 
 def misplaced_people(count: np.ndarray, weight: np.ndarray) -> float:

@@ -27,9 +27,13 @@ class Terms:
     @classmethod
     def of(cls, sample: Sample) -> "Terms":
         columns = [k for k, column in enumerate(sample.columns) if column.learn]
-        names, amount = ([getattr(sample.columns[k], key) for k in columns] for key in ("name", "amount"))
+        names, amount = (
+            [getattr(sample.columns[k], key) for k in columns] for key in ("name", "amount")
+        )
         means = sample.sums.sum(axis=0) / np.maximum(sample.known.sum(axis=0), 1e-300)
-        return cls(*map(np.array, ([*names, AREA], [*columns, -1], [*amount, False], [*means[columns], 1])))
+        return cls(
+            *map(np.array, ([*names, AREA], [*columns, -1], [*amount, False], [*means[columns], 1]))
+        )
 
     def take(self, kept: np.ndarray) -> "Terms":
         return replace(self, **{name: values[kept] for name, values in vars(self).items()})
@@ -37,7 +41,9 @@ class Terms:
     def in_cells(self, cells: Cells) -> np.ndarray:
         """(terms, cells)."""
         values = np.ones((len(self.columns), len(cells)))
-        for row, column, amount, fill in zip(values, self.columns, self.amount, self.fill, strict=True):
+        for row, column, amount, fill in zip(
+            values, self.columns, self.amount, self.fill, strict=True
+        ):
             if column >= 0:
                 row[:] = np.where(np.isnan(cells.values[column]), fill, cells.values[column])
             if not amount:
@@ -47,7 +53,9 @@ class Terms:
     def in_zones(self, sample: Sample) -> np.ndarray:
         """(zones, terms): the exact sums of known values, with the sample's estimate of what is filled in."""
         sums = np.column_stack([sample.sums, sample.area_km2])[:, self.columns]
-        for term, (column, values) in enumerate(zip(self.columns, self.in_cells(sample.cells), strict=True)):
+        for term, (column, values) in enumerate(
+            zip(self.columns, self.in_cells(sample.cells), strict=True)
+        ):
             if column >= 0:
                 sums[:, term] += sample.totals(values * np.isnan(sample.cells.values[column]))
         return sums
@@ -70,12 +78,20 @@ def choose_terms(sample: Sample, screen: bool) -> tuple[Terms, list[str]]:
         terms, X = terms.take(kept), X[:, kept]
 
     if screen:
-        reason = "a fit with no negative coefficient has no use for them (`screen = false` keeps them)"
+        reason = (
+            "a fit with no negative coefficient has no use for them (`screen = false` keeps them)"
+        )
         keep(nnls(X, sample.count, maxiter=100 * X.shape[1])[0] > 0, reason)
-    keep(~np.isin(np.arange(X.shape[1]), list(dependencies(X))), "their zone sums are zero, or follow from the others'")
+    keep(
+        ~np.isin(np.arange(X.shape[1]), list(dependencies(X))),
+        "their zone sums are zero, or follow from the others'",
+    )
     most = max(len(sample) // _ZONES_A_TERM, 1)
     if X.shape[1] > most:
-        keep(_strongest(X, sample.count, most), f"{len(sample)} zones cannot support more than {most} of its terms")
+        keep(
+            _strongest(X, sample.count, most),
+            f"{len(sample)} zones cannot support more than {most} of its terms",
+        )
     return terms, notes
 
 

@@ -40,7 +40,9 @@ def tuned(method: str, sample: Sample, settings: Settings) -> Settings:
         return settings
     if method in GRIDS:
         return _best(GRIDS[method], settings, lambda tried: _error_by_folds(method, sample, tried))
-    features = np.unique(np.geomspace(1, covariates, _MOST_FEATURE_COUNTS).round()).astype(int).tolist()
+    features = (
+        np.unique(np.geomspace(1, covariates, _MOST_FEATURE_COUNTS).round()).astype(int).tolist()
+    )
     for grid in ({"max_features": features}, {"n_estimators": FOREST_TREES}):
         settings = _best(grid, settings, lambda tried: _error_out_of_bag(sample, tried))
     return settings
@@ -48,11 +50,16 @@ def tuned(method: str, sample: Sample, settings: Settings) -> Settings:
 
 def _best(grid: SearchSpace, settings: Settings, error: Callable[[Settings], float]) -> Settings:
     free = {name: values for name, values in grid.items() if name not in settings.params}
-    choices = [{**settings.params, **dict(zip(free, values, strict=True))} for values in product(*free.values())]
+    choices = [
+        {**settings.params, **dict(zip(free, values, strict=True))}
+        for values in product(*free.values())
+    ]
     if len(choices) == 1:
         return replace(settings, params=choices[0])
     with ThreadPoolExecutor(settings.workers) as pool:
-        errors = list(pool.map(lambda params: error(replace(settings, params=params, workers=1)), choices))
+        errors = list(
+            pool.map(lambda params: error(replace(settings, params=params, workers=1)), choices)
+        )
     return replace(settings, params=choices[int(np.argmin(errors))])
 
 
@@ -62,7 +69,9 @@ def _error_by_folds(method: str, sample: Sample, settings: Settings) -> float:
     errors = np.log1p(sample.count / sample.area_km2)
     for number in range(FOLDS):
         model = fit_zone_means(method, sample.subset(fold != number), settings)
-        errors[fold == number] -= model.learner.predict(model.scaling(sample.means[fold == number].T))
+        errors[fold == number] -= model.learner.predict(
+            model.scaling(sample.means[fold == number].T)
+        )
     return float(errors @ errors)
 
 

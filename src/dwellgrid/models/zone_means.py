@@ -29,7 +29,11 @@ class Scaling:
     @classmethod
     def of(cls, sample: Sample) -> "Scaling":
         means = sample.means
-        columns = [k for k, column in enumerate(sample.columns) if column.learn and not np.isnan(means[:, k]).all()]
+        columns = [
+            k
+            for k, column in enumerate(sample.columns)
+            if column.learn and not np.isnan(means[:, k]).all()
+        ]
         logs = _signed_log(means[:, columns])
         divisor = np.nanpercentile(np.abs(logs), 95, axis=0) if columns else np.empty(0)
         divisor = np.where(divisor > 0, divisor, 1)
@@ -37,7 +41,10 @@ class Scaling:
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """Turn (columns, n) values into the learner's (n, covariates) table."""
-        scaled = _signed_log(values[self.columns].astype(np.float32)) / self.divisor.astype(np.float32)[:, None]
+        scaled = (
+            _signed_log(values[self.columns].astype(np.float32))
+            / self.divisor.astype(np.float32)[:, None]
+        )
         np.copyto(scaled, self.median[:, None], where=~np.isfinite(scaled))
         return scaled.T
 
@@ -66,7 +73,9 @@ def fit_zone_means(method: str, sample: Sample, settings: Settings) -> ZoneMeans
     scaling, params = Scaling.of(sample), DEFAULTS[method] | dict(settings.params)
     learner, table = _learner(method, settings.seed), scaling(sample.means.T)
     for name in params.keys() - learner.get_params().keys():
-        raise RecipeError(f"[model.params]: {method} takes no {name!r}. {suggestion(name, learner.get_params())}")
+        raise RecipeError(
+            f"[model.params]: {method} takes no {name!r}. {suggestion(name, learner.get_params())}"
+        )
     try:
         learner.set_params(**params).fit(table, np.log1p(sample.count / sample.area_km2))
     except (ValueError, TypeError) as error:

@@ -26,11 +26,15 @@ class Allocation:
 
     @cached_property
     def per_weight(self) -> np.ndarray:
-        return np.divide(self.count, self.weight, out=np.zeros(len(self.count)), where=self.weight > 0)
+        return np.divide(
+            self.count, self.weight, out=np.zeros(len(self.count)), where=self.weight > 0
+        )
 
     @cached_property
     def per_km2(self) -> np.ndarray:
-        return np.divide(self.count, self.area_km2, out=np.zeros(len(self.count)), where=self.by_area)
+        return np.divide(
+            self.count, self.area_km2, out=np.zeros(len(self.count)), where=self.by_area
+        )
 
     @property
     def by_area(self) -> np.ndarray:
@@ -45,7 +49,9 @@ class Allocation:
     def homes(self) -> Homes:
         """Whose people each cell holds."""
         labels = self.zoning.labels
-        return Homes(self.zoning.unmerged(), self.per_weight[None, labels], self.per_km2[None, labels])
+        return Homes(
+            self.zoning.unmerged(), self.per_weight[None, labels], self.per_km2[None, labels]
+        )
 
     def fill(self, coverage: Coverage) -> np.ndarray:
         """Give a tile's people, NaN outside the zones."""
@@ -70,14 +76,18 @@ class Allocation:
     @property
     def people(self) -> Field:
         key = key_of(self.weights.key, self.zoning.key, self.count)
-        return Field(key, self.zoning.grid, "amount", lambda tile: self.fill(self.zoning.coverage(tile)))
+        return Field(
+            key, self.zoning.grid, "amount", lambda tile: self.fill(self.zoning.coverage(tile))
+        )
 
     @property
     def map(self) -> PeopleMap:
         return PeopleMap([self.people], self.homes)
 
 
-def allocate(engine: Engine, weights: Field, zoning: Zoning, count: np.ndarray, label: str = "") -> Allocation:
+def allocate(
+    engine: Engine, weights: Field, zoning: Zoning, count: np.ndarray, label: str = ""
+) -> Allocation:
     """Weights must be finite and not negative."""
 
     def sums(coverage: Coverage) -> np.ndarray:

@@ -7,7 +7,9 @@ from dwellgrid.layers.field import Field
 from dwellgrid.population.allocate import Allocation
 from dwellgrid.store import key_of
 
-BOUND = 3.0  # On weight gained since the census, a zone's correction lies between 1 / BOUND and BOUND.
+BOUND = (
+    3.0  # On weight gained since the census, a zone's correction lies between 1 / BOUND and BOUND.
+)
 GENERATION_YEARS, FADED_YEARS = 25, 150
 
 

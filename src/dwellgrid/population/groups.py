@@ -13,7 +13,9 @@ from dwellgrid.when import When
 from dwellgrid.zones.placed import Placed
 
 
-def group_counts(calendar: Calendar, when: When, allocation: Allocation) -> dict[str, np.ndarray] | None:
+def group_counts(
+    calendar: Calendar, when: When, allocation: Allocation
+) -> dict[str, np.ndarray] | None:
     """Each group's count in each zone of the allocation, if its band is exactly ``allocation.of(count).people``.
 
     It is None where the mix changes within those zones, as it does when it comes from a census of another year.
@@ -34,7 +36,11 @@ def groups(series: Series, when: When, allocation: Allocation) -> dict[str, Fiel
     if totals and totals.groups and isinstance(allocation, Composed):
         return {name: _grown_from_census(allocation, name, when) for name in totals.groups}
     censuses = around(calendar.censuses, when.year)
-    shared = [name for name in censuses[0][0].groups if all(name in census.groups for census, _ in censuses)]
+    shared = [
+        name
+        for name in censuses[0][0].groups
+        if all(name in census.groups for census, _ in censuses)
+    ]
     return {name: _in_census_shares(series, allocation.people, name, censuses) for name in shared}
 
 
@@ -49,12 +55,17 @@ def _keeps_census_mix(totals: Placed, allocation: Allocation) -> bool:
 def _grown_from_census(allocation: Composed, name: str, when: When) -> Field:
     people = allocation.people
     count = allocation.count
-    shares = [np.divide(part.count, count, out=np.zeros(len(count)), where=count > 0) for part in allocation.parts]
+    shares = [
+        np.divide(part.count, count, out=np.zeros(len(count)), where=count > 0)
+        for part in allocation.parts
+    ]
 
     def compute(tile: Tile) -> np.ndarray:
         # A cell takes the growth of the zone that puts most people in it.
         zones, flat, area = allocation.zoning.coverage(tile).entries()
-        order = np.argsort(area * (allocation.per_weight + allocation.per_km2)[zones], kind="stable")
+        order = np.argsort(
+            area * (allocation.per_weight + allocation.per_km2)[zones], kind="stable"
+        )
         zone = np.zeros(tile.size, np.int64)
         zone[flat[order]] = zones[order]
         fraction = np.zeros(tile.size)
@@ -65,7 +76,9 @@ def _grown_from_census(allocation: Composed, name: str, when: When) -> Field:
     return Field(key_of(people.key, name, when.year, when.scenario), people.grid, "amount", compute)
 
 
-def _in_census_shares(series: Series, people: Field, name: str, censuses: list[tuple[Placed, float]]) -> Field:
+def _in_census_shares(
+    series: Series, people: Field, name: str, censuses: list[tuple[Placed, float]]
+) -> Field:
     """A cell that census zones share has the mix of the people that they put in it."""
     parts = []
     for census, share in censuses:
@@ -80,7 +93,9 @@ def _in_census_shares(series: Series, people: Field, name: str, censuses: list[t
                 mix += share * zoning.coverage(tile).mean(fraction, fraction[-1])
             else:
                 zone, flat, weight = residents(counted, tile)
-                mix += share * np.bincount(flat, weight * fraction[zone], tile.size).reshape(tile.shape)
+                mix += share * np.bincount(flat, weight * fraction[zone], tile.size).reshape(
+                    tile.shape
+                )
         return people.read(tile) * mix
 
     return Field(key_of(people.key, name), people.grid, "amount", compute)

@@ -22,7 +22,12 @@ def homes_of(series: Series, when: When, allocation: Allocation) -> Homes:
     """
     homes = allocation.homes
     calendar = series.calendar
-    if len(allocation.count) > 1 or not series.carry or calendar.census(when.year) or allocation.by_area.any():
+    if (
+        len(allocation.count) > 1
+        or not series.carry
+        or calendar.census(when.year)
+        or allocation.by_area.any()
+    ):
         return homes
     per_weight = np.zeros(homes.per_weight.shape)
     per_km2 = np.zeros(homes.per_km2.shape)
@@ -49,7 +54,9 @@ def homes_of_groups(series: Series, when: When, allocation: Allocation, names: l
         fraction = np.ones(len(homes.zoning))
         if counts is None and name in census.groups and _same_polygons(census, homes):
             fraction = np.nan_to_num(fractions(census.groups[name], census.count)[:-1])
-        bands.append(replace(homes, per_weight=homes.per_weight * fraction, per_km2=homes.per_km2 * fraction))
+        bands.append(
+            replace(homes, per_weight=homes.per_weight * fraction, per_km2=homes.per_km2 * fraction)
+        )
     return Homes.stacked(bands)
 
 

@@ -10,9 +10,13 @@ from dwellgrid.grid import Tile
 from dwellgrid.population.allocate import Allocation
 from dwellgrid.study.calendar import Term
 
-_MOST_UNGROUPED = 0.02  # Groups still make up a count if this share of it is rounding, or people of unknown age.
+_MOST_UNGROUPED = (
+    0.02  # Groups still make up a count if this share of it is rounding, or people of unknown age.
+)
 _MOST_COMBINED = 12  # Up to this many groups, every set of them is tried. Of more, only those listed side by side.
-_ROUNDS = 50  # Of scaling, where sets share a group. Each round takes off most of the remaining error.
+_ROUNDS = (
+    50  # Of scaling, where sets share a group. Each round takes off most of the remaining error.
+)
 
 
 @dataclass(frozen=True)
@@ -37,8 +41,12 @@ class Contribution:
     def _grown(self, own: np.ndarray, zone: np.ndarray) -> dict[str, np.ndarray]:
         """Each group's fraction where zones of the census meet zones of the totals."""
         before = {name: values[own] for name, values in self._in_census.items()}
-        lacking = {name: values[zone] for name, values in self._in_base.items() if name not in before}
-        for family in self._families:  # Groups that the census did not count share what its own leave.
+        lacking = {
+            name: values[zone] for name, values in self._in_base.items() if name not in before
+        }
+        for (
+            family
+        ) in self._families:  # Groups that the census did not count share what its own leave.
             if absent := [name for name in family if name in lacking]:
                 rest = np.maximum(1 - sum(before[name] for name in family if name not in absent), 0)
                 _scale(lacking, absent, rest)
@@ -49,14 +57,20 @@ class Contribution:
             for family in self._families:
                 _scale(after, family, sum(before[name] for name in family), before)
         # No group may outgrow the people that it is a part of.
-        return {name: np.minimum(values, np.maximum(before[name], 1)) for name, values in after.items()}
+        return {
+            name: np.minimum(values, np.maximum(before[name], 1)) for name, values in after.items()
+        }
 
     @cached_property
     def _in_census(self) -> dict[str, np.ndarray]:
         census = self.term.census
         assert census is not None
         wanted = self.term.totals.counts.groups
-        return {name: fractions(group, census.count) for name, group in census.groups.items() if name in wanted}
+        return {
+            name: fractions(group, census.count)
+            for name, group in census.groups.items()
+            if name in wanted
+        }
 
     @cached_property
     def _in_base(self) -> dict[str, np.ndarray]:
@@ -96,7 +110,9 @@ def fractions(group: np.ndarray, count: np.ndarray) -> np.ndarray:
     """A group's fraction of each zone, and last of them all, which stands for empty zones and for land outside."""
     known = ~np.isnan(group)
     overall = float(group[known].sum() / (count[known].sum() or 1))
-    return np.append(np.divide(group, count, out=np.full(len(count), overall), where=count > 0), overall)
+    return np.append(
+        np.divide(group, count, out=np.full(len(count), overall), where=count > 0), overall
+    )
 
 
 def families(groups: dict[str, np.ndarray], count: np.ndarray) -> list[tuple[str, ...]]:

@@ -21,7 +21,9 @@ from dwellgrid.zonal.survey import people_by_zone
 from dwellgrid.zones.coverage import Zoning
 from dwellgrid.zones.placed import Placed, nearest_census
 
-_MOST_UNCOUNTED = 0.001  # The share of anchored totals that may lie in zones where the census has nobody.
+_MOST_UNCOUNTED = (
+    0.001  # The share of anchored totals that may lie in zones where the census has nobody.
+)
 
 
 @dataclass
@@ -40,7 +42,9 @@ class Series:
 
     def fit(self, census: Placed) -> FittedModel:
         if census.when.year not in self.fits:
-            self.fits[census.when.year] = FittedModel.of(self.stack, census, self.section, self.seed)
+            self.fits[census.when.year] = FittedModel.of(
+                self.stack, census, self.section, self.seed
+            )
         return self.fits[census.when.year]
 
     def allocation(self, when: When) -> Allocation:
@@ -59,13 +63,25 @@ class Series:
         """One census's model in a year: interpolated between the layers' dates, within that year's mask."""
         fit = self.fit(census)
         dates = self.stack.dates(fit.layers, when.scenario)
-        around = bracket(when.year, dates) if dates and dates[0] < when.year < dates[-1] else [(when.year, 1.0)]
-        dated = [(fit.weights(self.stack, when._replace(year=year), self._zonings), share) for year, share in around]
+        around = (
+            bracket(when.year, dates)
+            if dates and dates[0] < when.year < dates[-1]
+            else [(when.year, 1.0)]
+        )
+        dated = [
+            (fit.weights(self.stack, when._replace(year=year), self._zonings), share)
+            for year, share in around
+        ]
         weights = blend([(each.stored(self.scratch), share) for each, share in dated])
         if self.section.mask is None or len(around) == 1:
             return weights
         mask = self.stack.holds(self.section.mask, when)
-        return Field(key_of(weights.key, mask.key), mask.grid, "amount", lambda t: weights.read(t) * mask.read(t))
+        return Field(
+            key_of(weights.key, mask.key),
+            mask.grid,
+            "amount",
+            lambda t: weights.read(t) * mask.read(t),
+        )
 
     @cached_property
     def _zonings(self) -> list[Zoning]:
@@ -75,7 +91,9 @@ class Series:
     def _census(self, census: Placed) -> Allocation:
         if (year := census.when.year) not in self._counted:
             weights = self.weights(census, census.when)
-            self._counted[year] = allocate(self.stack.engine, weights, census.zoning, census.count, f"Weighing {year}")
+            self._counted[year] = allocate(
+                self.stack.engine, weights, census.zoning, census.count, f"Weighing {year}"
+            )
         return self._counted[year]
 
     def _expected(self, when: When) -> Field:
@@ -88,16 +106,26 @@ class Series:
             counted, weights = self._census(census), self.weights(census, when)
             held = remembered(when.year - census.when.year)
             corrected = carried(counted, weights)
-            if weights.key == counted.weights.key:  # Where no layer changes, every year shares this field.
+            if (
+                weights.key == counted.weights.key
+            ):  # Where no layer changes, every year shares this field.
                 corrected = corrected.stored(self.scratch)
-            parts += [(corrected, share * held), (weights, share * (1 - held) * usual_rate(counted))]
+            parts += [
+                (corrected, share * held),
+                (weights, share * (1 - held) * usual_rate(counted)),
+            ]
         return blend([part for part in parts if part[1] > 0])
 
     def _of_totals(self, totals: Placed, when: When) -> Composed:
         parts = tuple(self._part(term, totals) for term in self.calendar.terms(when))
         count = np.sum([part.count for part in parts], axis=0)
-        plain = allocate(self.stack.engine, self._expected(when), totals.zoning, count, f"Weighing {when}")
-        return Composed(**{each.name: getattr(plain, each.name) for each in fields(plain) if each.init}, parts=parts)
+        plain = allocate(
+            self.stack.engine, self._expected(when), totals.zoning, count, f"Weighing {when}"
+        )
+        return Composed(
+            **{each.name: getattr(plain, each.name) for each in fields(plain) if each.init},
+            parts=parts,
+        )
 
     def _part(self, term: Term, totals: Placed) -> Contribution:
         given = term.totals.count
@@ -105,14 +133,24 @@ class Series:
             return Contribution(term, term.share * given)
         people = self._people_in_zones(term.census, totals)
         if term.base is not None:  # A zone that the totals leave empty needs no base.
-            people = people * np.divide(given, term.base.count, out=np.zeros(len(given)), where=given > 0)
+            people = people * np.divide(
+                given, term.base.count, out=np.zeros(len(given)), where=given > 0
+            )
         return Contribution(term, term.share * people, self._census(term.census))
 
     def _people_in_zones(self, census: Placed, totals: Placed) -> np.ndarray:
         """A census's people in each zone of the totals. A zone that it does not count has nobody to grow from."""
         if totals.counts.geometry is None:
-            return np.array([self._people_within(census, nearest_census(self.calendar.censuses, totals.when.year))])
-        people = np.nan_to_num(people_by_zone(self.stack.engine, self._census(census).map, totals.zoning))
+            return np.array(
+                [
+                    self._people_within(
+                        census, nearest_census(self.calendar.censuses, totals.when.year)
+                    )
+                ]
+            )
+        people = np.nan_to_num(
+            people_by_zone(self.stack.engine, self._census(census).map, totals.zoning)
+        )
         if totals.count[people == 0].sum() > _MOST_UNCOUNTED * totals.count.sum():
             raise InputError(
                 f"`anchor` grows the census of {census.when}, which has nobody in {listed(totals.ids[people == 0])} of "
@@ -134,8 +172,12 @@ class Series:
                 lost, gained = (there == 0) & (here > 0.999), (here == 0) & (there > 0.999)
                 if not (lost.any() or gained.any()):
                     return 0.0
-                return rate * weights.read(tile)[gained].sum(dtype=float) - people.read(tile)[lost].sum(dtype=float)
+                return rate * weights.read(tile)[gained].sum(dtype=float) - people.read(tile)[
+                    lost
+                ].sum(dtype=float)
 
             engine = self.stack.engine
-            self._within[key] = census.count.sum() + sum(engine.map(differences, engine.tiles(self.stack.grid)))
+            self._within[key] = census.count.sum() + sum(
+                engine.map(differences, engine.tiles(self.stack.grid))
+            )
         return self._within[key]

@@ -23,7 +23,9 @@ MOST_MISSED = 0.001  # Of the people.
 _PROBES = 40_000
 
 
-def raster_gaps(stack: Stack, names: Iterable[str], maps: Sequence[tuple[When, Placed]]) -> Iterator[str | InputError]:
+def raster_gaps(
+    stack: Stack, names: Iterable[str], maps: Sequence[tuple[When, Placed]]
+) -> Iterator[str | InputError]:
     """For each raster with no `fill` that misses zones of the maps, give an error, or a note if few live there."""
     probes: dict[str, Probes] = {}
     done = set()
@@ -41,7 +43,9 @@ def raster_gaps(stack: Stack, names: Iterable[str], maps: Sequence[tuple[When, P
                 points = probes[zones.key] = probes.get(zones.key) or _probes(counts)
                 bands = bands_of(spec, stack, when._replace(year=year))
                 layer = f"The layer {name!r} ({short_name(paths)})"
-                reached = _reached([band.grid for band in bands], stack.grid, points.rows, points.cols)
+                reached = _reached(
+                    [band.grid for band in bands], stack.grid, points.rows, points.cols
+                )
                 beyond = counts.count * points.share(~reached, len(zones))
                 too_many = beyond.sum() > MOST_MISSED * counts.count.sum()
                 if beyond.any() and (paths, zones.key) not in beyond_told:
@@ -52,7 +56,12 @@ def raster_gaps(stack: Stack, names: Iterable[str], maps: Sequence[tuple[When, P
 
 
 def _holes(
-    layer: str, spec: RasterSpec | ClassCoverSpec, bands: list[Band], stack: Stack, counts: Placed, probes: Probes
+    layer: str,
+    spec: RasterSpec | ClassCoverSpec,
+    bands: list[Band],
+    stack: Stack,
+    counts: Placed,
+    probes: Probes,
 ) -> Iterator[str | InputError]:
     if isinstance(spec, ClassCoverSpec):
         pixels = mosaic([replace(band, classes=spec.classes) for band in bands], "class")
@@ -77,7 +86,9 @@ def _verdict(fault: str, counts: Placed, people: np.ndarray, too_many: bool) -> 
     text = f"{fault} about {people.sum():,.0f} people{counts.when.after(' of ')}, in {listed(counts.ids[worst])}."
     if not too_many:
         return f"{text} They are kept in the map."
-    return InputError(f'{text} Add the missing tiles, or say what absence means with `fill` (a number, or "unknown").')
+    return InputError(
+        f'{text} Add the missing tiles, or say what absence means with `fill` (a number, or "unknown").'
+    )
 
 
 def _probes(counts: Placed) -> Probes:
@@ -91,7 +102,9 @@ def _probes(counts: Placed) -> Probes:
     unprobed = np.setdiff1d(np.flatnonzero(~shapely.is_empty(shapes)), polygon)
     x, y = shapely.get_coordinates(shapely.point_on_surface(shapes[unprobed])).T
     zone = counts.zoning.labels[np.concatenate([polygon, unprobed])]
-    return Probes(zone, np.concatenate([rows[polygon, probe], y]), np.concatenate([cols[polygon, probe], x]))
+    return Probes(
+        zone, np.concatenate([rows[polygon, probe], y]), np.concatenate([cols[polygon, probe], x])
+    )
 
 
 def _reached(files: list[Grid], grid: Grid, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
@@ -100,5 +113,7 @@ def _reached(files: list[Grid], grid: Grid, rows: np.ndarray, cols: np.ndarray) 
         left = np.flatnonzero(~reached)
         for warp in warps_between(file, grid):
             down, across = warp.pixels(rows[left], cols[left])
-            reached[left] |= (down >= 0) & (down <= file.height) & (across >= 0) & (across <= file.width)
+            reached[left] |= (
+                (down >= 0) & (down <= file.height) & (across >= 0) & (across <= file.width)
+            )
     return reached

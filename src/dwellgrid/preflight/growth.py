@@ -99,13 +99,19 @@ def _probes(land: Land) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Points spread evenly over the regions' land on the grid: their fractional rows and columns, and their regions."""
     grid = land.stack.grid
     whole = shapely.box(0, 0, grid.width, grid.height)
-    shapes = np.array([whole]) if land.zoning is None else shapely.intersection(land.zoning.shapes, whole)
+    shapes = (
+        np.array([whole])
+        if land.zoning is None
+        else shapely.intersection(land.zoning.shapes, whole)
+    )
     present = np.flatnonzero(shapely.area(shapes) > 0)
     if not len(present):
         return np.zeros(0), np.zeros(0), present
     left, top, right, bottom = shapely.total_bounds(shapes[present])
     step = np.sqrt((right - left) * (bottom - top) / _PROBES)
-    cols, rows = np.meshgrid(np.arange(left + step / 2, right, step), np.arange(top + step / 2, bottom, step))
+    cols, rows = np.meshgrid(
+        np.arange(left + step / 2, right, step), np.arange(top + step / 2, bottom, step)
+    )
     points = shapely.points(cols.ravel(), rows.ravel())
     region, probe = shapely.STRtree(points).query(shapes, "contains")
     unprobed = np.setdiff1d(present, region)
@@ -121,5 +127,10 @@ def _reached(files: list[Grid], grid: Grid, rows: np.ndarray, cols: np.ndarray) 
         rim = max(1.0, grid.resolution_m / file.resolution_m)
         for warp in warps_between(file, grid):
             down, across = warp.pixels(rows, cols)
-            reached |= (down >= -rim) & (down <= file.height + rim) & (across >= -rim) & (across <= file.width + rim)
+            reached |= (
+                (down >= -rim)
+                & (down <= file.height + rim)
+                & (across >= -rim)
+                & (across <= file.width + rim)
+            )
     return reached

@@ -22,10 +22,16 @@ from dwellgrid.zones.coverage import Zoning
 from dwellgrid.zones.placed import Placed
 
 _BLOCK = 512  # Pixels are fetched in squares of this side.
-_MOST_BLOCKS = 64  # With more, a first look is taken at few points, so that a sound raster is not read twice.
-_FIRST_LOOK = 1000  # One point for each thousandth of the people, which is the share that may be missed.
+_MOST_BLOCKS = (
+    64  # With more, a first look is taken at few points, so that a sound raster is not read twice.
+)
+_FIRST_LOOK = (
+    1000  # One point for each thousandth of the people, which is the share that may be missed.
+)
 
-_RAGGED = 0.1  # In a sparse raster, at least this share of the zones is partly known and partly not.
+_RAGGED = (
+    0.1  # In a sparse raster, at least this share of the zones is partly known and partly not.
+)
 _PEERS = 8  # A blank zone of a sparse raster is compared with so many that are known and no denser.
 _FEWEST_PEERS = 3
 _LEAST_SHARE = 0.05  # If each of those has this share known, which would be
@@ -41,7 +47,9 @@ _MOST_IN_SPARSE = 0.02
 _SEEDS = 16  # The unknown points from which a rectangle is looked for.
 _LEAST_SIDE = 32  # No coast or void runs straight along the pixels for so many of them.
 _LEAST_ENCLOSED = 16  # Nor is any lake a rectangle with four sides of so many.
-_MOST_IN_STRIP = 2 / 3  # Of all people. Levels or classes that leave out more are of a river, or the like.
+_MOST_IN_STRIP = (
+    2 / 3
+)  # Of all people. Levels or classes that leave out more are of a river, or the like.
 _SHARP = 0.9  # The share of the pixels along those sides that must be known.
 _LEAST_IN_RECTANGLE = 0.01  # Of all people, by area. The steps of a coarse coast hold fewer.
 
@@ -58,7 +66,9 @@ class Probes(NamedTuple):
 
     def share(self, marked: np.ndarray, zones: int) -> np.ndarray:
         """The share of each zone's points that are marked, or their mean value."""
-        return np.bincount(self.zone, marked, zones) / np.bincount(self.zone, minlength=zones).clip(1)
+        return np.bincount(self.zone, marked, zones) / np.bincount(self.zone, minlength=zones).clip(
+            1
+        )
 
 
 class Holes(NamedTuple):
@@ -68,7 +78,9 @@ class Holes(NamedTuple):
     unexplained: np.ndarray
 
 
-def people_in_holes(pixels: Field, zero_is_nodata: bool, counts: Placed, probes: Probes, engine: Engine) -> Holes:
+def people_in_holes(
+    pixels: Field, zero_is_nodata: bool, counts: Placed, probes: Probes, engine: Engine
+) -> Holes:
     zones = len(counts.zoning)
     nobody = Holes(np.zeros(zones), np.zeros(zones))
     probes = probes.take(counts.count[probes.zone] > 0)
@@ -109,7 +121,9 @@ def _evidence(counts: Placed, probes: Probes, values: np.ndarray) -> CountsOnNod
     area = np.bincount(zoning.labels, shapely.area(zoning.shapes), zones)
     centre = np.column_stack([probes.share(probes.rows, zones), probes.share(probes.cols, zones)])
     known_area = area * probes.share(~np.isnan(values), zones)
-    return CountsOnNodata(counts.count, centre, area, known_area, area * probes.share(np.nan_to_num(values), zones))
+    return CountsOnNodata(
+        counts.count, centre, area, known_area, area * probes.share(np.nan_to_num(values), zones)
+    )
 
 
 def _pixels_under(probes: Probes, source: Grid, grid: Grid) -> np.ndarray:
@@ -151,7 +165,9 @@ def _values_at(pixels: Field, points: np.ndarray, engine: Engine) -> np.ndarray:
     return values
 
 
-def _in_blank_zones(pixels: Field, counts: Placed, unseen: np.ndarray, sparse: bool, engine: Engine) -> Holes:
+def _in_blank_zones(
+    pixels: Field, counts: Placed, unseen: np.ndarray, sparse: bool, engine: Engine
+) -> Holes:
     """Judge the zones in which no point is known. Points can miss a small island, so every pixel is looked at."""
     zoning, count = counts.zoning, counts.count
     area_cells = np.bincount(zoning.labels, shapely.area(zoning.shapes))
@@ -171,7 +187,11 @@ def _in_blank_zones(pixels: Field, counts: Placed, unseen: np.ndarray, sparse: b
     islands = blank & is_island & ~specks
     others = blank & ~specks & ~islands
     unexplained = np.zeros(len(count), bool)
-    for sort, most in ((specks, _MOST_IN_SPECKS), (islands, _MOST_ON_ISLANDS), (others, _MOST_IN_SPARSE * sparse)):
+    for sort, most in (
+        (specks, _MOST_IN_SPECKS),
+        (islands, _MOST_ON_ISLANDS),
+        (others, _MOST_IN_SPARSE * sparse),
+    ):
         if count[sort].sum() > most * count.sum():
             unexplained |= sort
     return Holes(count * blank, count * unexplained)
@@ -179,9 +199,13 @@ def _in_blank_zones(pixels: Field, counts: Placed, unseen: np.ndarray, sparse: b
 
 def _known_cells(pixels: Field, zoning: Zoning, wanted: np.ndarray, engine: Engine) -> np.ndarray:
     """The area, in cells, that is known in each of the wanted zones."""
-    known = shares_on(pixels.mapped("known", lambda values: ~np.isnan(values), "level"), zoning.grid)
+    known = shares_on(
+        pixels.mapped("known", lambda values: ~np.isnan(values), "level"), zoning.grid
+    )
     polygons = wanted[zoning.labels]
-    sums = Zoning.of_cells(zoning.shapes[polygons], zoning.grid).sums(engine, known.read, "Looking for holes")
+    sums = Zoning.of_cells(zoning.shapes[polygons], zoning.grid).sums(
+        engine, known.read, "Looking for holes"
+    )
     return np.bincount(zoning.labels[polygons], sums, len(zoning))
 
 
@@ -194,16 +218,24 @@ def _should_be_known(density: np.ndarray, share: np.ndarray, area_pixels: np.nda
     below = np.searchsorted(density[seen], density, side="right")
     peers = (below[:, None] - np.arange(1, _PEERS + 1)).clip(0)
     least = share[seen][peers].min(axis=1)
-    return (below >= min(_FEWEST_PEERS, len(seen))) & (least >= _LEAST_SHARE) & (least * area_pixels >= _LEAST_PIXELS)
+    return (
+        (below >= min(_FEWEST_PEERS, len(seen)))
+        & (least >= _LEAST_SHARE)
+        & (least * area_pixels >= _LEAST_PIXELS)
+    )
 
 
 def _patches(zoning: Zoning, blank: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Join the blank zones that touch. Give each its patch's area in cells, and whether no other zone borders that."""
     own = np.flatnonzero(blank[zoning.labels])
-    index, other = shapely.STRtree(zoning.shapes).query(zoning.shapes[own], "dwithin", _TOUCHING_CELLS)
+    index, other = shapely.STRtree(zoning.shapes).query(
+        zoning.shapes[own], "dwithin", _TOUCHING_CELLS
+    )
     zone, neighbour = zoning.labels[own[index]], zoning.labels[other]
     inner = blank[neighbour]
-    links = coo_array((np.ones(inner.sum()), (zone[inner], neighbour[inner])), (len(zoning), len(zoning)))
+    links = coo_array(
+        (np.ones(inner.sum()), (zone[inner], neighbour[inner])), (len(zoning), len(zoning))
+    )
     _, patch = connected_components(links, directed=False)
     patch_cells = np.bincount(patch[zoning.labels], shapely.area(zoning.shapes))
     return patch_cells[patch], ~np.isin(patch, patch[zone[~inner]])
@@ -221,12 +253,18 @@ def _in_rectangle(
     least = _LEAST_IN_RECTANGLE * people.sum()
     if people[unknown].sum() <= least:
         return marked
-    may_be_strip = pixels.kind == "amount" or bool(people[unknown].sum() <= _MOST_IN_STRIP * people.sum())
+    may_be_strip = pixels.kind == "amount" or bool(
+        people[unknown].sum() <= _MOST_IN_STRIP * people.sum()
+    )
     zones_window = _around(points)
     window = zones_window.padded(_LEAST_SIDE) & pixels.grid.whole
     for row, col in points[unknown][_evenly(people[unknown], _SEEDS)].tolist():
-        top, height = _unknown_run(pixels.read(Tile(window.row, col, window.height, 1)), row - window.row)
-        left, width = _unknown_run(pixels.read(Tile(row, window.col, 1, window.width)), col - window.col)
+        top, height = _unknown_run(
+            pixels.read(Tile(window.row, col, window.height, 1)), row - window.row
+        )
+        left, width = _unknown_run(
+            pixels.read(Tile(row, window.col, 1, window.width)), col - window.col
+        )
         hole = Tile(window.row + top, window.col + left, height, width)
         offsets = points - (hole.row, hole.col)
         inside = ((offsets >= 0) & (offsets < hole.shape)).all(axis=1)
@@ -245,7 +283,11 @@ def _unknown_run(line: np.ndarray, at: int) -> tuple[int, int]:
 
 
 def _is_missing_tile(
-    pixels: Field, hole: Tile, zones_window: Tile, may_be_strip: bool, occupancy: Callable[[], Occupancy]
+    pixels: Field,
+    hole: Tile,
+    zones_window: Tile,
+    may_be_strip: bool,
+    occupancy: Callable[[], Occupancy],
 ) -> bool:
     """Judge a rectangle by its sharp sides, unknown all along their inside and known along their outside.
 
@@ -254,7 +296,10 @@ def _is_missing_tile(
     row, col, height, width = hole
 
     def sharp(inside: Tile, outside: Tile) -> bool:
-        return bool(np.isnan(pixels.read(inside)).all() and np.isfinite(pixels.read(outside)).mean() >= _SHARP)
+        return bool(
+            np.isnan(pixels.read(inside)).all()
+            and np.isfinite(pixels.read(outside)).mean() >= _SHARP
+        )
 
     north = Tile(row, col, 1, width), Tile(row - 1, col, 1, width)
     south = Tile(row + height - 1, col, 1, width), Tile(row + height, col, 1, width)

@@ -30,8 +30,12 @@ def probe_layer(spec: Sourced, stack: Stack) -> Iterator[DwellgridError]:
 def _probe_rasters(spec: Gridded, stack: Stack, when: When) -> None:
     bands = bands_of(spec, stack, when)
     for band in bands:
-        band.read(Tile(band.grid.height - 1, band.grid.width - 1, 1, 1))  # What a cut download lacks.
-    if spec.paths(when) == spec.paths(When(when.year)):  # Or else they are the files of several scenarios.
+        band.read(
+            Tile(band.grid.height - 1, band.grid.width - 1, 1, 1)
+        )  # What a cut download lacks.
+    if spec.paths(when) == spec.paths(
+        When(when.year)
+    ):  # Or else they are the files of several scenarios.
         require_tiles(bands)
         for note in undeclared_notes(
             as_tiles(bands, spec.kind if isinstance(spec, RasterSpec) else "class"), stack.grid
@@ -54,7 +58,11 @@ def unknown_names(recipe: Recipe, known: list[str], faulty: set[str]) -> Iterato
     """Name each use of a layer that is not defined. Uses of `faulty` layers and of their parts have been dealt with."""
     for key, names in _uses(recipe):
         for name in names:
-            if name and name not in known and not any(f"{name}_".startswith(f"{other}_") for other in faulty):
+            if (
+                name
+                and name not in known
+                and not any(f"{name}_".startswith(f"{other}_") for other in faulty)
+            ):
                 yield f"{key}: there is no layer {name!r} under [layers]. {suggestion(name, [*known, *sorted(faulty)])}"
 
 
@@ -68,5 +76,10 @@ def _uses(recipe: Recipe) -> Iterator[tuple[str, tuple[str | None, ...]]]:
     if growth := recipe.growth:
         yield (
             "growth",
-            (growth.urban, growth.volume, *growth.drivers, *(growth.exclude.names if growth.exclude else ())),
+            (
+                growth.urban,
+                growth.volume,
+                *growth.drivers,
+                *(growth.exclude.names if growth.exclude else ()),
+            ),
         )

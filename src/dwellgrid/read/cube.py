@@ -17,13 +17,17 @@ from dwellgrid.tiles import TILE_SIZE
 Locate = Callable[[str], Path]
 
 
-def open_cube(names: np.ndarray, locate: Locate, coords: Mapping[str, Sequence[Any]], **attrs: str) -> xr.DataArray:
+def open_cube(
+    names: np.ndarray, locate: Locate, coords: Mapping[str, Sequence[Any]], **attrs: str
+) -> xr.DataArray:
     """Stack files along `coords`, given an array of their names. An empty name stands for a map of NaN."""
     grid = grid_of(str(locate(next(filter(None, names.flat)))))
     x, y = grid.centres(grid.whole)
     data = indexing.LazilyIndexedArray(_Files(names, locate, grid.whole.shape))
     variable = xr.Variable((*coords, "y", "x"), data, attrs)
-    cube = xr.DataArray(variable, {**{dim: list(labels) for dim, labels in coords.items()}, "y": y, "x": x})
+    cube = xr.DataArray(
+        variable, {**{dim: list(labels) for dim, labels in coords.items()}, "y": y, "x": x}
+    )
     cube.rio.write_crs(grid.crs, inplace=True).rio.write_transform(grid.transform, inplace=True)
     return cube.rio.write_nodata(np.nan, inplace=True)
 
@@ -34,7 +38,9 @@ class _Files(BackendArray):
         self.shape, self.dtype = (*names.shape, *shape), np.dtype("float32")
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> np.ndarray:
-        return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.OUTER, self._read)
+        return indexing.explicit_indexing_adapter(
+            key, self.shape, indexing.IndexingSupport.OUTER, self._read
+        )
 
     def _read(self, key: tuple[Any, ...]) -> np.ndarray:
         picks = [np.arange(size)[part] for size, part in zip(self.shape, key, strict=True)]
@@ -48,7 +54,9 @@ class _Files(BackendArray):
         return values.reshape([pick.size for pick in picks if pick.ndim])
 
 
-def _fill(values: np.ndarray, file: rasterio.DatasetReader, rows: np.ndarray, cols: np.ndarray) -> None:
+def _fill(
+    values: np.ndarray, file: rasterio.DatasetReader, rows: np.ndarray, cols: np.ndarray
+) -> None:
     """Read a strip at a time, so that every hundredth cell of a country does not take the memory of all."""
     strips, left = rows // TILE_SIZE, cols.min()
     for strip in np.unique(strips):

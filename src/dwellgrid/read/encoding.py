@@ -40,7 +40,11 @@ class Encoding:
 
     def missing(self, stored: np.ndarray) -> np.ndarray:
         """Where the file itself says that there is no data."""
-        missing = ~(np.abs(stored) <= _LARGEST) if stored.dtype.kind == "f" else np.zeros(stored.shape, bool)
+        missing = (
+            ~(np.abs(stored) <= _LARGEST)
+            if stored.dtype.kind == "f"
+            else np.zeros(stored.shape, bool)
+        )
         low, high = self.valid_range
         with np.errstate(over="ignore"):
             for code in self.codes:
@@ -49,9 +53,13 @@ class Encoding:
                 missing |= (stored < low) | (stored > high)
         return missing
 
-    def values(self, stored: np.ndarray, unknown: np.ndarray, precision: type[np.floating]) -> np.ndarray:
+    def values(
+        self, stored: np.ndarray, unknown: np.ndarray, precision: type[np.floating]
+    ) -> np.ndarray:
         with np.errstate(over="ignore"):
-            unpacked = stored.astype(np.float64) * self.scale + self.offset if self.packed else stored
+            unpacked = (
+                stored.astype(np.float64) * self.scale + self.offset if self.packed else stored
+            )
             values = unpacked.astype(precision, order="C")
         values[unknown] = np.nan
         return values
@@ -64,7 +72,10 @@ def _by_cf(plain: Encoding, dataset: rasterio.DatasetReader, number: int) -> Enc
     unsigned = attributes.get("_Unsigned", "").lower() == "true" and dtype.kind != "f"
 
     def as_stored(numbers: list[float]) -> list[float]:
-        return [number + 256**dtype.itemsize if unsigned and number < 0 else number for number in numbers]
+        return [
+            number + 256**dtype.itemsize if unsigned and number < 0 else number
+            for number in numbers
+        ]
 
     def attribute(name: str) -> list[float]:
         return numbers_in(attributes.get(name, ""))
@@ -73,7 +84,10 @@ def _by_cf(plain: Encoding, dataset: rasterio.DatasetReader, number: int) -> Enc
     offset = as_written(plain.offset)
     limits = attribute("valid_range")
     if len(limits) != 2:
-        limits = [*(attribute("valid_min") or [-math.inf])[:1], *(attribute("valid_max") or [math.inf])[:1]]
+        limits = [
+            *(attribute("valid_min") or [-math.inf])[:1],
+            *(attribute("valid_max") or [math.inf])[:1],
+        ]
     codes = tuple(as_stored([*plain.codes, *attribute("missing_value")]))
     stored_type = f"uint{8 * dtype.itemsize}" if unsigned else plain.dtype
     low, high = (as_stored([limit])[0] for limit in limits)
@@ -88,11 +102,15 @@ def _by_cf(plain: Encoding, dataset: rasterio.DatasetReader, number: int) -> Enc
     if types := netcdf.range_types(dataset):
         is_unpacked = any(each.kind == "f" for each in types)
     else:
-        is_unpacked = any(limit % 1 for limit in finite) or _fits_better(unpacked, encoding, dataset, number)
+        is_unpacked = any(limit % 1 for limit in finite) or _fits_better(
+            unpacked, encoding, dataset, number
+        )
     return unpacked if is_unpacked else encoding
 
 
-def _fits_better(other: Encoding, usual: Encoding, dataset: rasterio.DatasetReader, number: int) -> bool:
+def _fits_better(
+    other: Encoding, usual: Encoding, dataset: rasterio.DatasetReader, number: int
+) -> bool:
     """Whether the usual range leaves out most of a sample's distinct values, and the other takes in most of them."""
     patches = sample_of(Tile(0, 0, dataset.height, dataset.width), _SAMPLED)
     windows = [Window(patch.col, patch.row, patch.width, patch.height) for patch in patches]

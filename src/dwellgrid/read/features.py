@@ -24,7 +24,9 @@ class Features:
     table: Table
     places: Points | np.ndarray
     crs: str
-    stored: "Features | None" = None  # The same shapes as their file has them, if they were projected.
+    stored: "Features | None" = (
+        None  # The same shapes as their file has them, if they were projected.
+    )
 
     def __len__(self) -> int:
         return len(self.table)
@@ -61,20 +63,31 @@ class Features:
     @cached_property
     def boxes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """West, south, east and north of each; NaN where there is no geometry."""
-        west, south, east, north = self.points * 2 if self.points else shapely.bounds(self.geometry).T
+        west, south, east, north = (
+            self.points * 2 if self.points else shapely.bounds(self.geometry).T
+        )
         return west, south, east, north
 
     @cached_property
     def placed(self) -> np.ndarray:
         """Which of them have coordinates."""
-        return np.logical_and.reduce([np.isfinite(side) for side in self.boxes[: 2 if self.points else 4]])
+        return np.logical_and.reduce(
+            [np.isfinite(side) for side in self.boxes[: 2 if self.points else 4]]
+        )
 
     def take(self, keep: np.ndarray) -> Self:
         """Keep the features that a mask picks."""
         if keep.all():
             return self
-        places = (self.points[0][keep], self.points[1][keep]) if self.points else self.geometry[keep]
-        return replace(self, table=self.table.take(keep), places=places, stored=self.stored and self.stored.take(keep))
+        places = (
+            (self.points[0][keep], self.points[1][keep]) if self.points else self.geometry[keep]
+        )
+        return replace(
+            self,
+            table=self.table.take(keep),
+            places=places,
+            stored=self.stored and self.stored.take(keep),
+        )
 
     def evaluate(self, expression: Expression) -> np.ndarray:
         """Give each feature's value of the expression, NaN where it is unknown."""
@@ -84,14 +97,21 @@ class Features:
         return np.broadcast_to(expression.holds(self._values(expression)), len(self))
 
     def _values(self, expression: Expression) -> dict[str, np.ndarray]:
-        measured = [name for name in expression.names if name in MEASURES and self._is_measured(name, expression)]
+        measured = [
+            name
+            for name in expression.names
+            if name in MEASURES and self._is_measured(name, expression)
+        ]
         return self.table.values(
-            expression, {name: self.area_m2 if name == "area" else self.length_m for name in measured}
+            expression,
+            {name: self.area_m2 if name == "area" else self.length_m for name in measured},
         )
 
     def _is_measured(self, name: str, expression: Expression) -> bool:
         """`length` and `area` are the feature's own, unless it is a point or the column of that name holds words."""
         if not self.table.find(name):
             return True
-        words = name not in expression.numeric_names and not pd.api.types.is_numeric_dtype(self.table.cells(name))
+        words = name not in expression.numeric_names and not pd.api.types.is_numeric_dtype(
+            self.table.cells(name)
+        )
         return not (self.points or words)

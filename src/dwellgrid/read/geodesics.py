@@ -29,7 +29,9 @@ def _redrawn(shape: shapely.Geometry, geod: pyproj.Geod) -> shapely.Geometry:
     if isinstance(shape, shapely.LineString):
         return shapely.LineString(_path(shape, geod))
     if isinstance(shape, shapely.Polygon):
-        return shapely.Polygon(_path(shape.exterior, geod), [_path(hole, geod) for hole in shape.interiors])
+        return shapely.Polygon(
+            _path(shape.exterior, geod), [_path(hole, geod) for hole in shape.interiors]
+        )
     return type(shape)([_redrawn(part, geod) for part in shapely.get_parts(shape)])
 
 

@@ -35,7 +35,9 @@ class Locator:
 
     def features(self, table: Table) -> Features:
         if len(self.columns) == 2:
-            features = Features(table, (table.numbers(self.columns[0]), table.numbers(self.columns[1])), self.crs)
+            features = Features(
+                table, (table.numbers(self.columns[0]), table.numbers(self.columns[1])), self.crs
+            )
         else:
             places = shapes.decode(table.cells(self.columns[0]), table.source, self.encoding)
             features = Features(table.without(self.columns[0]), places, self.crs)
@@ -46,7 +48,9 @@ class Locator:
         if self.edges != "planar" and not features.points:
             return replace(features, places=along_geodesics(features.geometry, self.edges))
         if features.points and wrong.any():
-            return replace(features, places=(np.where(wrong, np.nan, features.points[0]), features.points[1]))
+            return replace(
+                features, places=(np.where(wrong, np.nan, features.points[0]), features.points[1])
+            )
         return features
 
 
@@ -54,12 +58,17 @@ def locator(file: VectorFile, name: str, crs: str | None, x: str | None, y: str 
     """Settle a file's columns of places and its CRS. The recipe's `crs`, `x` and `y` override what it says."""
     if (x is None) != (y is None):
         raise InputError(f"{name}: give both `x` and `y`, or neither.")
-    columns = [require_name(axis, file.columns, name) for axis in (x, y)] if x and y else _place_columns(file, name)
+    columns = (
+        [require_name(axis, file.columns, name) for axis in (x, y)]
+        if x and y
+        else _place_columns(file, name)
+    )
     # A table with no CRS is taken for degrees, and refused as it is read if it is not.
     stated = crs or (file.crs if file.geometry and not x else LON_LAT)
     if stated is None or not _is_for_maps(stated):
         raise InputError(
-            f'{name} does not say which CRS it is in. Set `crs`, such as "EPSG:4326" for degrees.', Code.UNSURE_CRS
+            f'{name} does not say which CRS it is in. Set `crs`, such as "EPSG:4326" for degrees.',
+            Code.UNSURE_CRS,
         )
     return Locator(columns, stated, file.encoding, file.edges)
 
@@ -74,14 +83,20 @@ def _is_for_maps(crs: str) -> bool:
 def _require_not_degrees(features: Features) -> None:
     first = features.placed.argmax()
     west, south, east, north = (side[first] for side in features.boxes)
-    if units.could_be_degrees((west, south, east, north)):  # Nearly always, one feature is enough to clear them all.
-        units.require_not_degrees(np.column_stack(features.boxes), features.crs, features.table.source)
+    if units.could_be_degrees(
+        (west, south, east, north)
+    ):  # Nearly always, one feature is enough to clear them all.
+        units.require_not_degrees(
+            np.column_stack(features.boxes), features.crs, features.table.source
+        )
 
 
 def _place_columns(file: VectorFile, name: str) -> list[str]:
     if file.geometry is not None:
         axes = [f"{file.geometry}.x", f"{file.geometry}.y"]
-        return axes if file.encoding == "point" and set(axes) <= set(file.columns) else [file.geometry]
+        return (
+            axes if file.encoding == "point" and set(axes) <= set(file.columns) else [file.geometry]
+        )
     for names in (*((shape,) for shape in _SHAPES), *_PAIRS):
         found = [column for wanted in names if (column := find_name(wanted, file.columns))]
         if len(found) == len(names):
@@ -103,9 +118,12 @@ def _off_the_globe(features: Features) -> np.ndarray:
     at = wrong.argmax()
     found = f"{features.table.source}: row {features.table.rows[at]} is at x = {west[at]:.8g}, y = {south[at]:.8g}"
     if np.count_nonzero((x > 90) | (y > 180)) <= odd:
-        raise InputError(f"{found}, so longitude and latitude are swapped. {UNSWAP}", Code.SWAPPED_AXES)
+        raise InputError(
+            f"{found}, so longitude and latitude are swapped. {UNSWAP}", Code.SWAPPED_AXES
+        )
     raise InputError(
-        f"{found}, which is not in degrees. Set `crs` to the CRS that it is in, or correct that row.", Code.UNSURE_CRS
+        f"{found}, which is not in degrees. Set `crs` to the CRS that it is in, or correct that row.",
+        Code.UNSURE_CRS,
     )
 
 

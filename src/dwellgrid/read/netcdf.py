@@ -23,9 +23,17 @@ from dwellgrid.errors import InputError
 from dwellgrid.grid import Grid, Tile, parse_crs, unit_m
 from dwellgrid.read.projection import LON_LAT
 
-_UNEVEN_CELLS = 0.1  # Rounded coordinates and Gaussian latitudes stray less than this from even steps.
+_UNEVEN_CELLS = (
+    0.1  # Rounded coordinates and Gaussian latitudes stray less than this from even steps.
+)
 _LENGTHS_M = {r"m|met(er|re)s?": 1.0, r"km|kilomet(er|re)s?": 1000.0}
-_NAMING_ATTRIBUTES = ("bounds", "climatology", "coordinates", "ancillary_variables", "cell_measures")
+_NAMING_ATTRIBUTES = (
+    "bounds",
+    "climatology",
+    "coordinates",
+    "ancillary_variables",
+    "cell_measures",
+)
 
 
 class _Signs(NamedTuple):
@@ -38,8 +46,20 @@ class _Signs(NamedTuple):
     usual_names: tuple[str, ...]
 
 
-_X = _Signs("X", r"degrees?_?e(ast)?", "longitude", ("projection_x_coordinate", "grid_longitude"), ("lon", "x"))
-_Y = _Signs("Y", r"degrees?_?n(orth)?", "latitude", ("projection_y_coordinate", "grid_latitude"), ("lat", "y"))
+_X = _Signs(
+    "X",
+    r"degrees?_?e(ast)?",
+    "longitude",
+    ("projection_x_coordinate", "grid_longitude"),
+    ("lon", "x"),
+)
+_Y = _Signs(
+    "Y",
+    r"degrees?_?n(orth)?",
+    "latitude",
+    ("projection_y_coordinate", "grid_latitude"),
+    ("lat", "y"),
+)
 
 
 @dataclass(frozen=True)
@@ -96,7 +116,9 @@ class Layout:
     def read(self, dataset: rasterio.DatasetReader, number: int, tile: Tile) -> np.ndarray:
         """Read a north-up window of one map, from a dataset that was opened `as_stored`."""
         y_at, x_at = self.horizontal
-        others = [1 if dimension in self.horizontal else size for dimension, size in enumerate(self.shape)]
+        others = [
+            1 if dimension in self.horizontal else size for dimension, size in enumerate(self.shape)
+        ]
         picks = [range(at, at + 1) for at in np.unravel_index(number - 1, others)]
         row = self.y.size - tile.row - tile.height if self.y.rising else tile.row
         col = tile.col if self.x.rising else self.x.size - tile.col - tile.width
@@ -105,7 +127,9 @@ class Layout:
         *leading, rows, cols = picks
         bands = np.arange(1, dataset.count + 1).reshape(self.shape[:-2])[np.ix_(*leading)]
         window = Window(cols.start, rows.start, len(cols), len(rows))
-        stored = dataset.read(np.ravel(bands).tolist(), window=window).reshape([len(pick) for pick in picks])
+        stored = dataset.read(np.ravel(bands).tolist(), window=window).reshape(
+            [len(pick) for pick in picks]
+        )
         values = np.moveaxis(stored, self.horizontal, (0, 1)).reshape(tile.shape)
         return values[:: -1 if self.y.rising else 1, :: 1 if self.x.rising else -1]
 
@@ -126,7 +150,9 @@ def layout_of(dataset: rasterio.DatasetReader, file: str) -> Layout | None:
     tags = dataset.tags()
     leading = re.findall(r"[^{},]+", tags.get("NETCDF_DIM_EXTRA", ""))
     sizes = [_leading_size(tags, name) for name in leading]
-    if sizes.count(None) == 1:  # GDAL gives no size for a dimension that has no coordinate variable.
+    if (
+        sizes.count(None) == 1
+    ):  # GDAL gives no size for a dimension that has no coordinate variable.
         sizes[sizes.index(None)] = dataset.count // math.prod(filter(None, sizes))
     shape = (*filter(None, sizes), dataset.height, dataset.width)
     x = next((axis for axis in _axes(_X, tags, file) if axis.size in shape), None)
@@ -146,7 +172,9 @@ def layout_of(dataset: rasterio.DatasetReader, file: str) -> Layout | None:
 
 def auxiliary_names(dataset: rasterio.DatasetReader) -> set[str]:
     """The variables that only describe this one: its cells' bounds and areas, its coordinates and quality flags."""
-    naming = [text for key, text in dataset.tags().items() if key.rpartition("#")[2] in _NAMING_ATTRIBUTES]
+    naming = [
+        text for key, text in dataset.tags().items() if key.rpartition("#")[2] in _NAMING_ATTRIBUTES
+    ]
     return {_short(word) for text in naming for word in text.split()}
 
 
@@ -179,7 +207,9 @@ def _short(name: str) -> str:
 
 def _attributes(tags: Mapping[str, str], variable: str) -> dict[str, str]:
     split = ((*key.rpartition("#"), text) for key, text in tags.items())
-    return {attribute: text for owner, _, attribute, text in split if _short(owner) == _short(variable)}
+    return {
+        attribute: text for owner, _, attribute, text in split if _short(owner) == _short(variable)
+    }
 
 
 def _leading_size(tags: Mapping[str, str], name: str) -> int | None:
@@ -206,7 +236,11 @@ def _in_degrees(attributes: Mapping[str, str], signs: _Signs) -> bool:
 
 def _is_marked(attributes: Mapping[str, str], signs: _Signs) -> bool:
     on_plane = attributes.get("standard_name") in signs.plane_names
-    return _in_degrees(attributes, signs) or on_plane or attributes.get("axis", "").upper() == signs.axis
+    return (
+        _in_degrees(attributes, signs)
+        or on_plane
+        or attributes.get("axis", "").upper() == signs.axis
+    )
 
 
 def _coordinates(file: str, name: str) -> tuple[np.ndarray, dict[str, str]]:
@@ -231,7 +265,13 @@ def _unrounded_ends(stored: np.ndarray) -> list[float]:
     return [as_written(end) for end in ends]
 
 
-def _axis(name: str, stored: np.ndarray, bounds: np.ndarray | None, attributes: dict[str, str], signs: _Signs) -> Axis:
+def _axis(
+    name: str,
+    stored: np.ndarray,
+    bounds: np.ndarray | None,
+    attributes: dict[str, str],
+    signs: _Signs,
+) -> Axis:
     degrees = _in_degrees(attributes, signs)
     rounding = float(np.spacing(np.abs(stored).max())) if stored.dtype.kind == "f" else 0.0
     centres = stored.astype(np.float64)
@@ -246,14 +286,21 @@ def _axis(name: str, stored: np.ndarray, bounds: np.ndarray | None, attributes: 
     straying = np.abs(centres - np.linspace(centres[0], centres[-1], len(centres))).max()
     even = bool(even_step > 0 and straying <= _UNEVEN_CELLS * even_step + rounding)
     units = attributes.get("units", "").strip().lower()
-    length_m = next((metres for spelling, metres in _LENGTHS_M.items() if re.fullmatch(spelling, units)), None)
+    length_m = next(
+        (metres for spelling, metres in _LENGTHS_M.items() if re.fullmatch(spelling, units)), None
+    )
     return Axis(name, float(centres[0]), float(centres[-1]), len(centres), even, degrees, length_m)
 
 
-def _dimensions(x: Axis, y: Axis, leading: list[str], dataset: rasterio.DatasetReader, file: str) -> tuple[int, int]:
+def _dimensions(
+    x: Axis, y: Axis, leading: list[str], dataset: rasterio.DatasetReader, file: str
+) -> tuple[int, int]:
     """The places of x and y among the dimensions. GDAL names all of those but the last two."""
     rows, columns = len(leading), len(leading) + 1
-    x_at, y_at = (leading.index(_short(axis.name)) if _short(axis.name) in leading else None for axis in (x, y))
+    x_at, y_at = (
+        leading.index(_short(axis.name)) if _short(axis.name) in leading else None
+        for axis in (x, y)
+    )
     if x_at is None and y_at is None:
         return (columns, rows) if _x_is_last(x, y, dataset, file) else (rows, columns)
 
@@ -291,7 +338,9 @@ def _is_last(axis: Axis, dataset: rasterio.DatasetReader, file: str) -> bool | N
         transform = placed.transform
     as_columns = _misfit(axis, transform.c + transform.a / 2, transform.a, dataset.width)
     as_rows = _misfit(axis, transform.f + transform.e / 2, transform.e, dataset.height)
-    if transform.is_identity or math.isclose(as_columns, as_rows, abs_tol=_UNEVEN_CELLS * axis.step):
+    if transform.is_identity or math.isclose(
+        as_columns, as_rows, abs_tol=_UNEVEN_CELLS * axis.step
+    ):
         return None
     return as_columns < as_rows
 
@@ -302,7 +351,11 @@ def _classic_dimensions(file: str, variable: str) -> tuple[str, ...]:
 
 def range_types(dataset: rasterio.DatasetReader) -> list[np.dtype]:
     """The types of a variable's `valid_` attributes. GDAL does not give them, so a NetCDF-4 file has none here."""
-    return _classic_header(dataset.files[0], dataset.tags(1).get("NETCDF_VARNAME", ""))[1] if dataset.files else []
+    return (
+        _classic_header(dataset.files[0], dataset.tags(1).get("NETCDF_VARNAME", ""))[1]
+        if dataset.files
+        else []
+    )
 
 
 def _classic_header(file: str, variable: str) -> tuple[tuple[str, ...], list[np.dtype]]:

@@ -15,7 +15,12 @@ _CERTAIN_SIGNED = [-9999, -32767, -32768, -99999, -2147483648]
 
 # The usual codes, which count only where they stand apart. They outlive a change of type, so each is looked for in
 # every type. The few numbers below a limit are flags for water, cloud and so on, as in MODIS.
-_LIMITS = [sign * (2**bits - below) for sign in (1, -1) for bits in (15, 16, 31, 32, 63, 64) for below in range(8)]
+_LIMITS = [
+    sign * (2**bits - below)
+    for sign in (1, -1)
+    for bits in (15, 16, 31, 32, 63, 64)
+    for below in range(8)
+]
 # Runs such as 999, 9999.99 and 9.99e8. Float32 would round more than seven nines up to an everyday 1,000 or 10,000.
 _RUNS_OF_NINES = [
     float(f"0.{'9' * nines}e{digits}")
@@ -56,7 +61,10 @@ def suspect_codes(dtype: np.dtype) -> np.ndarray:
         return np.unique(np.array(codes, np.float64).astype(dtype))
     limits = np.iinfo(dtype)
     return np.unique(
-        np.array([int(code) for code in codes if not code % 1 and limits.min <= code <= limits.max], dtype)
+        np.array(
+            [int(code) for code in codes if not code % 1 and limits.min <= code <= limits.max],
+            dtype,
+        )
     )
 
 
@@ -87,12 +95,16 @@ def outermost_codes(values: np.ndarray) -> list[float]:
     [-999, 9999]
     """
     codes = suspect_codes(values.dtype)
-    if not values.size or (values.max() not in codes[codes > 0] and values.min() not in codes[codes < 0]):
+    if not values.size or (
+        values.max() not in codes[codes > 0] and values.min() not in codes[codes < 0]
+    ):
         return []
     is_code = is_suspect(values)
     ordinary = values[~is_code]
     present = np.unique(values[is_code])
-    return present[(present > ordinary.max(initial=0)) | (present < ordinary.min(initial=0))].tolist()
+    return present[
+        (present > ordinary.max(initial=0)) | (present < ordinary.min(initial=0))
+    ].tolist()
 
 
 @dataclass(frozen=True)
@@ -100,7 +112,9 @@ class CodeEvidence:
     """What some known pixels say of one code. Ordinary values are those that are no usual code."""
 
     count: int = 0
-    upper_count: int = 0  # The pixels with ordinary values that are over half way from zero to the code.
+    upper_count: int = (
+        0  # The pixels with ordinary values that are over half way from zero to the code.
+    )
     nearest: tuple[float, ...] = ()  # The greatest distinct magnitudes among those, rising.
     varied: bool = False  # Whether any ordinary value is neither zero nor a mask's grey.
 
@@ -129,14 +143,18 @@ class CodeEvidence:
         return 0 < code < _SMALL and not self.varied
 
     def stands_apart(self, code: float, dtype: np.dtype) -> bool:
-        if self.may_be_mask(code) or (self.count < 2 and abs(code) < _SMALL and not _is_limit(code, dtype)):
+        if self.may_be_mask(code) or (
+            self.count < 2 and abs(code) < _SMALL and not _is_limit(code, dtype)
+        ):
             return False
         if not self.nearest:
             return True
         gap = abs(code) - self.nearest[-1]
         if gap <= _CLOSE * abs(code):
             return False
-        ends_abruptly = len(self.nearest) == _NEAREST and gap > _GAP * (self.nearest[-1] - self.nearest[0])
+        ends_abruptly = len(self.nearest) == _NEAREST and gap > _GAP * (
+            self.nearest[-1] - self.nearest[0]
+        )
         return ends_abruptly or self.count > _HEAP * self.upper_count
 
 

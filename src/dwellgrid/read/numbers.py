@@ -54,7 +54,9 @@ def likely_mark(cells: pd.Series, delimiter: str | None, people: bool) -> str | 
 
 def convert(cells: pd.Series, decimal: str) -> np.ndarray:
     """Give float64, with NaN for what is no number."""
-    digits = cells.where(fits(cells, decimal)).str.replace(f"[{_OTHER[decimal]} '+]", "", regex=True)
+    digits = cells.where(fits(cells, decimal)).str.replace(
+        f"[{_OTHER[decimal]} '+]", "", regex=True
+    )
     return cast(digits.str.replace(",", "."))
 
 

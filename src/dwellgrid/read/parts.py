@@ -31,7 +31,9 @@ def without_repeats(paths: list[str]) -> list[str]:
     return [path for path in paths if repeats.isdisjoint(PurePath(path).parts)]
 
 
-def is_file_of_parts(path: str, columns: list[str], columns_of_all: Callable[[], Iterable[list[str]]]) -> bool:
+def is_file_of_parts(
+    path: str, columns: list[str], columns_of_all: Callable[[], Iterable[list[str]]]
+) -> bool:
     """Whether a file holds Overture's building parts alone. The source's other files are opened only if need be."""
     if "type=building_part" in PurePath(path).parts:
         return True
@@ -59,9 +61,13 @@ def standing(table: Table) -> np.ndarray:
     underground = _holds(table, "is_underground", _YES) | _holds(table, "location", ["underground"])
     underground |= _has_tag(table, '"location"=>"underground"')
     tagged_part = _has_tag(table, '"building:part"=>"(?!no")')
-    if table.find("building") or any(":" in column for column in _find(table.columns, "building:part")):
+    if table.find("building") or any(
+        ":" in column for column in _find(table.columns, "building:part")
+    ):
         tagged_part |= ~_holds(table, "building:part", _NO)
-    elif table.find("building_part"):  # Without OpenStreetMap's other marks, it may name a register's wings.
+    elif table.find(
+        "building_part"
+    ):  # Without OpenStreetMap's other marks, it may name a register's wings.
         tagged_part |= _holds(table, "building_part", ["yes"])
     # In OpenStreetMap one outline may be both a building and its only part.
     part = (tagged_part & _holds(table, "building", _NO)) | _holds(table, "type", ["building_part"])
@@ -126,4 +132,6 @@ def _has_parent(table: Table) -> np.ndarray:
     parent_is_here = parents.isin(ids[~named]).to_numpy(bool)
     if not _find(table.columns, "has_parts"):
         return named & parent_is_here
-    return named & (parent_is_here | (_holds(table, "has_parts", [""]) & (parents != ids).to_numpy(bool)))
+    return named & (
+        parent_is_here | (_holds(table, "has_parts", [""]) & (parents != ids).to_numpy(bool))
+    )

@@ -15,7 +15,9 @@ from dwellgrid.read.shapes import Points, collected, repair
 LON_LAT = "EPSG:4326"
 GCJ02 = "GCJ-02"
 _LONGEST_EDGE_M = 2000  # An edge this long bends by well under a metre in another projection.
-_TORN_M = 50_000  # No projection in use draws such an edge this long, unless it is torn across a cut.
+_TORN_M = (
+    50_000  # No projection in use draws such an edge this long, unless it is torn across a cut.
+)
 _WIDE_M = 2_000_000  # A shape that a GIS has torn across a world map is wider than this, even near a pole.
 _ON_THE_RIM_M = 1  # Rounding puts a vertex on the antimeridian this far off a world map, at most.
 _WGS84 = pyproj.Geod(ellps="WGS84")
@@ -33,7 +35,11 @@ def in_degrees(crs: str) -> bool:
 def project_points(x: np.ndarray, y: np.ndarray, source: str, target: str) -> Points:
     if source == GCJ02:
         x, y = from_gcj02(x, y)
-    return (x, y) if same_crs(standard(source), target) else transformer(standard(source), target).transform(x, y)
+    return (
+        (x, y)
+        if same_crs(standard(source), target)
+        else transformer(standard(source), target).transform(x, y)
+    )
 
 
 def period_of(crs: str) -> float | None:
@@ -56,7 +62,9 @@ def project_shapes(geometry: np.ndarray, source: str, target: str) -> np.ndarray
         return seams.rejoined(projected, 360 / globe.unit_degrees, dense=True)
     if globe.lobes and len(torn := _torn(projected, unit_m(target))):
         degrees = _carried(dense[torn], source, _geodetic_of(target))
-        degrees = moved(degrees, lambda lon, lat: (lon * globe.unit_degrees, lat * globe.unit_degrees))
+        degrees = moved(
+            degrees, lambda lon, lat: (lon * globe.unit_degrees, lat * globe.unit_degrees)
+        )
         projected[torn] = _drawn(seams.rejoined(degrees, 360, dense=True), globe)
     return projected
 
@@ -66,7 +74,9 @@ def _geodetic_of(crs: str) -> str:
     parsed = parse_crs(crs)
     geodetic = globe_of(crs).geodetic
     if parsed.is_bound:
-        return pyproj.crs.BoundCRS(geodetic, parsed.target_crs, parsed.coordinate_operation).to_wkt()
+        return pyproj.crs.BoundCRS(
+            geodetic, parsed.target_crs, parsed.coordinate_operation
+        ).to_wkt()
     return geodetic.to_wkt()
 
 
@@ -79,7 +89,9 @@ def _densified(geometry: np.ndarray, metres_a_unit: float) -> np.ndarray:
     lengths = shapely.length(geometry)
     long = (lengths > step) & (lengths < step * 1e6)
     dense = geometry.copy()
-    dense[long] = shapely.segmentize(repair(geometry[long]), step)  # GEOS would drop a lobe of an invalid polygon.
+    dense[long] = shapely.segmentize(
+        repair(geometry[long]), step
+    )  # GEOS would drop a lobe of an invalid polygon.
     return dense
 
 
@@ -91,8 +103,13 @@ def _carried(geometry: np.ndarray, source: str, target: str) -> np.ndarray:
         if len(lost := np.flatnonzero(~np.isfinite(new_x))):
             globe = globe_of(standard(source))
             inside_x, inside_y = globe.within_rim(x[lost], y[lost], _ON_THE_RIM_M)
-            near = np.hypot(inside_x - x[lost], inside_y - y[lost]) * unit_m(standard(source)) < _TORN_M
-            new_x[lost[near]], new_y[lost[near]] = project_points(inside_x[near], inside_y[near], source, target)
+            near = (
+                np.hypot(inside_x - x[lost], inside_y - y[lost]) * unit_m(standard(source))
+                < _TORN_M
+            )
+            new_x[lost[near]], new_y[lost[near]] = project_points(
+                inside_x[near], inside_y[near], source, target
+            )
         return new_x, new_y
 
     return moved(geometry, move)
@@ -145,7 +162,11 @@ def mended(geometry: np.ndarray, crs: str = LON_LAT) -> np.ndarray:
     if not len(wide) or globe.rim is None:
         return geometry
     # A rectangle was drawn on this plane, and is meant as it looks.
-    wide = wide[~np.isclose(shapely.area(geometry[wide]), ((east - west) * (north - south))[wide], rtol=1e-9)]
+    wide = wide[
+        ~np.isclose(
+            shapely.area(geometry[wide]), ((east - west) * (north - south))[wide], rtol=1e-9
+        )
+    ]
     middle = globe.lobes[0].west + 180
 
     def from_middle(x: np.ndarray, y: np.ndarray) -> Points:
@@ -156,7 +177,9 @@ def mended(geometry: np.ndarray, crs: str = LON_LAT) -> np.ndarray:
     whole = seams.rejoined(degrees, 360)
     jumped = np.array([new is not old for new, old in zip(whole, degrees, strict=True)], bool)
     repaired = geometry.copy()
-    repaired[wide[jumped]] = _drawn(moved(whole[jumped], lambda lon, lat: (lon + middle, lat)), globe)
+    repaired[wide[jumped]] = _drawn(
+        moved(whole[jumped], lambda lon, lat: (lon + middle, lat)), globe
+    )
     return repaired
 
 
@@ -173,12 +196,16 @@ def source_window(bounds: Bounds, target: str, source: str) -> list[Bounds] | No
     west, south, east, north = bounds
     period = period_of(source)
     if source == GCJ02 or not same_crs(source, target):
-        if max(east - west, north - south) * unit_m(target) > 8e6:  # Its edges may lie off the globe.
+        if (
+            max(east - west, north - south) * unit_m(target) > 8e6
+        ):  # Its edges may lie off the globe.
             return None
         corners = np.array([west, west, east, east]), np.array([south, north, south, north])
         if globe_of(target).beyond_rim(*corners).any():
             return _rim_window(bounds, target, source)
-        west, south, east, north = transformer(target, standard(source)).transform_bounds(*bounds, densify_pts=51)
+        west, south, east, north = transformer(target, standard(source)).transform_bounds(
+            *bounds, densify_pts=51
+        )
         if not math.isfinite(west + south + east + north):
             return None
         if in_degrees(source) and period:
@@ -187,21 +214,30 @@ def source_window(bounds: Bounds, target: str, source: str) -> list[Bounds] | No
             # The bounds may lie across the file's cut, which none of the projected points has quite reached.
             west = min(west, rim.middle_x - rim.half_width.max())
             east = max(east, rim.middle_x + rim.half_width.max())
-        pad = 0.01 * max(east - west, north - south) + 1500 / unit_m(standard(source))  # Over the offset of GCJ-02.
+        pad = 0.01 * max(east - west, north - south) + 1500 / unit_m(
+            standard(source)
+        )  # Over the offset of GCJ-02.
         west, south, east, north = west - pad, south - pad, east + pad, north + pad
-    return [(west + turn, south, east + turn, north) for turn in ((-period, 0, period) if period else (0,))]
+    return [
+        (west + turn, south, east + turn, north)
+        for turn in ((-period, 0, period) if period else (0,))
+    ]
 
 
 def _rim_window(bounds: Bounds, target: str, source: str) -> list[Bounds] | None:
     """The same for bounds that reach off a world map, by way of the degrees of their part that is on it."""
     x, y = np.meshgrid(np.linspace(bounds[0], bounds[2], 51), np.linspace(bounds[1], bounds[3], 51))
-    lon, lat = transformer(target, LON_LAT).transform(*globe_of(target).within_rim(x, y, _ON_THE_RIM_M))
+    lon, lat = transformer(target, LON_LAT).transform(
+        *globe_of(target).within_rim(x, y, _ON_THE_RIM_M)
+    )
     if not in_degrees(source) or not np.isfinite(lon).all():
         return None
     west, east = seams.narrowest_span(shapely.points(lon.ravel(), lat.ravel()), 360)
     if east - west > 180:
         west, east = -180, 180
-    return source_window((west - 1, max(lat.min() - 1, -90), east + 1, min(lat.max() + 1, 90)), LON_LAT, source)
+    return source_window(
+        (west - 1, max(lat.min() - 1, -90), east + 1, min(lat.max() + 1, 90)), LON_LAT, source
+    )
 
 
 def touches(
@@ -223,11 +259,22 @@ def area_m2(geometry: np.ndarray, crs: str) -> np.ndarray:
     first = np.searchsorted(owner, owner)
     east = lon - lon[first] + (0 if crs == LON_LAT else turns_to(lon, lon[first]))
     sine, e = np.sin(np.radians(lat)), math.sqrt(_WGS84.es)
-    north = _WGS84.a * (1 - _WGS84.es) / 2 * (sine / (1 - _WGS84.es * sine**2) + np.arctanh(e * sine) / e)
-    areas = shapely.area(shapely.set_coordinates(flat, np.c_[_WGS84.a * np.radians(east), north - north[first]]))
-    if crs != LON_LAT:  # A shape round a pole or most of the globe has no far side, and is measured in degrees.
+    north = (
+        _WGS84.a
+        * (1 - _WGS84.es)
+        / 2
+        * (sine / (1 - _WGS84.es * sine**2) + np.arctanh(e * sine) / e)
+    )
+    areas = shapely.area(
+        shapely.set_coordinates(flat, np.c_[_WGS84.a * np.radians(east), north - north[first]])
+    )
+    if (
+        crs != LON_LAT
+    ):  # A shape round a pole or most of the globe has no far side, and is measured in degrees.
         wide = np.unique(owner[np.abs(east) > 90])
-        areas[wide] = area_m2(project_shapes(geometry[wide], crs, LON_LAT), LON_LAT) if len(wide) else 0
+        areas[wide] = (
+            area_m2(project_shapes(geometry[wide], crs, LON_LAT), LON_LAT) if len(wide) else 0
+        )
     return areas
 
 
@@ -273,7 +320,13 @@ def _gcj02_offset(lon: np.ndarray, lat: np.ndarray) -> Points:
         return 2 / 3 * np.add.reduce([height * np.sin(np.pi * rate * at) for height, rate in terms])
 
     ripple, root = waves(x, (20, 6), (20, 2)), np.sqrt(np.abs(x))
-    east = 300 + x + 2 * y + 0.1 * (x * x + x * y + root) + waves(x, (20, 1), (40, 1 / 3), (150, 1 / 12), (300, 1 / 30))
+    east = (
+        300
+        + x
+        + 2 * y
+        + 0.1 * (x * x + x * y + root)
+        + waves(x, (20, 1), (40, 1 / 3), (150, 1 / 12), (300, 1 / 30))
+    )
     north = -100 + 2 * x + 3 * y + 0.2 * (y * y + root) + 0.1 * x * y
     north += waves(y, (20, 1), (40, 1 / 3), (160, 1 / 12), (320, 1 / 30))
     a, e2 = 6_378_245.0, 0.00669342162296594

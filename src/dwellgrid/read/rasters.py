@@ -19,7 +19,14 @@ from dwellgrid.errors import InputError, listed, suggestion
 from dwellgrid.grid import Grid, Tile, parse_crs
 from dwellgrid.read.encoding import Encoding
 from dwellgrid.read.netcdf import Layout, as_stored, auxiliary_names, layout_of
-from dwellgrid.read.nodata import MOST_SAMPLED, CodeEvidence, certain_codes, may_be_class, outermost_codes, sample_of
+from dwellgrid.read.nodata import (
+    MOST_SAMPLED,
+    CodeEvidence,
+    certain_codes,
+    may_be_class,
+    outermost_codes,
+    sample_of,
+)
 from dwellgrid.read.strays import may_hold_strays, strays_in, tally
 from dwellgrid.read.units import require_grid_units
 from dwellgrid.sources.files import (
@@ -146,7 +153,9 @@ def units_of(band: Band) -> str:
     """The unit that a band or its file states, if any."""
     number = 1 if band.layout else band.number  # All the bands of a NetCDF variable have its unit.
     with _named(band.path), _open(band.path) as dataset:
-        tags = {key.casefold(): value for key, value in (dataset.tags() | dataset.tags(number)).items()}
+        tags = {
+            key.casefold(): value for key, value in (dataset.tags() | dataset.tags(number)).items()
+        }
         return dataset.units[number - 1] or tags.get("units") or tags.get("unit", "")
 
 
@@ -156,13 +165,21 @@ def _named(path: str) -> Iterator[None]:
         yield
     except RasterioError as error:
         if has_suffix(path, (*GIS_SUFFIXES, *PARQUET_SUFFIXES)):
-            raise InputError(f"{path} is a file of points, lines or polygons, and a raster is needed here.") from error
-        raise unreadable(path, error.__cause__ if isinstance(error.__cause__, Exception) else error) from error
+            raise InputError(
+                f"{path} is a file of points, lines or polygons, and a raster is needed here."
+            ) from error
+        raise unreadable(
+            path, error.__cause__ if isinstance(error.__cause__, Exception) else error
+        ) from error
 
 
 def _address(path: str) -> str:
     """VIIRS's annual lights come gzipped."""
-    return f"/vsigzip/{path}" if has_suffix(path, [".gz"]) and not path.startswith("/vsigzip/") else path
+    return (
+        f"/vsigzip/{path}"
+        if has_suffix(path, [".gz"]) and not path.startswith("/vsigzip/")
+        else path
+    )
 
 
 def _open(path: str) -> rasterio.DatasetReader:
@@ -177,14 +194,18 @@ def _dataset(band: Band) -> rasterio.DatasetReader:
     return _THREAD.open(as_stored if band.layout else rasterio.open, band.path, band.stamp)
 
 
-def _grid(dataset: rasterio.DatasetReader, layout: Layout | None, path: str, crs: str | None) -> Grid:
+def _grid(
+    dataset: rasterio.DatasetReader, layout: Layout | None, path: str, crs: str | None
+) -> Grid:
     if layout is None and dataset.transform.is_identity:
         if dataset.driver == "netCDF":
             raise InputError(
                 f"{path} is no raster, as it has no axes of longitude and latitude, or of x and y. "
                 "Interpolate it to a grid."
             )
-        raise InputError(f"{path} is a plain image, with no coordinates. Fetch it again as a GeoTIFF.")
+        raise InputError(
+            f"{path} is a plain image, with no coordinates. Fetch it again as a GeoTIFF."
+        )
     stated = layout.crs if layout else dataset.crs and dataset.crs.to_wkt(version="WKT2_2019")
     wkt = parse_crs(crs).to_wkt() if crs else stated
     if not wkt:
@@ -217,7 +238,9 @@ def _entries(path: str) -> list[_Entry]:
     for address in addresses:
         with _named(path), _open(address) as dataset:
             if dataset.count:
-                variables.append((dataset.tags(1).get("NETCDF_VARNAME", ""), _entries_of(dataset, address, file)))
+                variables.append(
+                    (dataset.tags(1).get("NETCDF_VARNAME", ""), _entries_of(dataset, address, file))
+                )
                 describing |= auxiliary_names(dataset)
     any_placed = any(entries[0].layout for name, entries in variables if name not in describing)
     return [
@@ -232,8 +255,12 @@ def _entries_of(dataset: rasterio.DatasetReader, address: str, file: str) -> lis
     count = layout.count if layout else dataset.count
     names = dataset.descriptions
     if variable := dataset.tags(1).get("NETCDF_VARNAME"):
-        names = [f"{variable}_{number}" for number in range(1, count + 1)] if count > 1 else [variable]
-    return [_Entry(name or str(number), address, number, layout) for number, name in enumerate(names, 1)]
+        names = (
+            [f"{variable}_{number}" for number in range(1, count + 1)] if count > 1 else [variable]
+        )
+    return [
+        _Entry(name or str(number), address, number, layout) for number, name in enumerate(names, 1)
+    ]
 
 
 def _chosen(entries: list[_Entry], band: int | str | None, path: str) -> _Entry:
@@ -282,9 +309,15 @@ def _undeclared(band: Band, tile: Tile, stored: np.ndarray, missing: np.ndarray)
         if not known.size:
             continue
         low, high = known.min(), known.max()
-        certain = [code for code in certain_codes(stored.dtype, bool(band.encoding.codes)) if low <= code <= high]
+        certain = [
+            code
+            for code in certain_codes(stored.dtype, bool(band.encoding.codes))
+            if low <= code <= high
+        ]
         strays = _strays(band, block) if band.kind != "class" and may_hold_strays(known) else ()
-        for code in {*certain, *strays, *outermost_codes(_without(known, strays))}.difference(band.classes):
+        for code in {*certain, *strays, *outermost_codes(_without(known, strays))}.difference(
+            band.classes
+        ):
             if code in certain or code in strays or _is_code(band, block, code):
                 found[part] |= (stored[part] == code) & ~missing[part]
     return found
@@ -319,13 +352,17 @@ def _is_code(band: Band, block: Tile, code: float) -> bool:
         return False
     witnesses = _witnesses(band, block)
     evidence = CodeEvidence.joined(_evidence(*witness, code) for witness in witnesses)
-    if evidence.nearest and band.kind != "class" and (strays := _strays(band, block)):  # One code may hide another.
+    if (
+        evidence.nearest and band.kind != "class" and (strays := _strays(band, block))
+    ):  # One code may hide another.
         if code in strays:
             return True
         evidence = CodeEvidence.joined(_evidence(*witness, code, strays) for witness in witnesses)
     for peer in band.peers:
         if evidence.may_be_mask(code):
-            evidence = CodeEvidence.joined([evidence, _evidence(peer, peer.grid.whole, MOST_SAMPLED, code)])
+            evidence = CodeEvidence.joined(
+                [evidence, _evidence(peer, peer.grid.whole, MOST_SAMPLED, code)]
+            )
     fills_a_byte = code == 255 or (code, dtype) == (127, np.int8)
     if band.kind == "amount" and fills_a_byte and evidence.may_be_mask(code):
         raise InputError(
@@ -337,9 +374,12 @@ def _is_code(band: Band, block: Tile, code: float) -> bool:
 
 
 @lru_cache(4096)
-def _evidence(band: Band, window: Tile, most_pixels: int, code: float, strays: tuple[float, ...] = ()) -> CodeEvidence:
+def _evidence(
+    band: Band, window: Tile, most_pixels: int, code: float, strays: tuple[float, ...] = ()
+) -> CodeEvidence:
     return CodeEvidence.joined(
-        CodeEvidence.of(_without(known, strays), code) for known in _sampled(band, window, most_pixels)
+        CodeEvidence.of(_without(known, strays), code)
+        for known in _sampled(band, window, most_pixels)
     )
 
 

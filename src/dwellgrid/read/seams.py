@@ -34,7 +34,9 @@ def _joined_part(part: shapely.Geometry, turn: float, dense: bool) -> shapely.Ge
     if part.is_empty or part.geom_type not in ("LineString", "Polygon"):
         return part
     polygonal = part.geom_type == "Polygon"
-    paths = [shapely.get_coordinates(path) for path in (shapely.get_rings(part) if polygonal else [part])]
+    paths = [
+        shapely.get_coordinates(path) for path in (shapely.get_rings(part) if polygonal else [part])
+    ]
     jumps = [_jumps(path, turn, dense) for path in paths]
     if not any(each.any() for each in jumps):
         return part
@@ -96,24 +98,32 @@ def folded(geometry: np.ndarray, west: float, turn: float) -> np.ndarray:
     turns = np.ceil((west - slack - np.where(outside, lefts, west)) / turn)
     whole = outside & (rights + turns * turn <= west + turn + slack)
     shifts = np.repeat(turns[whole] * turn, shapely.get_num_coordinates(geometry[whole]))
-    inside[whole] = shapely.transform(geometry[whole], lambda x, y: (x + shifts, y), interleaved=False)
+    inside[whole] = shapely.transform(
+        geometry[whole], lambda x, y: (x + shifts, y), interleaved=False
+    )
     for at in np.flatnonzero(outside & ~whole):
         inside[at] = clipped(geometry[at], (west, -math.inf, west + turn, math.inf), turn)
     return inside
 
 
-def clipped(shape: shapely.Geometry, box: tuple[float, float, float, float], turn: float) -> shapely.Geometry:
+def clipped(
+    shape: shapely.Geometry, box: tuple[float, float, float, float], turn: float
+) -> shapely.Geometry:
     """Give what lies in a box on any turn of the globe, moved into that box."""
     west, south, east, north = box
     left, bottom, right, top = shape.bounds
     dimension = shapely.get_dimensions(shape)
     if dimension == 0:
-        return shapely.transform(shape, lambda x, y: (west + (x - west) % turn, y), interleaved=False)
+        return shapely.transform(
+            shape, lambda x, y: (west + (x - west) % turn, y), interleaved=False
+        )
     frame = shapely.box(west, max(south, bottom - turn), east, min(north, top + turn))
     turns = np.arange(math.ceil((west - right) / turn), math.floor((east - left) / turn) + 1)
     copies = np.array([_shifted(shape, number * turn) for number in turns], object)
     pieces = shapely.get_parts(shapely.intersection(repair(copies), frame))
-    if dimension == 2:  # Rounding leaves a sliver on the far side of a zone that only touches the edge.
+    if (
+        dimension == 2
+    ):  # Rounding leaves a sliver on the far side of a zone that only touches the edge.
         lefts, _, rights, _ = shapely.bounds(pieces).T
         pieces = pieces[rights - lefts > min(_SAME_PLACE * turn, (right - left) / 1000)]
     return collected(pieces, dimension)

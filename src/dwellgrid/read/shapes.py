@@ -22,8 +22,15 @@ def decode(cells: pd.Series, source: str, encoding: str = "WKB") -> Points | np.
             return _from_geoarrow(array, encoding)
         if pa.types.is_string(array.type) or pa.types.is_large_string(array.type):
             return _from_text(array)
-        return _plain_points(array) or shapely.from_wkb(array.to_numpy(zero_copy_only=False), on_invalid="fix")
-    except (shapely.errors.ShapelyError, NotImplementedError, TypeError, pa.ArrowException) as error:
+        return _plain_points(array) or shapely.from_wkb(
+            array.to_numpy(zero_copy_only=False), on_invalid="fix"
+        )
+    except (
+        shapely.errors.ShapelyError,
+        NotImplementedError,
+        TypeError,
+        pa.ArrowException,
+    ) as error:
         raise InputError(
             f"{source}: column {cells.name!r} holds geometry that cannot be read ({error}). "
             "Save it as plain points, lines or polygons."
@@ -35,10 +42,14 @@ def repair(geometry: np.ndarray) -> np.ndarray:
     repaired = geometry.copy()
     raised = shapely.has_z(repaired) | shapely.has_m(repaired)
     repaired[raised] = shapely.force_2d(repaired[raised])
-    for at in np.flatnonzero(shapely.get_type_id(repaired) == shapely.GeometryType.GEOMETRYCOLLECTION):
+    for at in np.flatnonzero(
+        shapely.get_type_id(repaired) == shapely.GeometryType.GEOMETRYCOLLECTION
+    ):
         repaired[at] = _highest_parts(repaired[at])
     broken = ~shapely.is_valid(repaired) & ~shapely.is_missing(repaired)
-    repaired[broken] = shapely.make_valid(repaired[broken], method="structure", keep_collapsed=False)
+    repaired[broken] = shapely.make_valid(
+        repaired[broken], method="structure", keep_collapsed=False
+    )
     return repaired
 
 
@@ -84,5 +95,9 @@ def _from_text(texts: pa.Array) -> np.ndarray:
 def _from_geoarrow(array: pa.Array, encoding: str) -> np.ndarray:
     import geopandas
 
-    field = pa.field("geometry", array.type, metadata={"ARROW:extension:name": f"geoarrow.{encoding}"})
-    return geopandas.GeoDataFrame.from_arrow(pa.table([array], schema=pa.schema([field]))).geometry.to_numpy()
+    field = pa.field(
+        "geometry", array.type, metadata={"ARROW:extension:name": f"geoarrow.{encoding}"}
+    )
+    return geopandas.GeoDataFrame.from_arrow(
+        pa.table([array], schema=pa.schema([field]))
+    ).geometry.to_numpy()

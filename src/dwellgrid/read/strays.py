@@ -62,6 +62,8 @@ def _far_value(values: np.ndarray) -> float | None:
     size = abs(far)
     if size < _FAR:
         return None
-    if ((values > size / _FAR) & (values < size)).any() or ((values < -size / _FAR) & (values > -size)).any():
+    if ((values > size / _FAR) & (values < size)).any() or (
+        (values < -size / _FAR) & (values > -size)
+    ).any():
         return None
     return far

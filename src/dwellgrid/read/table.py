@@ -49,7 +49,9 @@ class Table:
         """Give a column as it was stored."""
         cells = self.frame[require_name(name, self.columns, self.source)]
         if isinstance(cells, pd.DataFrame):
-            raise InputError(f"{self.source} has several columns named {name!r}. Rename all but one.")
+            raise InputError(
+                f"{self.source} has several columns named {name!r}. Rename all but one."
+            )
         return cells
 
     def take(self, keep: np.ndarray) -> Self:
@@ -58,7 +60,10 @@ class Table:
 
     def without(self, *names: str) -> Self:
         """Leave out those of the columns that it has."""
-        return replace(self, frame=self.frame.drop(columns=[found for name in names if (found := self.find(name))]))
+        return replace(
+            self,
+            frame=self.frame.drop(columns=[found for name in names if (found := self.find(name))]),
+        )
 
     def text(self, name: str) -> np.ndarray:
         """Read a column as objects: texts without stray spaces, and None for empty cells. 1001.0 is "1001"."""
@@ -75,16 +80,26 @@ class Table:
             return cells.to_numpy(np.float64, na_value=np.nan)
         if isinstance(cells.dtype, pd.StringDtype):
             return self._parse(cells, people)
-        native = np.array([isinstance(cell, Real) for cell in cells], bool)  # A spreadsheet mixes both in a column.
+        native = np.array(
+            [isinstance(cell, Real) for cell in cells], bool
+        )  # A spreadsheet mixes both in a column.
         values = np.empty(len(cells))
         values[native] = cells.to_numpy(object)[native]
         texts = pd.Series(self.text(name), cells.index, "str", cells.name)
-        values[~native] = self._parse(texts[~native], people, beside_numbers=bool(np.isfinite(values[native]).any()))
+        values[~native] = self._parse(
+            texts[~native], people, beside_numbers=bool(np.isfinite(values[native]).any())
+        )
         return values
 
-    def values(self, expression: Expression, given: Mapping[str, np.ndarray] | None = None) -> dict[str, np.ndarray]:
+    def values(
+        self, expression: Expression, given: Mapping[str, np.ndarray] | None = None
+    ) -> dict[str, np.ndarray]:
         """Read the columns that an expression needs, but for those `given`."""
-        read = {name: self._operand(name, expression) for name in expression.names if name not in (given or {})}
+        read = {
+            name: self._operand(name, expression)
+            for name in expression.names
+            if name not in (given or {})
+        }
         return {**read, **(given or {})}
 
     def where(self, expression: Expression | None) -> Self:
@@ -98,14 +113,29 @@ class Table:
 
     def no_match(self, expression: Expression) -> InputError:
         """Explain a filter that keeps nothing, by the commonest values of the columns that it tests."""
-        counts = {name: pd.Series(self.text(name)).value_counts() for name in expression.names if self.find(name)}
-        held = "".join(f" {name!r} holds: {listed(seen.index, 30) or 'nothing'}." for name, seen in counts.items())
-        return InputError(f'{self.source}: nothing matches "{expression}".{held} Change the filter.')
+        counts = {
+            name: pd.Series(self.text(name)).value_counts()
+            for name in expression.names
+            if self.find(name)
+        }
+        held = "".join(
+            f" {name!r} holds: {listed(seen.index, 30) or 'nothing'}."
+            for name, seen in counts.items()
+        )
+        return InputError(
+            f'{self.source}: nothing matches "{expression}".{held} Change the filter.'
+        )
 
     def _operand(self, name: str, expression: Expression) -> np.ndarray:
-        if self.cells(name).dtype in ("float32", "Float32", "float32[pyarrow]"):  # It is compared as it was stored.
+        if self.cells(name).dtype in (
+            "float32",
+            "Float32",
+            "float32[pyarrow]",
+        ):  # It is compared as it was stored.
             return self.numbers(name).astype(np.float32)
-        numeric = name in expression.numeric_names or pd.api.types.is_numeric_dtype(self.cells(name))
+        numeric = name in expression.numeric_names or pd.api.types.is_numeric_dtype(
+            self.cells(name)
+        )
         return self.numbers(name) if numeric else self.text(name)
 
     def _parse(self, cells: pd.Series, people: bool, beside_numbers: bool = False) -> np.ndarray:
@@ -138,7 +168,9 @@ class Table:
                 f"{self.source}: column {cells.name!r} mixes {proven['.']!r} and {proven[',']!r}. "
                 "Write all its numbers with the same decimal mark."
             )
-        if mark := next(iter(proven), self.decimal) or numbers.likely_mark(cells, self.delimiter, people):
+        if mark := next(iter(proven), self.decimal) or numbers.likely_mark(
+            cells, self.delimiter, people
+        ):
             return mark
         row, cell = next(iter(cells[numbers.two_faced(cells)].items()))
         raise InputError(
@@ -172,5 +204,7 @@ def find_name(name: str, names: Iterable[str]) -> str | None:
 def require_name(name: str, names: list[str], source: str) -> str:
     """Find a column, or raise an error that suggests the nearest."""
     if (found := find_name(name, names)) is None:
-        raise InputError(f"{source} has no column {name!r}. {suggestion(name, filter(None, names))}")
+        raise InputError(
+            f"{source} has no column {name!r}. {suggestion(name, filter(None, names))}"
+        )
     return found

@@ -44,7 +44,9 @@ def read_table(
     """
     files = expand(path, TABLE_SUFFIXES)
     if len(files) > 1:
-        raise InputError(f"{path} stands for several tables: {short_name(files)}. Name one, as in data.zip/counts.csv.")
+        raise InputError(
+            f"{path} stands for several tables: {short_name(files)}. Name one, as in data.zip/counts.csv."
+        )
     file = files[0]
     if has_suffix(file, PARQUET_SUFFIXES):
         table = _read_parquet(file)
@@ -66,10 +68,14 @@ def read_sheets(path: str) -> dict[str, list[layout.Row]]:
     """Give the rows of each sheet that has any."""
     with open_bytes(path) as file:
         try:
-            sheets = pd.read_excel(file, None, header=None, dtype=object, na_filter=False, engine="calamine")
+            sheets = pd.read_excel(
+                file, None, header=None, dtype=object, na_filter=False, engine="calamine"
+            )
         except (CalamineError, ValueError) as error:
             raise unreadable(path, error) from error
-    return {name: frame.fillna("").to_numpy().tolist() for name, frame in sheets.items() if frame.size}
+    return {
+        name: frame.fillna("").to_numpy().tolist() for name, frame in sheets.items() if frame.size
+    }
 
 
 def from_text(text: str, expect: Sequence[str], source: str) -> Table:
@@ -79,7 +85,11 @@ def from_text(text: str, expect: Sequence[str], source: str) -> Table:
 
 
 def from_rows(
-    rows: Sequence[layout.Row], expect: Sequence[str], source: str, dtype: str = "object", first_row: int = 1
+    rows: Sequence[layout.Row],
+    expect: Sequence[str],
+    source: str,
+    dtype: str = "object",
+    first_row: int = 1,
 ) -> Table:
     if not rows:
         raise InputError(f"{source} is empty.")
@@ -92,8 +102,12 @@ def from_rows(
             f"{source}: row {listed(long)} has more cells than the header has names ({listed(names)}). "
             'Put quotes round any value that holds the delimiter, such as "1,234".'
         )
-    cells = [[cell if cell != "" else None for cell in (*rows[at], *[""] * width)[:width]] for at in body]
-    frame = pd.DataFrame(cells, index=[at + first_row for at in body], columns=range(width), dtype=object)
+    cells = [
+        [cell if cell != "" else None for cell in (*rows[at], *[""] * width)[:width]] for at in body
+    ]
+    frame = pd.DataFrame(
+        cells, index=[at + first_row for at in body], columns=range(width), dtype=object
+    )
     return Table(source, frame.astype(dtype).set_axis(names, axis="columns"))
 
 
@@ -101,7 +115,10 @@ def _spills(row: layout.Row, width: int, ragged: bool) -> bool:
     """An unquoted 1,234 pushes the row's last cell past the header. If that is empty, only other rows' length tells."""
     if len(row) <= width:
         return False
-    return bool("".join(row[width:]).strip() or (ragged and re.search(r",[0-9]{1,3},[0-9]{3}[.,]", ",".join(row))))
+    return bool(
+        "".join(row[width:]).strip()
+        or (ragged and re.search(r",[0-9]{1,3},[0-9]{3}[.,]", ",".join(row)))
+    )
 
 
 def from_arrow(batch: pa.Table | pa.RecordBatch, source: str, first_row: int = 1) -> Table:
@@ -118,7 +135,9 @@ def _from_arrow(column: pa.Array | pa.ChunkedArray) -> pd.Series:
         return pd.Series(pd.arrays.ArrowExtensionArray(column))
     if pa.types.is_decimal(column.type):
         column = column.cast(pa.float64())
-    return column.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}.get)
+    return column.to_pandas(
+        types_mapper={pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}.get
+    )
 
 
 def _read_parquet(path: str) -> Table:
@@ -133,10 +152,14 @@ def _read_attributes(path: str, layer: str | int | None, encoding: str | None) -
     try:
         names = list(pyogrio.list_layers(path)[:, 0])
         if name := names[0] if len(names) == 1 else find_name(str(layer), names):
-            return from_arrow(pyogrio.read_arrow(path, name, encoding, read_geometry=False)[1], short_name(path))
+            return from_arrow(
+                pyogrio.read_arrow(path, name, encoding, read_geometry=False)[1], short_name(path)
+            )
     except (DataSourceError, DataLayerError, ValueError) as error:
         raise unreadable(path, error) from error
-    raise InputError(f"{short_name(path)} has several tables. Set `sheet` to one of: {listed(names, 30)}.")
+    raise InputError(
+        f"{short_name(path)} has several tables. Set `sheet` to one of: {listed(names, 30)}."
+    )
 
 
 def _pick_sheet(
@@ -146,15 +169,24 @@ def _pick_sheet(
         raise InputError(f"{source} is empty.")
     names = list(sheets)
     if sheet is None:
-        merit = {name: layout.named(rows[layout.find_header(rows, expect)], expect) for name, rows in sheets.items()}
+        merit = {
+            name: layout.named(rows[layout.find_header(rows, expect)], expect)
+            for name, rows in sheets.items()
+        }
         names = [name for name in names if merit[name] == max(merit.values())]
         if len(names) > 1:
-            raise InputError(f"{source} has several sheets that may hold the table: {listed(names)}. Set `sheet`.")
+            raise InputError(
+                f"{source} has several sheets that may hold the table: {listed(names)}. Set `sheet`."
+            )
         name = names[0]
     elif found := find_name(str(sheet), names):
         name = found
     elif isinstance(sheet, int) and 1 <= sheet <= len(names):
         name = names[sheet - 1]
     else:
-        raise InputError(f"{source} has no `sheet` {sheet!r} with any cells. {suggestion(str(sheet), names)}")
-    return from_rows(sheets[name], expect, source if len(sheets) == 1 else f"{source} (sheet {name})")
+        raise InputError(
+            f"{source} has no `sheet` {sheet!r} with any cells. {suggestion(str(sheet), names)}"
+        )
+    return from_rows(
+        sheets[name], expect, source if len(sheets) == 1 else f"{source} (sheet {name})"
+    )

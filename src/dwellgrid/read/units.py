@@ -13,11 +13,17 @@ from dwellgrid.notes import Code
 
 _LEAST_SIZE = 1  # No building or useful pixel is under a metre, or a foot, across.
 _LEAST_ZONE = 10  # A building or a pixel may be a few metres across, but a typical zone is larger than a house.
-_MOST_DENSITY = 10  # People on a square metre. A crush holds fewer, and so does the ground under a tower block.
+_MOST_DENSITY = (
+    10  # People on a square metre. A crush holds fewer, and so does the ground under a tower block.
+)
 _MOST_DEGREES = 10  # Few zones or pixels are this many degrees across.
 _NEARBY_DEGREES = 3  # Projections are often used this far beyond their stated area.
-_LOCAL_DEGREES = 10  # A projection that states no area is taken to be for the land this near to its origin.
-_PADDING = 1.25  # A raster in degrees may be padded past the poles to whole tiles, but not by a quarter.
+_LOCAL_DEGREES = (
+    10  # A projection that states no area is taken to be for the land this near to its origin.
+)
+_PADDING = (
+    1.25  # A raster in degrees may be padded past the poles to whole tiles, but not by a quarter.
+)
 _SET_CRS = 'Set `crs` to the CRS that it is in, such as "EPSG:4326".'
 
 
@@ -26,7 +32,9 @@ def require_grid_units(grid: Grid, name: str) -> None:
     remedy = "Set its layer's `crs` to the CRS that it is in, or store that in the file with `rio edit-info --crs`."
     west, south, east, north = grid.bounds()
     if not grid.geographic:
-        if grid.globe.crs.is_projected and _are_degrees(grid.bounds(), max(grid.dx, grid.dy), grid.crs):
+        if grid.globe.crs.is_projected and _are_degrees(
+            grid.bounds(), max(grid.dx, grid.dy), grid.crs
+        ):
             raise InputError(f"{_in_degrees(name, grid.bounds(), grid.crs)} {remedy}")
         return
     turn = _PADDING * 360 / globe_of(grid.crs).unit_degrees
@@ -66,7 +74,9 @@ def require_zones_not_degrees(zones: np.ndarray, crs: str, name: str, people: fl
 
 def could_be_degrees(bounds: Bounds) -> bool:
     west, south, east, north = bounds
-    return west >= -180 * _PADDING and east <= 360 * _PADDING and max(-south, north) <= 90 * _PADDING
+    return (
+        west >= -180 * _PADDING and east <= 360 * _PADDING and max(-south, north) <= 90 * _PADDING
+    )
 
 
 def _are_degrees(bounds: Bounds, size: float, crs: str) -> bool:
@@ -86,7 +96,9 @@ def _are_degrees(bounds: Bounds, size: float, crs: str) -> bool:
         return False
     from_home_west = ((west + east) / 2 - home_west + _NEARBY_DEGREES) % 360
     in_longitude = from_home_west <= home_width + 2 * _NEARBY_DEGREES
-    in_latitude = home_south - _NEARBY_DEGREES <= (south + north) / 2 <= home_north + _NEARBY_DEGREES
+    in_latitude = (
+        home_south - _NEARBY_DEGREES <= (south + north) / 2 <= home_north + _NEARBY_DEGREES
+    )
     # A site that is many times wider than the CRS's home only happens to be centred on it.
     return in_longitude and in_latitude and east - west <= 2 * home_width + 2 * _NEARBY_DEGREES
 

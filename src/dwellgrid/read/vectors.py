@@ -16,7 +16,14 @@ from dwellgrid.read.features import MEASURES, Features
 from dwellgrid.read.formats import VectorFile, open_vector
 from dwellgrid.read.locate import PLACE_NAMES, UNSWAP, locator
 from dwellgrid.read.table import find_name, require_name
-from dwellgrid.sources.files import GIS_SUFFIXES, PARQUET_SUFFIXES, TEXT_SUFFIXES, expand, has_suffix, short_name
+from dwellgrid.sources.files import (
+    GIS_SUFFIXES,
+    PARQUET_SUFFIXES,
+    TEXT_SUFFIXES,
+    expand,
+    has_suffix,
+    short_name,
+)
 
 VECTOR_SUFFIXES = (*GIS_SUFFIXES, *PARQUET_SUFFIXES, *TEXT_SUFFIXES)
 
@@ -62,7 +69,9 @@ def read_features(
             if len(features := _projected(matching, crs, bounds)):
                 yield features
     if not found and source.where is not None:
-        next(read_stored(source, ()), None)  # A filter may match nothing here, but it must match somewhere.
+        next(
+            read_stored(source, ()), None
+        )  # A filter may match nothing here, but it must match somewhere.
 
 
 def read_stored(source: VectorSource, columns: Sequence[str] | None = None) -> Iterator[Features]:
@@ -80,7 +89,11 @@ def read_stored(source: VectorSource, columns: Sequence[str] | None = None) -> I
 def require_features(source: VectorSource, crs: str, bounds: Bounds) -> None:
     """Raise an error that says why, if the source has nothing within `bounds`. It reads no more than it must."""
     first = next(read_stored(source, ()), None)
-    if first is None and source.buildings and next(read_stored(replace(source, buildings=False), ()), None):
+    if (
+        first is None
+        and source.buildings
+        and next(read_stored(replace(source, buildings=False), ()), None)
+    ):
         raise InputError(
             f"{source.name} holds only parts of buildings, or buildings under the ground. Give `buildings` the file of "
             "whole outlines, such as Overture's type=building, or add these up with `sum`."
@@ -90,12 +103,19 @@ def require_features(source: VectorSource, crs: str, bounds: Bounds) -> None:
     west, south, east, north = first.boxes
     x, y = (west + east) / 2, (south + north) / 2
     # Where both axes are valid either way round, only the place of the zones can tell.
-    inside, swapped = (len(_projected(replace(first, places=places), crs, bounds)) for places in ((x, y), (y, x)))
+    inside, swapped = (
+        len(_projected(replace(first, places=places), crs, bounds)) for places in ((x, y), (y, x))
+    )
     if swapped > max(10 * inside, len(first) / 10):
-        raise InputError(f"{source.name} only falls on the zones with x and y swapped. {UNSWAP}", Code.SWAPPED_AXES)
+        raise InputError(
+            f"{source.name} only falls on the zones with x and y swapped. {UNSWAP}",
+            Code.SWAPPED_AXES,
+        )
     if not inside and next(read_features(source, (), crs, bounds), None) is None:
         placed = np.isfinite(x + y)
-        found = f"x = {x[placed][0]:.8g}, y = {y[placed][0]:.8g}" if placed.any() else "no coordinates"
+        found = (
+            f"x = {x[placed][0]:.8g}, y = {y[placed][0]:.8g}" if placed.any() else "no coordinates"
+        )
         matching = f' that matches "{source.where}"' if source.where else ""
         raise InputError(
             f"{source.name} has no feature on or near the zones{matching}: its first has {found}. "
@@ -111,7 +131,9 @@ def attribute_names(source: VectorSource) -> list[str]:
 
 def _files(source: VectorSource, columns: Sequence[str]) -> Iterator[tuple[str, VectorFile]]:
     expect = [*filter(None, (source.x, source.y)), *columns, *PLACE_NAMES]
-    listed_files = list(dict.fromkeys(pair for pattern in source.paths for pair in _layers(pattern, source.layer)))
+    listed_files = list(
+        dict.fromkeys(pair for pattern in source.paths for pair in _layers(pattern, source.layer))
+    )
     kept = set(parts.without_repeats([path for path, _ in listed_files]))
     files = [(path, layer) for path, layer in listed_files if path in kept]
 
@@ -135,21 +157,29 @@ def _layers(pattern: str, layer: str | None) -> list[tuple[str, str | None]]:
     stems = [Path(file).stem for file in files]
     if layer is not None and (stem := find_name(layer, stems)):
         return [(file, None) for file in files if Path(file).stem == stem]
-    if len(files) == 1 or (layer is None and all(has_suffix(file, PARQUET_SUFFIXES + TEXT_SUFFIXES) for file in files)):
+    if len(files) == 1 or (
+        layer is None and all(has_suffix(file, PARQUET_SUFFIXES + TEXT_SUFFIXES) for file in files)
+    ):
         return [(file, layer) for file in files]
     if layer is not None:
-        raise InputError(f"{short_name(pattern)} has no `layer` {layer!r}. {suggestion(layer, stems)}")
+        raise InputError(
+            f"{short_name(pattern)} has no `layer` {layer!r}. {suggestion(layer, stems)}"
+        )
     raise InputError(
         f"{short_name(pattern)} has several layers: {listed(stems, 30)}. "
         f"Set `layer`, or join them all with a path like {Path(pattern).name}/*{Path(files[0]).suffix}."
     )
 
 
-def _stored(source: VectorSource, columns: Sequence[str] | None, near: tuple[Bounds, str] | None) -> Iterator[Features]:
+def _stored(
+    source: VectorSource, columns: Sequence[str] | None, near: tuple[Bounds, str] | None
+) -> Iterator[Features]:
     asked = [*(columns or ()), *(source.where.names if source.where else ())]
     for name, file in _files(source, asked):
         places = locator(file, name, source.crs, source.x, source.y)
-        present = [column for column in asked if column not in MEASURES or find_name(column, file.columns)]
+        present = [
+            column for column in asked if column not in MEASURES or find_name(column, file.columns)
+        ]
         names = list(dict.fromkeys(require_name(column, file.columns, name) for column in present))
         marks = parts.marking_columns(file.columns) if source.buildings else []
         names = file.columns if columns is None else list(dict.fromkeys([*names, *marks]))
@@ -178,18 +208,26 @@ def _matching(features: Features, where: Expression | None) -> Features:
     if where is None or not len(features):
         return features
     measured = set(where.names) & set(MEASURES)
-    judged = shaped(features, projection.standard(features.crs)) if measured and not features.points else features
+    judged = (
+        shaped(features, projection.standard(features.crs))
+        if measured and not features.points
+        else features
+    )
     return features.take(judged.holds(where))
 
 
 def _projected(features: Features, crs: str, bounds: Bounds | None) -> Features:
     if features.points:
-        features = Features(features.table, projection.project_points(*features.points, features.crs, crs), crs)
+        features = Features(
+            features.table, projection.project_points(*features.points, features.crs, crs), crs
+        )
     else:
         features = shaped(features, crs)
     if bounds and (period := projection.period_of(crs)):
         features = _turned_to(features, (bounds[0] + bounds[2]) / 2, period)
-    return features.take(features.placed & (projection.touches([bounds], *features.boxes) if bounds else True))
+    return features.take(
+        features.placed & (projection.touches([bounds], *features.boxes) if bounds else True)
+    )
 
 
 def shaped(features: Features, crs: str) -> Features:

@@ -10,10 +10,22 @@ from dwellgrid.errors import InputError, listed, suggestion
 from dwellgrid.read.table import Table, find_name, plain_name
 
 _YEAR = r"(1[0-9]{3}|2[0-4][0-9]{2})"
-_WRITTEN_YEAR = re.compile(r"(?:[0-9]{1,2}[./-][0-9]{1,2}[./-])?([0-9]{1,4})(?:[.,]0{1,2}|-[01][0-9]-.*|年)?")
-_SCALES = {"thousand": 1e3, "million": 1e6, "billion": 1e9, "bn": 1e9, "trillion": 1e12, "percent": 0.01, "%": 0.01}
+_WRITTEN_YEAR = re.compile(
+    r"(?:[0-9]{1,2}[./-][0-9]{1,2}[./-])?([0-9]{1,4})(?:[.,]0{1,2}|-[01][0-9]-.*|年)?"
+)
+_SCALES = {
+    "thousand": 1e3,
+    "million": 1e6,
+    "billion": 1e9,
+    "bn": 1e9,
+    "trillion": 1e12,
+    "percent": 0.01,
+    "%": 0.01,
+}
 _BARE_UNITS = {"k": 1e3, "mn": 1e6, "mio": 1e6, "mln": 1e6}
-_PLAIN_UNITS = r"(people|persons?|inhabitants|capita|number|count|head|share|fraction|1|us ?[d$].*|k?m[23²³])?"
+_PLAIN_UNITS = (
+    r"(people|persons?|inhabitants|capita|number|count|head|share|fraction|1|us ?[d$].*|k?m[23²³])?"
+)
 
 
 def by_year(table: Table, value: str, people: bool = False) -> Table:
@@ -31,7 +43,9 @@ def by_year(table: Table, value: str, people: bool = False) -> Table:
     iamc = table.find("variable") and table.find("unit")
     if iamc:
         table = _variable(table, value)
-    if not (table.find("year") and table.find("value")) and (years := year_columns(table.columns, value)):
+    if not (table.find("year") and table.find("value")) and (
+        years := year_columns(table.columns, value)
+    ):
         table = _stack(table, years)
     elif not iamc:
         return table
@@ -43,7 +57,11 @@ def year_columns(names: list[str], value: str) -> dict[str, int]:
     """Find the columns that hold `value` for one year each."""
     before, _, after = (re.escape(plain_name(part)) for part in value.partition("{year}"))
     for pattern in (rf"{before} ?{_YEAR} ?{after}", rf"(?:y|yr|x|f)? ?{_YEAR}(?: \[yr[0-9]+\])?"):
-        if years := {name: int(match[1]) for name in names if (match := re.fullmatch(pattern, plain_name(name)))}:
+        if years := {
+            name: int(match[1])
+            for name in names
+            if (match := re.fullmatch(pattern, plain_name(name)))
+        }:
             return years
     return {}
 
@@ -51,9 +69,13 @@ def year_columns(names: list[str], value: str) -> dict[str, int]:
 def read_years(table: Table) -> np.ndarray:
     """Read the `year` column as integers. A date, such as 2020-11-01, gives its year."""
     cells = table.text("year")
-    years = {cell: int(match[1]) for cell in set(cells) if (match := _WRITTEN_YEAR.fullmatch(cell or ""))}
+    years = {
+        cell: int(match[1]) for cell in set(cells) if (match := _WRITTEN_YEAR.fullmatch(cell or ""))
+    }
     if wrong := [
-        f"{cell or ''!r} in row {row}" for row, cell in zip(table.rows, cells, strict=True) if cell not in years
+        f"{cell or ''!r} in row {row}"
+        for row, cell in zip(table.rows, cells, strict=True)
+        if cell not in years
     ]:
         raise InputError(
             f"{table.source}: column 'year' should hold years, but has {listed(wrong, 5)}. Correct those cells."
@@ -62,16 +84,26 @@ def read_years(table: Table) -> np.ndarray:
 
 
 def _stack(table: Table, years: dict[str, int]) -> Table:
-    stacked = table.without(*years, "year", "value").take(np.tile(np.arange(len(table)), len(years))).frame
+    stacked = (
+        table.without(*years, "year", "value")
+        .take(np.tile(np.arange(len(table)), len(years)))
+        .frame
+    )
     figures = pd.concat([table.cells(name) for name in years]).array
-    return replace(table, frame=stacked.assign(year=np.repeat(list(years.values()), len(table)), value=figures))
+    return replace(
+        table, frame=stacked.assign(year=np.repeat(list(years.values()), len(table)), value=figures)
+    )
 
 
 def _variable(table: Table, value: str) -> Table:
     variables = table.text("variable")
     names = list(dict.fromkeys(filter(None, variables)))
     # The only variable is the one that is meant, unless it is plainly another.
-    only = names[0] if len(names) == 1 and plain_name(value) in ("value", *plain_name(names[0]).split("|")) else None
+    only = (
+        names[0]
+        if len(names) == 1 and plain_name(value) in ("value", *plain_name(names[0]).split("|"))
+        else None
+    )
     if (name := find_name(value, names) or only) is None:
         raise InputError(f"{table.source} has no variable {value!r}. {suggestion(value, names)}")
     return table.take(variables == name)

@@ -35,7 +35,10 @@ def toml_complaint(error: tomllib.TOMLDecodeError, text: str) -> str:
     at = re.search(r"line (\d+)", str(error))
     lines = text.rstrip().split("\n")
     line = lines[min(int(at[1]), len(lines)) - 1 if at else -1]
-    hint = next((hint for pattern, hint in _TOML_HINTS.items() if re.search(pattern, line)), "Correct that line.")
+    hint = next(
+        (hint for pattern, hint in _TOML_HINTS.items() if re.search(pattern, line)),
+        "Correct that line.",
+    )
     return f"not valid TOML: {error}: `{line.strip()[:200]}`. {hint}"
 
 
@@ -46,7 +49,11 @@ def reworded(error: ValidationError, section: type[BaseModel], data: Any) -> Val
         place, wording = tuple(_written(fault["loc"], data)), _wording(fault, section)
         wordings.setdefault(place, []).append(wording)
     faults: list[InitErrorDetails] = [
-        {"type": PydanticCustomError(_WORDED, "{text}", {"text": text}), "loc": place, "input": data}
+        {
+            "type": PydanticCustomError(_WORDED, "{text}", {"text": text}),
+            "loc": place,
+            "input": data,
+        }
         for place, texts in wordings.items()
         for text in _merged(texts)
     ]
@@ -56,7 +63,9 @@ def reworded(error: ValidationError, section: type[BaseModel], data: Any) -> Val
 def complaints(error: ValidationError) -> Iterator[str]:
     """Give a line for each fault, led by its key: `census[2].count` is in the second `[[census]]`."""
     for fault in error.errors():
-        key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in fault["loc"]).lstrip(".")
+        key = "".join(
+            f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in fault["loc"]
+        ).lstrip(".")
         text = fault["msg"].removeprefix("Value error, ").rstrip(".")
         yield f"{f'{key}: ' if key else ''}{text}{'' if text.endswith('?') else '.'}"
 
@@ -65,7 +74,9 @@ def _written(place: tuple[str | int, ...], data: Any) -> Iterator[str | int]:
     """Keep the steps that the user wrote, and not pydantic's names for the branches of a union."""
     for step in place:
         is_key = isinstance(data, Mapping) and step in data
-        if is_key or (isinstance(data, list | tuple) and isinstance(step, int) and step < len(data)):
+        if is_key or (
+            isinstance(data, list | tuple) and isinstance(step, int) and step < len(data)
+        ):
             data = data[step]
             yield step
 
@@ -78,7 +89,9 @@ def _wording(fault: ErrorDetails, section: type[BaseModel]) -> str:
         return f"`{key}` is missing. {' '.join((section.model_fields[key].description or 'Add it.').split())}"
     if fault["type"] in (_WORDED, "value_error"):
         return fault["msg"].removeprefix("Value error, ")
-    demand = _PLAINER.get(fault["type"]) or fault["msg"].removeprefix("Input ").partition(", unable")[0]
+    demand = (
+        _PLAINER.get(fault["type"]) or fault["msg"].removeprefix("Input ").partition(", unable")[0]
+    )
     return f"{demand}, not {repr(fault['input'])[:60]}"
 
 

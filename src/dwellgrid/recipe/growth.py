@@ -4,7 +4,16 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Discriminator, Field, Tag
 
-from dwellgrid.recipe.values import ColumnName, Crs, Formula, Location, Locations, Names, Section, Year
+from dwellgrid.recipe.values import (
+    ColumnName,
+    Crs,
+    Formula,
+    Location,
+    Locations,
+    Names,
+    Section,
+    Year,
+)
 
 
 class Regions(Section):
@@ -63,7 +72,8 @@ class GrowthSection(Section):
     regions: Regions | None = None
     """`{ zones, id }`. By default the whole grid is one region."""
     demand: Annotated[
-        Annotated[EstimatedDemand, Tag("estimated")] | Annotated[Location, Tag("table")], Discriminator(_demand_form)
+        Annotated[EstimatedDemand, Tag("estimated")] | Annotated[Location, Tag("table")],
+        Discriminator(_demand_form),
     ]
     """A table of `scenario`, `year`, `region` if any, and `volume_m3` or `area_km2`: the stock of the whole layer in
     that year, rural cells included. Or a `[growth.demand]` table, to estimate it."""
@@ -73,4 +83,7 @@ class GrowthSection(Section):
         """The files that this table names."""
         demand = self.demand
         tables = [demand] if isinstance(demand, str) else [demand.table, demand.scenarios]
-        return [*(path for path in tables if isinstance(path, str)), *(self.regions.zones if self.regions else ())]
+        return [
+            *(path for path in tables if isinstance(path, str)),
+            *(self.regions.zones if self.regions else ()),
+        ]

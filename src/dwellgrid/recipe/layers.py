@@ -62,7 +62,9 @@ class Sourced(LayerSpec):
     def _dated_once(self) -> Self:
         if not self._sources:
             raise ValueError("the table of year to path is empty")
-        if any("{year}" in path for path in self._sources.get(None, ())) != (self.years is not None):
+        if any("{year}" in path for path in self._sources.get(None, ())) != (
+            self.years is not None
+        ):
             raise ValueError("`{year}` in the path and `years` go together")
         return self
 
@@ -73,7 +75,11 @@ class Sourced(LayerSpec):
     def dates(self, scenario: str | None = None) -> tuple[int, ...]:
         """The years that have a source, in a scenario or in the past; none for an undated layer."""
         years = self.years or sorted(year for year in self._sources if year is not None)
-        past = (year for year in years if not any("{scenario}" in path for path in self.paths(When(year))))
+        past = (
+            year
+            for year in years
+            if not any("{scenario}" in path for path in self.paths(When(year)))
+        )
         return tuple(years if scenario else past)
 
     def paths(self, when: When) -> tuple[str, ...]:
@@ -114,7 +120,9 @@ class Gridded(Sourced):
     @model_validator(mode="after")
     def _true_crs(self) -> Self:
         if self.crs == "GCJ-02":
-            raise ValueError("GCJ-02 can be taken off features, but not off a raster; take out `crs`")
+            raise ValueError(
+                "GCJ-02 can be taken off features, but not off a raster; take out `crs`"
+            )
         return self
 
 
@@ -158,7 +166,9 @@ class FocalSpec(Derived):
     @model_validator(mode="after")
     def _centred(self) -> Self:
         if self.window % 2 == 0 or not 0 < self.window <= MAX_WINDOW:
-            raise ValueError(f"`window` is {self.window}; it must be an odd number of cells, from 1 to {MAX_WINDOW}")
+            raise ValueError(
+                f"`window` is {self.window}; it must be an odd number of cells, from 1 to {MAX_WINDOW}"
+            )
         return self
 
     @property
@@ -308,7 +318,9 @@ def _spec(data: Any, info: ValidationInfo) -> LayerSpec:
     if len(given) > 1:
         raise ValueError(f"has both `{given[0]}` and `{given[1]}`; make two layers of them")
     if not given:
-        raise ValueError(f"does not say what the layer is. {suggestion(str(next(iter(data), '')), families)}")
+        raise ValueError(
+            f"does not say what the layer is. {suggestion(str(next(iter(data), '')), families)}"
+        )
     spec = families[given[0]]
     if _names_a_layer(data.get("distance"), info.context["layers"]):
         spec = LayerDistanceSpec

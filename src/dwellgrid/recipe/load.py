@@ -44,10 +44,14 @@ def load_recipe(source: RecipeLike, out: str | Path | None = None) -> Loaded:
     return loaded
 
 
-def salvage_recipe(source: RecipeLike, out: str | Path | None = None) -> tuple[Loaded | None, list[str]]:
+def salvage_recipe(
+    source: RecipeLike, out: str | Path | None = None
+) -> tuple[Loaded | None, list[str]]:
     """Give a recipe's faults, and what is left of it without the faulty blocks, layers and tables."""
     if not isinstance(source, Mapping) and not _is_path(source):
-        raise RecipeError(f"The recipe should be the path of a TOML file, or a dict, not {repr(source)[:60]}.")
+        raise RecipeError(
+            f"The recipe should be the path of a TOML file, or a dict, not {repr(source)[:60]}."
+        )
     if out is not None and not _is_path(out):
         raise RecipeError(f"`out` should be the path of a folder, not {repr(out)[:60]}.")
     if isinstance(source, Mapping):
@@ -71,7 +75,9 @@ def salvage_recipe(source: RecipeLike, out: str | Path | None = None) -> tuple[L
             data = _without(data, {fault["loc"][:2] for fault in error.errors()})
         else:
             text = text or _as_text(recipe)
-            return Loaded(recipe, name, text, folder, frozenset(context["layers"] - recipe.layers.keys())), faults
+            return Loaded(
+                recipe, name, text, folder, frozenset(context["layers"] - recipe.layers.keys())
+            ), faults
     return None, faults
 
 
@@ -105,9 +111,13 @@ def _read(path: Path) -> str:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
-        raise RecipeError(f"Cannot read the recipe {path}: {error.strerror}. `dwellgrid init` writes one.") from None
+        raise RecipeError(
+            f"Cannot read the recipe {path}: {error.strerror}. `dwellgrid init` writes one."
+        ) from None
     if len(data) > MAX_BYTES:
-        raise RecipeError(f"{path} is past the limit of {MAX_BYTES:,} bytes for a recipe. Name a TOML file.")
+        raise RecipeError(
+            f"{path} is past the limit of {MAX_BYTES:,} bytes for a recipe. Name a TOML file."
+        )
     return re.sub(r"\r+\n?", "\n", decode_text(data, None, str(path)))
 
 
@@ -117,4 +127,6 @@ def _parse(text: str, name: str) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         raise RecipeError(f"{name}: {toml_complaint(error, text)}") from None
     except (RecursionError, ValueError):
-        raise RecipeError(f"{name}: a value is too long or too deeply nested to be read. Simplify it.") from None
+        raise RecipeError(
+            f"{name}: a value is too long or too deeply nested to be read. Simplify it."
+        ) from None

@@ -2,7 +2,14 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    SerializeAsAny,
+    ValidationInfo,
+    model_validator,
+)
 
 from dwellgrid.recipe.growth import GrowthSection
 from dwellgrid.recipe.layers import AnyLayer
@@ -21,7 +28,16 @@ from dwellgrid.recipe.values import (
 )
 
 MethodName = Literal[
-    "auto", "area", "proportional", "forest", "xgboost", "svr", "linear", "gwr", "mgwr", "local-forest"
+    "auto",
+    "area",
+    "proportional",
+    "forest",
+    "xgboost",
+    "svr",
+    "linear",
+    "gwr",
+    "mgwr",
+    "local-forest",
 ]
 Split = Literal["holdout", "folds", "blocks", "leave-one-out"]
 
@@ -41,7 +57,9 @@ class GridSection(Section):
         if (self.like is None) == (self.resolution is None) or (self.like and self.crs):
             raise ValueError("give either `resolution` (with `crs` if you wish) or `like`")
         if self.crs == "GCJ-02":
-            raise ValueError("GCJ-02 is an offset in files, and no `crs` for a grid; give it where the file is named")
+            raise ValueError(
+                "GCJ-02 is an offset in files, and no `crs` for a grid; give it where the file is named"
+            )
         return self
 
 
@@ -96,10 +114,14 @@ class CountsBlock(Section):
                     f"a plain number as `count` needs a `year`, and no `table` or `groups`; {_quote(self)}"
                 )
         elif not (self.zones or self.table):
-            raise ValueError("give `zones`; totals may instead have a `table`, or a plain number as `count`")
+            raise ValueError(
+                "give `zones`; totals may instead have a `table`, or a plain number as `count`"
+            )
         if self.zones and self.table and not (self.id or self.table_id):
             raise ValueError("give `id`, the column that joins the `table` to the `zones`")
-        if not self.table and (key := next((key for key in _TABLE_KEYS if getattr(self, key) is not None), None)):
+        if not self.table and (
+            key := next((key for key in _TABLE_KEYS if getattr(self, key) is not None), None)
+        ):
             raise ValueError(f"`{key}` needs a `table`; to filter the zones, use `where`")
         return self
 
@@ -123,7 +145,9 @@ def _fit_for_role(block: CountsBlock, info: ValidationInfo) -> CountsBlock:
     return block
 
 
-Blocks = Annotated[tuple[Annotated[CountsBlock, AfterValidator(_fit_for_role)], ...], BeforeValidator(as_list)]
+Blocks = Annotated[
+    tuple[Annotated[CountsBlock, AfterValidator(_fit_for_role)], ...], BeforeValidator(as_list)
+]
 
 
 class ModelSection(Section):

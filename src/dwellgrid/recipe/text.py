@@ -17,12 +17,19 @@ def codec_of(data: bytes, given: str | None, source: str) -> str:
         try:
             return codecs.lookup(given).name
         except (LookupError, ValueError):
-            raise InputError(f'{source}: {given!r} is no known `encoding`. Try "utf-8" or "cp1252".') from None
+            raise InputError(
+                f'{source}: {given!r} is no known `encoding`. Try "utf-8" or "cp1252".'
+            ) from None
     usual = _WIDE if b"\0" in data[:200] else _NARROW
     if not (matches := charset_normalizer.from_bytes(data, threshold=1.0, cp_isolation=usual)):
-        raise InputError(f"{source} is not text in a usual encoding. Save it as UTF-8, or set `encoding` for a table.")
+        raise InputError(
+            f"{source} is not text in a usual encoding. Save it as UTF-8, or set `encoding` for a table."
+        )
     # Bytes are hardly ever valid UTF-8 by chance, however well they read as Japanese.
-    return min(matches, key=lambda match: (match.encoding != "utf_8", match.chaos, match.encoding != "cp1252")).encoding
+    return min(
+        matches,
+        key=lambda match: (match.encoding != "utf_8", match.chaos, match.encoding != "cp1252"),
+    ).encoding
 
 
 def decode_text(data: bytes, given: str | None, source: str) -> str:
@@ -31,4 +38,6 @@ def decode_text(data: bytes, given: str | None, source: str) -> str:
     try:
         return data.decode(codec).lstrip("\ufeff").rstrip("\x1a\0")
     except (UnicodeError, LookupError) as error:
-        raise InputError(f"{source} is not {codec} text ({error}). Set or correct `encoding`.") from None
+        raise InputError(
+            f"{source} is not {codec} text ({error}). Set or correct `encoding`."
+        ) from None

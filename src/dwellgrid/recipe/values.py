@@ -24,14 +24,20 @@ from dwellgrid.expression.expression import Expression
 from dwellgrid.recipe.complaints import reworded
 from dwellgrid.sources.spill import spill
 
-MAX_YEARS = 1000  # Every year from 1500 to 2100 is 601. More is a slip, which would take days to map.
+MAX_YEARS = (
+    1000  # Every year from 1500 to 2100 is 601. More is a slip, which would take days to map.
+)
 
 
 class Section(BaseModel):
     """A table of the recipe: frozen, and with no unknown keys."""
 
     model_config = ConfigDict(
-        extra="forbid", frozen=True, arbitrary_types_allowed=True, allow_inf_nan=False, use_attribute_docstrings=True
+        extra="forbid",
+        frozen=True,
+        arbitrary_types_allowed=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
     )
 
     @model_validator(mode="wrap")
@@ -74,7 +80,9 @@ def known_crs(value: str) -> str:
     except pyproj.exceptions.CRSError:
         raise RecipeError(f'{value!r} is not a known CRS; give one such as "EPSG:4326"') from None
     if not (crs.is_projected or crs.is_geographic):
-        raise RecipeError(f'{value!r} ({crs.name}) is not a CRS for maps; give one such as "EPSG:4326"')
+        raise RecipeError(
+            f'{value!r} ({crs.name}) is not a CRS for maps; give one such as "EPSG:4326"'
+        )
     return value
 
 
@@ -100,16 +108,26 @@ Year = Annotated[int, Field(ge=-10_000, le=3000), BeforeValidator(_no_truth)]
 
 
 def _span(value: Any) -> Any:
-    years = _range(value) if isinstance(value, dict) else value if isinstance(value, range) else as_list(value)
+    years = (
+        _range(value)
+        if isinstance(value, dict)
+        else value
+        if isinstance(value, range)
+        else as_list(value)
+    )
     if years[MAX_YEARS : MAX_YEARS + 1]:
         count = (years[-1] - years[0]) // years.step + 1 if isinstance(years, range) else len(years)
-        raise ValueError(f"has {count:,} years, and the limit is {MAX_YEARS:,}. Check its ends, or give a `step`")
+        raise ValueError(
+            f"has {count:,} years, and the limit is {MAX_YEARS:,}. Check its ends, or give a `step`"
+        )
     return list(years)
 
 
 def _range(table: dict[str, Any]) -> range:
     numbers = {"step": 1} | table
-    complete = numbers.keys() == {"from", "to", "step"} and all(type(number) is int for number in numbers.values())
+    complete = numbers.keys() == {"from", "to", "step"} and all(
+        type(number) is int for number in numbers.values()
+    )
     if not complete or numbers["step"] < 1 or numbers["to"] < numbers["from"]:
         raise ValueError("must be a list, or like { from = 1990, to = 2020, step = 5 }")
     return range(numbers["from"], numbers["to"] + 1, numbers["step"])

@@ -18,13 +18,17 @@ _OTHERS = 1 / 3
 def smooth(neighbours: Neighbours, bandwidth: float, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """sum(w x y) / sum(w x x) around each target. Where x is zero throughout, all points weigh the same."""
     products, squares = neighbours.sums(np.column_stack([x * y, x * x]), bandwidth).T
-    return np.divide(products, squares, out=np.full(len(squares), x @ y / (x @ x)), where=squares > 0)
+    return np.divide(
+        products, squares, out=np.full(len(squares), x @ y / (x @ x)), where=squares > 0
+    )
 
 
 class Backfit:
     """The parts of y = sum of parts + residual, a column for each term: its covariate times its local coefficient."""
 
-    def __init__(self, neighbours: Neighbours, X: np.ndarray, y: np.ndarray, criterion: str) -> None:
+    def __init__(
+        self, neighbours: Neighbours, X: np.ndarray, y: np.ndarray, criterion: str
+    ) -> None:
         self.neighbours, self.X, self.y, self.criterion = neighbours, X, y, criterion
         self.parts = np.zeros_like(X)
 
@@ -41,13 +45,17 @@ class Backfit:
         shape, size = self.parts.shape, self.parts.size
 
         def moved(parts: np.ndarray) -> np.ndarray:
-            return parts - self._sweep(parts.reshape(shape), np.zeros_like(self.y), bandwidths).ravel()
+            return (
+                parts - self._sweep(parts.reshape(shape), np.zeros_like(self.y), bandwidths).ravel()
+            )
 
         operator = LinearOperator((size, size), moved, dtype=float)
         first = self._sweep(np.zeros(shape), self.y, bandwidths).ravel()
         kept = min(most_sweeps, _KRYLOV_BYTES // self.parts.nbytes + 1)
         cycles = -(-most_sweeps // kept)
-        parts, failed = gmres(operator, first, self.parts.ravel(), rtol=tolerance, restart=kept, maxiter=cycles)
+        parts, failed = gmres(
+            operator, first, self.parts.ravel(), rtol=tolerance, restart=kept, maxiter=cycles
+        )
         self.parts = parts.reshape(shape)
         return not failed
 
@@ -63,7 +71,9 @@ class Backfit:
             scan = [self._scores(self.X, left, rung, spent) for rung in ladder.coarse]
             for term, best in enumerate(np.argmin(scan, axis=0)):
                 score = self._score_of(term, _OTHERS * (traces.sum() - traces[term]))
-                bandwidths[term] = ladder.descend(score, min(bandwidths[term], ladder.coarse[best], key=score))
+                bandwidths[term] = ladder.descend(
+                    score, min(bandwidths[term], ladder.coarse[best], key=score)
+                )
                 traces[term] = self._refit(term, bandwidths[term])
             # Settled fully at passing bandwidths, similar terms grow large parts that cancel and mislead the search.
             self.settle(bandwidths, 1e-3, most_sweeps=10)
@@ -94,18 +104,24 @@ class Backfit:
 
     def _refit(self, term: int, bandwidth: float) -> float:
         """Update a term's part, and return the trace of its smoother."""
-        self.parts[:, [term]], leverage = self._trial(self.X[:, [term]], self.partial_residuals[:, [term]], bandwidth)
+        self.parts[:, [term]], leverage = self._trial(
+            self.X[:, [term]], self.partial_residuals[:, [term]], bandwidth
+        )
         return leverage.sum()
 
     def _score_of(self, term: int, spent: float) -> Score:
         x, left = self.X[:, [term]], self.partial_residuals[:, [term]]
         return cache(lambda bandwidth: self._scores(x, left, bandwidth, spent)[0])
 
-    def _scores(self, X: np.ndarray, left: np.ndarray, bandwidth: float, spent: np.ndarray | float) -> np.ndarray:
+    def _scores(
+        self, X: np.ndarray, left: np.ndarray, bandwidth: float, spent: np.ndarray | float
+    ) -> np.ndarray:
         parts, leverage = self._trial(X, left, bandwidth)
         return judge(self.criterion, left - parts, leverage, spent)
 
-    def _trial(self, X: np.ndarray, left: np.ndarray, bandwidth: float) -> tuple[np.ndarray, np.ndarray]:
+    def _trial(
+        self, X: np.ndarray, left: np.ndarray, bandwidth: float
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The fitted values and leverages of each column of `left` on the same column of X."""
         sums, terms = self.neighbours.sums(np.hstack([X * left, X * X]), bandwidth), X.shape[1]
         pull = X / np.where(sums[:, terms:] > 0, sums[:, terms:], 1)

@@ -16,14 +16,20 @@ def numbers(values: Any, name: str, rows: int | None = None) -> np.ndarray:
     try:
         table: np.ndarray = np.ma.filled(np.ma.asarray(values, dtype=float), np.nan)
     except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must hold numbers only ({error}). Code categories as columns of 0 and 1.") from None
+        raise InputError(
+            f"{name} must hold numbers only ({error}). Code categories as columns of 0 and 1."
+        ) from None
     if table.ndim not in (1, 2):
         raise InputError(f"{name} has shape {table.shape}. Give it one row for each point.")
     table = np.array(table[:, None] if table.ndim == 1 else table, order="C")
     if rows is not None and len(table) != rows:
-        raise InputError(f"{name} has {len(table):,} rows for {rows:,} points. Give it one row for each point.")
+        raise InputError(
+            f"{name} has {len(table):,} rows for {rows:,} points. Give it one row for each point."
+        )
     if len(bad := np.flatnonzero(~np.isfinite(table).all(axis=1))):
-        raise InputError(f"{name} is missing or infinite in rows {listed(bad)} (counted from 0). Drop or fill them.")
+        raise InputError(
+            f"{name} is missing or infinite in rows {listed(bad)} (counted from 0). Drop or fill them."
+        )
     return table
 
 
@@ -33,13 +39,17 @@ def coordinates(coords: Any, spherical: bool) -> np.ndarray:
         if not (coords.geom_type == "Point").all():
             raise InputError("coords must be points. For polygons, pass their `centroid`.")
         if coords.crs is not None and coords.crs.is_geographic != spherical:
-            raise InputError(f"coords are in {coords.crs.name}. Set spherical={not spherical}, or reproject them.")
+            raise InputError(
+                f"coords are in {coords.crs.name}. Set spherical={not spherical}, or reproject them."
+            )
         coords = coords.get_coordinates()
     table = numbers(coords, "coords")
     if not table.shape[1]:
         raise InputError("coords has no columns. Give it x and y.")
     if spherical and (table.shape[1] != 2 or (np.abs(table) > (360, 90)).any()):
-        raise InputError("With spherical=True, coords must be longitude and latitude in degrees, in that order.")
+        raise InputError(
+            "With spherical=True, coords must be longitude and latitude in degrees, in that order."
+        )
     return table
 
 
@@ -63,7 +73,9 @@ def dependencies(X: np.ndarray) -> dict[int, list[int]]:
         if np.linalg.norm(values - unit[:, kept] @ shares) > 1e-5:
             kept.append(column)
         else:
-            found[column] = [other for other, share in zip(kept, shares, strict=True) if abs(share) > 1e-4]
+            found[column] = [
+                other for other, share in zip(kept, shares, strict=True) if abs(share) > 1e-4
+            ]
     return found
 
 
@@ -78,17 +90,27 @@ class Design:
     @classmethod
     def of(cls, X: Any, y: Any, points: int, intercept: bool) -> "Design":
         table, response = numbers(X, "X", points), numbers(y, "y", points)
-        names = [INTERCEPT] * intercept + (column_names(X) or [f"x{i}" for i in range(table.shape[1])])
+        names = [INTERCEPT] * intercept + (
+            column_names(X) or [f"x{i}" for i in range(table.shape[1])]
+        )
         if response.shape[1] != 1:
             raise InputError(f"y has {response.shape[1]} columns. Fit one at a time.")
         if not names:
             raise InputError("X has no columns. Give it a covariate, or set intercept=True.")
         if points < len(names) + 3:
-            raise InputError(f"{len(names)} terms need at least {len(names) + 3} points, and there are {points}.")
+            raise InputError(
+                f"{len(names)} terms need at least {len(names) + 3} points, and there are {points}."
+            )
         table = with_intercept(table, intercept)
         for column, others in dependencies(table).items():
-            cause = f"is collinear with {listed(repr(names[other]) for other in others)}" if others else "is all zero"
-            raise InputError(f"X: {names[column]!r} {cause}, so it has no coefficient of its own. Drop it.")
+            cause = (
+                f"is collinear with {listed(repr(names[other]) for other in others)}"
+                if others
+                else "is all zero"
+            )
+            raise InputError(
+                f"X: {names[column]!r} {cause}, so it has no coefficient of its own. Drop it."
+            )
         return cls(table, response[:, 0], names)
 
     @cached_property

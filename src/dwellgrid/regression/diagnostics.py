@@ -29,7 +29,9 @@ def r2(rss: np.ndarray | float, spread: np.ndarray | float) -> np.ndarray:
     return 1 - np.divide(rss, spread, out=np.ones_like(spread), where=spread > 0)
 
 
-def local_r2(neighbours: Neighbours, bandwidth: float, y: np.ndarray, residuals: np.ndarray) -> np.ndarray:
+def local_r2(
+    neighbours: Neighbours, bandwidth: float, y: np.ndarray, residuals: np.ndarray
+) -> np.ndarray:
     y = y - y.mean()
     columns = np.column_stack([np.ones_like(y), y, y**2, residuals**2])
     weight, total, squares, rss = neighbours.sums(columns, bandwidth).T
@@ -37,7 +39,9 @@ def local_r2(neighbours: Neighbours, bandwidth: float, y: np.ndarray, residuals:
     return r2(rss, np.where(spread > 1e-12 * squares, spread, 0))
 
 
-def collinearity(neighbours: Neighbours, bandwidths: np.ndarray, design: Design, intercept: bool) -> Collinearity:
+def collinearity(
+    neighbours: Neighbours, bandwidths: np.ndarray, design: Design, intercept: bool
+) -> Collinearity:
     """Belsley's diagnostics of the terms, each weighted by its own kernel, and variance inflation factors."""
     triangles = design.products
     pairs = np.sort(bandwidths[np.column_stack(np.tril_indices(len(bandwidths)))], axis=1)
@@ -55,7 +59,9 @@ def collinearity(neighbours: Neighbours, bandwidths: np.ndarray, design: Design,
     return Collinearity(condition, inflation, variances[:, :, 0] / variances.sum(axis=2))
 
 
-def _variance_inflation(neighbours: Neighbours, bandwidths: np.ndarray, X: np.ndarray) -> np.ndarray:
+def _variance_inflation(
+    neighbours: Neighbours, bandwidths: np.ndarray, X: np.ndarray
+) -> np.ndarray:
     """Each covariate's local variance, over what is left of it once a constant and the others have explained it."""
     inflation = np.empty_like(X)
     centred = np.column_stack([np.ones(len(X)), X - X.mean(axis=0)])
@@ -63,7 +69,9 @@ def _variance_inflation(neighbours: Neighbours, bandwidths: np.ndarray, X: np.nd
     last = np.zeros((len(X), 1, centred.shape[1]))
     last[:, :, -1] = 1
     for covariate, bandwidth in enumerate(bandwidths):
-        terms = np.column_stack([np.delete(centred, covariate + 1, axis=1), centred[:, covariate + 1]])
+        terms = np.column_stack(
+            [np.delete(centred, covariate + 1, axis=1), centred[:, covariate + 1]]
+        )
         moments = neighbours.sums(terms[:, rows] * terms[:, columns], bandwidth)
         precision = solve(moments, last)[:, 0, -1]
         spread = moments[:, -1] - moments[:, -centred.shape[1]] ** 2 / moments[:, 0]

@@ -63,9 +63,13 @@ class LocalRegression(ABC):
         points = coordinates(coords, self.spherical)
         self._design = design = Design.of(X, y, len(points), self.intercept)
         if not np.ptp(points, axis=0).any():
-            raise InputError("All coords are the same place, so nothing can vary over space. Fit a linear regression.")
+            raise InputError(
+                "All coords are the same place, so nothing can vary over space. Fit a linear regression."
+            )
         places, workers = Places.of(points, self.spherical), self.workers or os.cpu_count() or 1
-        self._neighbours = Neighbours(places, places, self.kernel, self.fixed, self.spherical, workers)
+        self._neighbours = Neighbours(
+            places, places, self.kernel, self.fixed, self.spherical, workers
+        )
         self._axes, self._columns = points.shape[1], column_names(X)
         with serial_blas():
             bandwidths = self._fit(self._given_bandwidths())
@@ -84,7 +88,9 @@ class LocalRegression(ABC):
         self._check_fitted()
         points = coordinates(coords, self.spherical)
         if points.shape[1] != self._axes:
-            raise InputError(f"coords has {points.shape[1]} columns, and the model was fitted with {self._axes}.")
+            raise InputError(
+                f"coords has {points.shape[1]} columns, and the model was fitted with {self._axes}."
+            )
         if not len(points):
             return np.empty((0, len(self.names_)))
         neighbours = self._neighbours.at(points)
@@ -99,7 +105,9 @@ class LocalRegression(ABC):
         table, names = numbers(X, "X", len(coefficients)), column_names(X)
         expected = self.names_[self.intercept :]
         if table.shape[1] != len(expected) or (names and self._columns and names != expected):
-            raise InputError(f"X must have the columns that were fitted, in their order: {listed(expected, 30)}.")
+            raise InputError(
+                f"X must have the columns that were fitted, in their order: {listed(expected, 30)}."
+            )
         return (with_intercept(table, self.intercept) * coefficients).sum(axis=1)
 
     @cached_property
@@ -158,7 +166,9 @@ class LocalRegression(ABC):
     def collinearity(self) -> diagnostics.Collinearity:
         """Local condition numbers, variance inflation factors and variance decomposition proportions."""
         self._check_fitted()
-        return diagnostics.collinearity(self._neighbours, self.bandwidths_, self._design, self.intercept)
+        return diagnostics.collinearity(
+            self._neighbours, self.bandwidths_, self._design, self.intercept
+        )
 
     def summary(self, inference: bool = True) -> str:
         """The fit and each term's coefficients, as text. Without `inference`, only what is already computed."""
@@ -166,9 +176,14 @@ class LocalRegression(ABC):
 
         self._check_fitted()
         low, median, high = np.percentile(self.coefficients_, [0, 50, 100], axis=0)
-        terms = pd.DataFrame({"bandwidth": self.bandwidths_, "min": low, "median": median, "max": high}, self.names_)
+        terms = pd.DataFrame(
+            {"bandwidth": self.bandwidths_, "min": low, "median": median, "max": high}, self.names_
+        )
         kind = f"{'fixed' if self.fixed else 'adaptive'} {self.kernel} kernel"
-        lines = [f"{type(self).__name__} of {len(self.fitted_):,} points, {kind}", f"R2 {self.r2_:.4f}"]
+        lines = [
+            f"{type(self).__name__} of {len(self.fitted_):,} points, {kind}",
+            f"R2 {self.r2_:.4f}",
+        ]
         if inference:
             lines[1] += f", adjusted {self.adjusted_r2_:.4f}; AICc {self.aicc_:.3f}"
             lines[1] += f"; effective parameters {self.effective_parameters_:.2f}"
@@ -180,31 +195,46 @@ class LocalRegression(ABC):
 
     def _parameters_with_freedom(self) -> float:
         if self.effective_parameters_ >= len(self.fitted_) - 1:
-            raise RecipeError("The bandwidth is so narrow that the fit passes through every point. Widen it.")
+            raise RecipeError(
+                "The bandwidth is so narrow that the fit passes through every point. Widen it."
+            )
         return self.effective_parameters_
 
     def _check_fitted(self) -> None:
         if not hasattr(self, "coefficients_"):
-            raise RecipeError(f"This {type(self).__name__} has not been fitted. Call fit(X, y, coords) first.")
+            raise RecipeError(
+                f"This {type(self).__name__} has not been fitted. Call fit(X, y, coords) first."
+            )
 
     def _check_settings(self) -> None:
         for key, known in (("kernel", KERNELS), ("criterion", CRITERIA)):
             if (value := getattr(self, key)) not in known:
-                raise RecipeError(f"There is no {key} {value!r}. {suggestion(str(value).lower(), known)}")
+                raise RecipeError(
+                    f"There is no {key} {value!r}. {suggestion(str(value).lower(), known)}"
+                )
         for key in ("fixed", "spherical", "intercept"):
             if not isinstance(value := getattr(self, key), bool):
                 raise RecipeError(f"{key} is {value!r}. Give true or false.")
         if self.workers is not None and not (isinstance(self.workers, int) and self.workers > 0):
-            raise RecipeError(f"workers is {self.workers!r}. Give a count of threads, or None for all processors.")
+            raise RecipeError(
+                f"workers is {self.workers!r}. Give a count of threads, or None for all processors."
+            )
 
     def _given_bandwidths(self) -> np.ndarray | None:
         if self.bandwidth is None:
             return None
-        (points, terms), given = self._design.X.shape, numbers(np.ravel(self.bandwidth), "bandwidth")[:, 0]
+        (points, terms), given = (
+            self._design.X.shape,
+            numbers(np.ravel(self.bandwidth), "bandwidth")[:, 0],
+        )
         if len(given) not in (1, terms):
-            raise RecipeError(f"bandwidth has {len(given)} values for {terms} terms: {listed(self._design.names, 30)}.")
+            raise RecipeError(
+                f"bandwidth has {len(given)} values for {terms} terms: {listed(self._design.names, 30)}."
+            )
         if self.fixed and (given <= 0).any():
-            raise RecipeError(f"bandwidth is {self.bandwidth}. A fixed bandwidth is a distance above 0.")
+            raise RecipeError(
+                f"bandwidth is {self.bandwidth}. A fixed bandwidth is a distance above 0."
+            )
         if not self.fixed and ((given % 1 != 0) | (given < 2) | (given > points)).any():
             raise RecipeError(
                 f"bandwidth is {self.bandwidth}. An adaptive bandwidth is a whole number of neighbours, "

@@ -24,7 +24,9 @@ class GTWR:
 
     def __init__(self, time_scale: float | None = None, **settings: Any) -> None:
         if time_scale is not None and not 0 <= time_scale < np.inf:
-            raise RecipeError(f"time_scale is {time_scale}. Give the distance that one unit of time is worth.")
+            raise RecipeError(
+                f"time_scale is {time_scale}. Give the distance that one unit of time is worth."
+            )
         self.time_scale, self.settings = time_scale, settings
 
     def fit(self, X: ArrayLike, y: ArrayLike, coords: ArrayLike, times: ArrayLike) -> Self:
@@ -33,8 +35,15 @@ class GTWR:
         space, time = np.sqrt(points[:, :-1].var(axis=0).sum()), points[:, -1].std()
         if not time:
             raise InputError("All times are the same. Use GWR.")
-        scales = [ratio * (space or 1) / time for ratio in RATIOS] if self.time_scale is None else [self.time_scale]
-        fits = {float(scale): GWR(**self.settings).fit(X, y, _points(coords, times, scale)) for scale in scales}
+        scales = (
+            [ratio * (space or 1) / time for ratio in RATIOS]
+            if self.time_scale is None
+            else [self.time_scale]
+        )
+        fits = {
+            float(scale): GWR(**self.settings).fit(X, y, _points(coords, times, scale))
+            for scale in scales
+        }
         self.time_scale_, self.gwr_ = min(fits.items(), key=lambda fit: fit[1].aicc_)
         return self
 

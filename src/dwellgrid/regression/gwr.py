@@ -24,11 +24,16 @@ class LocalSystems:
 
     def coefficients(self, neighbours: Neighbours, bandwidth: float) -> np.ndarray:
         sums = neighbours.sums(self.columns, bandwidth)
-        return self.design.global_coefficients + solve(sums, sums[:, None, -len(self.design.names) :].copy())[:, 0]
+        return (
+            self.design.global_coefficients
+            + solve(sums, sums[:, None, -len(self.design.names) :].copy())[:, 0]
+        )
 
     def score(self, neighbours: Neighbours, bandwidth: float, criterion: str) -> float:
         X, sums = self.design.X, neighbours.sums(self.columns, bandwidth)
-        pull = solve(sums, X[:, None, :])[:, 0]  # (X'WX)^-1 x gives both the fitted value and the leverage.
+        pull = solve(sums, X[:, None, :])[
+            :, 0
+        ]  # (X'WX)^-1 x gives both the fitted value and the leverage.
         residuals = self.departures - np.einsum("pi,pi->p", pull, sums[:, -X.shape[1] :])
         return float(judge(criterion, residuals, np.einsum("pi,pi->p", pull, X)))
 
@@ -65,7 +70,9 @@ class GWR(LocalRegression):
             return bandwidths
         best = best_bandwidth(self._score, self._neighbours, terms)
         if self.criterion == "cv" and np.isinf(self._score(best)):
-            raise RecipeError('Some term rests on a single point, which cannot be left out. Use criterion="aicc".')
+            raise RecipeError(
+                'Some term rests on a single point, which cannot be left out. Use criterion="aicc".'
+            )
         return np.full(terms, best)
 
     def _score(self, bandwidth: float) -> float:
@@ -83,7 +90,10 @@ class GWR(LocalRegression):
         identified = np.einsum("pii->pi", inverse) > 0
         # Where part of a fit is borrowed from the global one, so is that part's variance.
         partly = ~identified.all(axis=1)
-        own, covariance = inverse[partly] @ design.unpack(moments[partly]), design.projection @ design.projection.T
+        own, covariance = (
+            inverse[partly] @ design.unpack(moments[partly]),
+            design.projection @ design.projection.T,
+        )
         variances[partly] += np.diag(covariance) - np.einsum("pij,pij->pi", own @ covariance, own)
         trace = np.einsum("pij,pi,pj->", inverse, design.X, design.X)
         return Inference(np.maximum(variances, 0), np.full(terms, trace / terms), identified)

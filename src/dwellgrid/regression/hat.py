@@ -55,11 +55,16 @@ def infer(neighbours: Neighbours, X: np.ndarray, bandwidths: np.ndarray) -> Infe
             diagonals[rows, term] = coefficient_map.diagonal(start)
 
     neighbours.map(band, range(0, points, _BAND))
-    informed = [neighbours.sums(X[:, [term]] ** 2, bandwidth) > 0 for term, bandwidth in enumerate(bandwidths)]
+    informed = [
+        neighbours.sums(X[:, [term]] ** 2, bandwidth) > 0
+        for term, bandwidth in enumerate(bandwidths)
+    ]
     return Inference(variances / scales**2, (X * diagonals).sum(axis=0), np.hstack(informed))
 
 
-def score(neighbours: Neighbours, X: np.ndarray, y: np.ndarray, bandwidths: np.ndarray, criterion: str) -> float:
+def score(
+    neighbours: Neighbours, X: np.ndarray, y: np.ndarray, bandwidths: np.ndarray, criterion: str
+) -> float:
     """The criterion of the whole model, exactly."""
     X = X / np.abs(X).max(axis=0)
     gains = (_gain(neighbours, x, bandwidth) for x, bandwidth in zip(X.T, bandwidths, strict=True))
@@ -78,7 +83,9 @@ def _gain(neighbours: Neighbours, x: np.ndarray, bandwidth: float) -> np.ndarray
     return _solved_in_place(neighbours, deflated, smoother)
 
 
-def _residual_and_level_maps(neighbours: Neighbours, X: np.ndarray, gains: Iterable[np.ndarray]) -> np.ndarray:
+def _residual_and_level_maps(
+    neighbours: Neighbours, X: np.ndarray, gains: Iterable[np.ndarray]
+) -> np.ndarray:
     """The matrix that takes y to r, above the one that takes y to c."""
     points, terms = X.shape
     system = np.eye(points + terms)
@@ -95,7 +102,9 @@ def _solved_in_place(neighbours: Neighbours, matrix: np.ndarray, sides: np.ndarr
     def band(start: int) -> None:
         columns = slice(start, start + _BAND)
         # SciPy renumbers the pivots in place while it solves, so each thread needs its own.
-        sides[:, columns] = lu_solve((factors, pivots.copy()), sides[:, columns], trans=1, check_finite=False)
+        sides[:, columns] = lu_solve(
+            (factors, pivots.copy()), sides[:, columns], trans=1, check_finite=False
+        )
 
     neighbours.map(band, range(0, sides.shape[1], _BAND))
     return sides

@@ -27,7 +27,9 @@ def _decay(z: float) -> float:
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def weigh(targets: np.ndarray, sources: np.ndarray, radii: np.ndarray, kernel: int, spherical: bool) -> np.ndarray:
+def weigh(
+    targets: np.ndarray, sources: np.ndarray, radii: np.ndarray, kernel: int, spherical: bool
+) -> np.ndarray:
     """Weights of sources (axes, m) at targets (t, axes): (1 - z^2)^2, exp(-z^2 / 2) or exp(-z), for z = d / radius.
 
     On the sphere, points are in three dimensions and the chords between them are bent into arcs.
@@ -45,7 +47,11 @@ def weigh(targets: np.ndarray, sources: np.ndarray, radii: np.ndarray, kernel: i
                 row[i] += (there[i] - here) ** 2
         if spherical:
             for i in range(count):
-                row[i] = (2 * EARTH_RADIUS_KM * math.asin(min(math.sqrt(row[i]) / (2 * EARTH_RADIUS_KM), 1.0))) ** 2
+                row[i] = (
+                    2
+                    * EARTH_RADIUS_KM
+                    * math.asin(min(math.sqrt(row[i]) / (2 * EARTH_RADIUS_KM), 1.0))
+                ) ** 2
         if kernel == 0:
             for i in range(count):
                 row[i] = max(1 - row[i] * scale, 0.0) ** 2
@@ -59,21 +65,36 @@ def weigh(targets: np.ndarray, sources: np.ndarray, radii: np.ndarray, kernel: i
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _within(points: np.ndarray, boxes: np.ndarray, box: np.ndarray, reach: float, found: np.ndarray) -> int:
+def _within(
+    points: np.ndarray, boxes: np.ndarray, box: np.ndarray, reach: float, found: np.ndarray
+) -> int:
     """Put the points within reach of a box at the start of `found`, and return how many there are."""
     count = 0
     for leaf in range(len(boxes)):
         gap = span = 0.0
         for axis in range(points.shape[1]):
-            gap += max(boxes[leaf, 0, axis] - box[1, axis], box[0, axis] - boxes[leaf, 1, axis], 0.0) ** 2
-            span += max(boxes[leaf, 1, axis] - box[1, axis], box[0, axis] - boxes[leaf, 0, axis], 0.0) ** 2
+            gap += (
+                max(boxes[leaf, 0, axis] - box[1, axis], box[0, axis] - boxes[leaf, 1, axis], 0.0)
+                ** 2
+            )
+            span += (
+                max(boxes[leaf, 1, axis] - box[1, axis], box[0, axis] - boxes[leaf, 0, axis], 0.0)
+                ** 2
+            )
         if gap >= reach**2:
             continue
         for point in range(leaf * LEAF, min(leaf * LEAF + LEAF, len(points))):
             gap = 0.0
             if span >= reach**2:
                 for axis in range(points.shape[1]):
-                    gap += max(points[point, axis] - box[1, axis], box[0, axis] - points[point, axis], 0.0) ** 2
+                    gap += (
+                        max(
+                            points[point, axis] - box[1, axis],
+                            box[0, axis] - points[point, axis],
+                            0.0,
+                        )
+                        ** 2
+                    )
             found[count] = point
             count += gap < reach**2
     return count
@@ -81,7 +102,12 @@ def _within(points: np.ndarray, boxes: np.ndarray, box: np.ndarray, reach: float
 
 @njit(cache=True, nogil=True, fastmath=True)
 def _sum_pairs(
-    targets: np.ndarray, radii: np.ndarray, sources: np.ndarray, values: np.ndarray, near: np.ndarray, sums: np.ndarray
+    targets: np.ndarray,
+    radii: np.ndarray,
+    sources: np.ndarray,
+    values: np.ndarray,
+    near: np.ndarray,
+    sums: np.ndarray,
 ) -> None:
     """Backfitting's usual case (two columns, the bisquare, a plane), with no weight stored: twice as fast."""
     for start in range(0, len(near), 4 * _RUN):
@@ -90,7 +116,12 @@ def _sum_pairs(
         x, y, one, other = run[0], run[1], run[2], run[3]
         for i in range(size):
             source = near[start + i]
-            x[i], y[i], one[i], other[i] = sources[source, 0], sources[source, 1], values[source, 0], values[source, 1]
+            x[i], y[i], one[i], other[i] = (
+                sources[source, 0],
+                sources[source, 1],
+                values[source, 0],
+                values[source, 1],
+            )
         for target in range(len(targets)):
             east, north, scale = targets[target, 0], targets[target, 1], 1 / radii[target] ** 2
             first = second = 0.0
@@ -126,7 +157,14 @@ def weighted_sums(
             radius = max(radius, radii[0, target])
         count = _within(sources, source_boxes, target_boxes[leaf], radius * _REACH[kernel], found)
         if kernel == 0 and len(radii) == 1 and sources.shape[1] == 2 and values.shape[1] == 2:
-            _sum_pairs(targets[first:last], radii[0][first:last], sources, values, found[:count], sums[first:last])
+            _sum_pairs(
+                targets[first:last],
+                radii[0][first:last],
+                sources,
+                values,
+                found[:count],
+                sums[first:last],
+            )
             continue
         for start in range(0, count, _RUN):
             size = min(_RUN, count - start)
@@ -139,7 +177,9 @@ def weighted_sums(
                     picked[i, column] = values[source, column]
             weights = weigh(targets[first:last], near, radii[0][first:last], kernel, spherical)
             for other in range(1, len(radii)):
-                factors = weigh(targets[first:last], near, radii[other][first:last], kernel, spherical)
+                factors = weigh(
+                    targets[first:last], near, radii[other][first:last], kernel, spherical
+                )
                 for target in range(last - first):
                     for i in range(size):
                         weights[target, i] *= factors[target, i]

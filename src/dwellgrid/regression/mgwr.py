@@ -54,7 +54,9 @@ class MGWR(LocalRegression):
         score = cache(lambda bandwidth: systems.score(neighbours, bandwidth, self.criterion))
 
         def start_from(bandwidth: float) -> None:
-            backfit.parts = X * (systems.coefficients(neighbours, bandwidth) - self._design.global_coefficients)
+            backfit.parts = X * (
+                systems.coefficients(neighbours, bandwidth) - self._design.global_coefficients
+            )
 
         ladder = Ladder.of(neighbours, min(_FEWEST, points))
         start = ladder.first_dip(score)
@@ -64,11 +66,17 @@ class MGWR(LocalRegression):
             return found
         start_from(usual_search(score, neighbours, terms))
         usual = backfit.search_as_usual(self._design.y)
-        return min(found, usual, key=lambda choice: hat.score(neighbours, X, backfit.y, choice, self.criterion))
+        return min(
+            found,
+            usual,
+            key=lambda choice: hat.score(neighbours, X, backfit.y, choice, self.criterion),
+        )
 
     def _coefficients(self, neighbours: Neighbours) -> np.ndarray:
         terms = zip(self.bandwidths_, self._design.X.T, self._partial_residuals.T, strict=True)
-        return self._design.global_coefficients + np.column_stack([smooth(neighbours, *term) for term in terms])
+        return self._design.global_coefficients + np.column_stack(
+            [smooth(neighbours, *term) for term in terms]
+        )
 
     def _infer(self) -> Inference:
         return hat.infer(self._neighbours, self._design.X, self.bandwidths_)

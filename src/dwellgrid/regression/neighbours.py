@@ -30,13 +30,17 @@ class Places:
         points = _on_globe(coords) if spherical else coords
         order = _leaf_order(points, np.arange(len(points)))
         points, starts = points[order], np.arange(0, len(points), LEAF)
-        boxes = np.stack([np.minimum.reduceat(points, starts), np.maximum.reduceat(points, starts)], axis=1)
+        boxes = np.stack(
+            [np.minimum.reduceat(points, starts), np.maximum.reduceat(points, starts)], axis=1
+        )
         return cls(points, boxes, order, np.argsort(order))
 
 
 def _on_globe(coords: np.ndarray) -> np.ndarray:
     lon, lat = np.radians(coords).T
-    return EARTH_RADIUS_KM * np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
+    return EARTH_RADIUS_KM * np.column_stack(
+        [np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)]
+    )
 
 
 def _leaf_order(points: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -78,7 +82,12 @@ class Neighbours:
 
         def part(leaf: int) -> np.ndarray:
             rows = slice(leaf * LEAF, (leaf + step) * LEAF)
-            ends = targets.points[rows], targets.boxes[leaf : leaf + step], sources.points, sources.boxes
+            ends = (
+                targets.points[rows],
+                targets.boxes[leaf : leaf + step],
+                sources.points,
+                sources.boxes,
+            )
             return weighted_sums(*ends, radii[:, rows].copy(), kernel, self.spherical, values)
 
         return np.take(np.concatenate(self.map(part, range(0, leaves, step))), targets.rank, axis=0)
@@ -119,7 +128,9 @@ class Neighbours:
                 squares.sort() if len(missing) > 1 else squares.partition(missing[0] - 1)
                 found = np.sqrt(np.take(squares, missing - 1, axis=1))
             if self.spherical:
-                found = 2 * EARTH_RADIUS_KM * np.arcsin(np.minimum(found / (2 * EARTH_RADIUS_KM), 1))
+                found = (
+                    2 * EARTH_RADIUS_KM * np.arcsin(np.minimum(found / (2 * EARTH_RADIUS_KM), 1))
+                )
             table[:, rows] = found.T
 
         self.map(fill, range(0, len(targets), LEAF))
@@ -127,7 +138,9 @@ class Neighbours:
 
     def forget(self, keep: Iterable[float]) -> None:
         """Free the distances that a search needed."""
-        kept = {int(count): self._ranked[int(count)].copy() for count in keep if count in self._ranked}
+        kept = {
+            int(count): self._ranked[int(count)].copy() for count in keep if count in self._ranked
+        }
         self._ranked.clear()
         self._ranked.update(kept)
 
@@ -137,5 +150,9 @@ class Neighbours:
         return 1e-12 * float(np.ptp(self.sources.points, axis=0).max())
 
     def _radii(self, bandwidth: float) -> np.ndarray:
-        radii = np.full(len(self.targets.points), bandwidth) if self.fixed else self.distance_to(int(bandwidth)) * _PAST
+        radii = (
+            np.full(len(self.targets.points), bandwidth)
+            if self.fixed
+            else self.distance_to(int(bandwidth)) * _PAST
+        )
         return np.maximum(radii, self._least_radius)

@@ -46,18 +46,28 @@ class Panel:
 
     def predict(self, X: ArrayLike, groups: ArrayLike) -> NDArray[np.float64]:
         """The expected response of groups that the fit has seen."""
-        return self.effects.loc[self._known(groups)].to_numpy() + np.asarray(X, float) @ self.coefficients
+        return (
+            self.effects.loc[self._known(groups)].to_numpy()
+            + np.asarray(X, float) @ self.coefficients
+        )
 
     def margin(self, X: ArrayLike, groups: ArrayLike, level: float = 0.95) -> NDArray[np.float64]:
         """Half the width of the confidence interval of `predict`."""
         labels = self._known(groups)
-        of_slopes = self.change_margin(np.asarray(X, float) - self._centres.loc[labels].to_numpy(), level)
-        return np.hypot(of_slopes, self._quantile(level) * np.sqrt(self._variance / self._sizes.loc[labels].to_numpy()))
+        of_slopes = self.change_margin(
+            np.asarray(X, float) - self._centres.loc[labels].to_numpy(), level
+        )
+        return np.hypot(
+            of_slopes,
+            self._quantile(level) * np.sqrt(self._variance / self._sizes.loc[labels].to_numpy()),
+        )
 
     def change_margin(self, change: ArrayLike, level: float = 0.95) -> NDArray[np.float64]:
         """Half the width of the confidence interval of ``change @ coefficients``, in which the effects cancel."""
         rows = np.asarray(change, float)
-        return self._quantile(level) * np.sqrt(np.einsum("ij,jk,ik->i", rows, self.covariance, rows).clip(min=0))
+        return self._quantile(level) * np.sqrt(
+            np.einsum("ij,jk,ik->i", rows, self.covariance, rows).clip(min=0)
+        )
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
         """Each coefficient with its standard error, confidence interval and two-sided p-value."""
@@ -83,7 +93,9 @@ class Panel:
     def _known(self, groups: ArrayLike) -> pd.Index:
         labels = pd.Index(np.asarray(groups))
         if len(unseen := labels.difference(self.effects.index)):
-            raise InputError(f"The panel has no effect for {listed(unseen)}. Fit it with rows of every group.")
+            raise InputError(
+                f"The panel has no effect for {listed(unseen)}. Fit it with rows of every group."
+            )
         return labels
 
 
@@ -91,7 +103,9 @@ def _checked(X: ArrayLike, y: ArrayLike, groups: ArrayLike) -> pd.DataFrame:
     """The covariates and, last, the response, indexed by group."""
     x, response, labels = np.asarray(X, float), np.asarray(y, float).ravel(), np.asarray(groups)
     if x.ndim != 2 or not len(x) == len(response) == len(labels):
-        raise InputError(f"X has shape {x.shape}, for {len(response)} responses and {len(labels)} groups. Match them.")
+        raise InputError(
+            f"X has shape {x.shape}, for {len(response)} responses and {len(labels)} groups. Match them."
+        )
     values = np.column_stack([x, response])
     if len(bad := np.flatnonzero(~np.isfinite(values).all(axis=1) | pd.isna(labels))):
         raise InputError(f"Rows {listed(bad)} have missing or infinite values. Drop or fill them.")
@@ -102,7 +116,9 @@ def _pseudo_inverse(x: NDArray[np.float64], sizes: NDArray[np.float64]) -> NDArr
     """Columns are judged against their size before centring, so that units and rounding cannot hide a constant one."""
     scale = np.where(sizes > 0, sizes, 1)
     if np.linalg.matrix_rank(x / scale, tol=1e-10) < x.shape[1]:
-        raise InputError("A covariate never changes within a group, or is a mix of the others. Leave it out.")
+        raise InputError(
+            "A covariate never changes within a group, or is a mix of the others. Leave it out."
+        )
     return np.linalg.pinv(x / scale) / scale[:, None]
 
 

@@ -12,17 +12,24 @@ from dwellgrid.regression.neighbours import Neighbours
 Score = Callable[[float], float]
 CRITERIA = ("aicc", "cv")
 _EXHAUSTIVE = 400  # Up to so many points, every count of neighbours is tried.
-_FINE, _COARSE = 1.02, 1.5  # The ratios between rungs, and between those rungs that are always tried.
+_FINE, _COARSE = (
+    1.02,
+    1.5,
+)  # The ratios between rungs, and between those rungs that are always tried.
 
 
 def aicc(rss: np.ndarray | float, parameters: np.ndarray | float, points: int) -> np.ndarray:
     """n log(2 pi RSS / n) + n (n + k) / (n - k - 2), and infinity where the k parameters leave no freedom."""
     freedom = points - parameters - 2
     misfit = points * np.log(2 * np.pi * np.maximum(rss / points, np.finfo(float).tiny))
-    return np.where(freedom > 0, misfit + points * (points + parameters) / np.maximum(freedom, 1e-12), np.inf)
+    return np.where(
+        freedom > 0, misfit + points * (points + parameters) / np.maximum(freedom, 1e-12), np.inf
+    )
 
 
-def judge(criterion: str, residuals: np.ndarray, leverage: np.ndarray, spent: np.ndarray | float = 0) -> np.ndarray:
+def judge(
+    criterion: str, residuals: np.ndarray, leverage: np.ndarray, spent: np.ndarray | float = 0
+) -> np.ndarray:
     """Score fits, a column each, from their residuals and the diagonals of their hat matrices. Less is better.
 
     Parameters `spent` on other parts of the model add to those of AICc, and inflate the errors as in generalised CV.
@@ -32,7 +39,9 @@ def judge(criterion: str, residuals: np.ndarray, leverage: np.ndarray, spent: np
     free = 1 - leverage
     errors = ((residuals / np.maximum(free, 1e-9)) ** 2).mean(axis=0)
     left = 1 - spent / np.maximum(free.sum(axis=0), 1e-9)
-    return np.where(np.minimum(free.min(axis=0), left) > 1e-9, errors / np.maximum(left, 1e-9) ** 2, np.inf)
+    return np.where(
+        np.minimum(free.min(axis=0), left) > 1e-9, errors / np.maximum(left, 1e-9) ** 2, np.inf
+    )
 
 
 @dataclass(frozen=True)
@@ -77,7 +86,9 @@ class Ladder:
         score, here = cache(score), self.rungs.index(start)
         while stride:
             steps = (max(here - stride, 0), min(here + stride, len(self.rungs) - 1))
-            lower = next((step for step in steps if score(self.rungs[step]) < score(self.rungs[here])), None)
+            lower = next(
+                (step for step in steps if score(self.rungs[step]) < score(self.rungs[here])), None
+            )
             here, stride = (here, stride // 3) if lower is None else (lower, stride)
         return self.rungs[here]
 
@@ -107,7 +118,9 @@ def usual_search(score: Score, neighbours: Neighbours, terms: int) -> float:
     if neighbours.fixed:
         low, high = neighbours.distance_to(2).min() / 2, 2 * neighbours.distance_to(points).max()
         return golden_section(score, low, high, whole=False)
-    if points <= 4000:  # The table of all distances, 128 MB at most, is cheaper than a sort for each trial.
+    if (
+        points <= 4000
+    ):  # The table of all distances, 128 MB at most, is cheaper than a sort for each trial.
         neighbours.prepare(range(2, points + 1))
     return golden_section(score, min(40 + 2 * terms, points), points, whole=True)
 
@@ -128,9 +141,13 @@ def best_bandwidth(score: Score, neighbours: Neighbours, terms: int) -> float:
     widest, narrowest = ladder.rungs[0], ladder.rungs[-1]
     trial(widest)
     for rung in ladder.coarse:
-        if ladder.coarse is ladder.rungs or all(abs(math.log(rung / other, _COARSE)) > 0.5 for other in tried):
+        if ladder.coarse is ladder.rungs or all(
+            abs(math.log(rung / other, _COARSE)) > 0.5 for other in tried
+        ):
             trial(rung)
     best = min(tried, key=tried.__getitem__)
     if best != usual:
-        golden_section(trial, max(best / _COARSE, narrowest), min(best * _COARSE, widest), not neighbours.fixed)
+        golden_section(
+            trial, max(best / _COARSE, narrowest), min(best * _COARSE, widest), not neighbours.fixed
+        )
     return min(tried, key=lambda bandwidth: (tried[bandwidth], -bandwidth))

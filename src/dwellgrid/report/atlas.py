@@ -40,7 +40,9 @@ def atlas(
             _write_start(Path(scratch), summary["growth"], stack)
             views += growth_views(folder, summary, grid, Path(scratch))
         views = [view for view in views if view.frames]
-        factor = halving(grid, min(_PIXELS_A_FRAME, _PIXELS / max(sum(len(view.frames) for view in views), 1)))
+        factor = halving(
+            grid, min(_PIXELS_A_FRAME, _PIXELS / max(sum(len(view.frames) for view in views), 1))
+        )
         while (
             _size(pages := [_draw(view, factor, stack) for view in views]) > MOST_ATLAS_BYTES
             and factor < grid.whole.size
@@ -52,10 +54,19 @@ def atlas(
     if misses := [
         _misses(error) | {"zones": zones_of(placed)}
         for error in summary.get("errors", ())
-        if (placed := _scored_in(error, validations if error.get("kind") == "validation" else calendar.censuses))
+        if (
+            placed := _scored_in(
+                error, validations if error.get("kind") == "validation" else calendar.censuses
+            )
+        )
     ]:
         pages.append(
-            {"name": "Errors", "unit": "Mapped ÷ counted people", "scale": asdict(colours.MISSES), "frames": misses}
+            {
+                "name": "Errors",
+                "unit": "Mapped ÷ counted people",
+                "scale": asdict(colours.MISSES),
+                "frames": misses,
+            }
         )
     return {
         "height": grid.height,
@@ -65,7 +76,9 @@ def atlas(
         "pixel_m": grid.resolution_m * factor,
         "averaged": f", averaged over {length(grid.resolution_m * factor)}" if factor > 1 else "",
         "views": pages,
-        "outlines": {key: outlines(placed, MOST_VERTICES // len(drawn)) for key, placed in drawn.items()},
+        "outlines": {
+            key: outlines(placed, MOST_VERTICES // len(drawn)) for key, placed in drawn.items()
+        },
     }
 
 
@@ -73,7 +86,9 @@ def _write_start(folder: Path, growth: dict[str, Any], stack: Stack) -> None:
     """Write the start year as the futures were written, so that their overviews can be subtracted."""
     for role, name in growth["layers"].items():
         if name:
-            tiles = tiles_of(stack.engine, [stack.field(name, When(growth["start"]))], label="Report")
+            tiles = tiles_of(
+                stack.engine, [stack.field(name, When(growth["start"]))], label="Report"
+            )
             write_geotiff(folder / f"{role}.tif", stack.grid, tiles, [role], {}, stack.engine)
 
 
@@ -98,7 +113,12 @@ def _draw(view: View, factor: int, stack: Stack) -> dict[str, Any]:
 
 
 def _size(pages: list[dict[str, Any]]) -> int:
-    return sum(len(each["picture"]["data"]) for page in pages for each in (*page["frames"], page["under"]) if each)
+    return sum(
+        len(each["picture"]["data"])
+        for page in pages
+        for each in (*page["frames"], page["under"])
+        if each
+    )
 
 
 def _counted_in(when: When | None, calendar: Calendar) -> Placed | None:
@@ -106,7 +126,11 @@ def _counted_in(when: When | None, calendar: Calendar) -> Placed | None:
     if when is None or not calendar.censuses:
         return None
     own = calendar.census(when.year) or calendar.total(when)
-    return own if own and own.counts.geometry is not None else nearest_census(calendar.censuses, when.year)
+    return (
+        own
+        if own and own.counts.geometry is not None
+        else nearest_census(calendar.censuses, when.year)
+    )
 
 
 def _scored_in(error: dict[str, Any], candidates: Sequence[Placed]) -> Placed | None:
@@ -114,7 +138,9 @@ def _scored_in(error: dict[str, Any], candidates: Sequence[Placed]) -> Placed | 
     ids = set(map(str, (error.get("points") or {}).get("id", ())))
     fitting = [placed for placed in candidates if ids and ids <= set(map(str, placed.ids))]
     return min(
-        fitting, key=lambda p: (abs(p.when.year - error["year"]), abs(len(p.ids) - error["zones"])), default=None
+        fitting,
+        key=lambda p: (abs(p.when.year - error["year"]), abs(len(p.ids) - error["zones"])),
+        default=None,
     )
 
 
@@ -123,6 +149,10 @@ def _misses(error: dict[str, Any]) -> dict[str, Any]:
     return {
         "step": str(error["year"]),
         "option": zones,
-        "note": zones if len(points["id"]) == error["zones"] else f"{len(points['id']):,} of {zones}",
-        "misses": list(zip(map(shortened, points["id"]), points["counted"], points["mapped"], strict=True)),
+        "note": zones
+        if len(points["id"]) == error["zones"]
+        else f"{len(points['id']):,} of {zones}",
+        "misses": list(
+            zip(map(shortened, points["id"]), points["counted"], points["mapped"], strict=True)
+        ),
     }

@@ -21,7 +21,9 @@ class ChartSeries(NamedTuple):
     name: str = ""
 
     @classmethod
-    def band(cls, x: Sequence[Any], low: Sequence[Any], high: Sequence[Any], colour: int = 0) -> Self:
+    def band(
+        cls, x: Sequence[Any], low: Sequence[Any], high: Sequence[Any], colour: int = 0
+    ) -> Self:
         return cls("band", [*x, *x[::-1]], [*low, *high[::-1]], colour)
 
 
@@ -33,7 +35,13 @@ class ChartAxis:
     text: Callable[[float], str] = short
 
     @classmethod
-    def over(cls, label: str, values: Numbers, text: Callable[[float], str] = short, least_step: float = 0) -> Self:
+    def over(
+        cls,
+        label: str,
+        values: Numbers,
+        text: Callable[[float], str] = short,
+        least_step: float = 0,
+    ) -> Self:
         """An even axis with about five round ticks."""
         known = _finite(values)
         low, high = (known.min(), known.max()) if known.size else (0.0, 1.0)
@@ -41,7 +49,11 @@ class ChartAxis:
         steps = 10 ** np.floor(np.log10(span / 5)) * np.array([1, 2, 5, 10])
         step = max(steps[np.searchsorted(steps, span / 5 * 0.999)], least_step)
         first = np.floor(low / step + 1e-9)
-        return cls(label, step * np.arange(first, max(np.ceil(high / step - 1e-9), first + 1) + 1), text=text)
+        return cls(
+            label,
+            step * np.arange(first, max(np.ceil(high / step - 1e-9), first + 1) + 1),
+            text=text,
+        )
 
     @classmethod
     def decades(cls, label: str, values: Numbers) -> Self:
@@ -53,12 +65,19 @@ class ChartAxis:
         return cls(label, 10 ** np.arange(low, high + 1), log=True)
 
     def place(self, values: Numbers, start: float, end: float) -> np.ndarray:
-        clipped, ends = np.array(values, float).clip(self.ticks[0], self.ticks[-1]), self.ticks[[0, -1]]
+        clipped, ends = (
+            np.array(values, float).clip(self.ticks[0], self.ticks[-1]),
+            self.ticks[[0, -1]],
+        )
         along, (low, high) = (np.log(clipped), np.log(ends)) if self.log else (clipped, ends)
         return (start + (end - start) * (along - low) / (high - low)).round(1)
 
     def marks(self, start: float, end: float) -> list[tuple[float, str]]:
-        return list(zip(self.place(self.ticks, start, end).tolist(), map(self.text, self.ticks), strict=True))
+        return list(
+            zip(
+                self.place(self.ticks, start, end).tolist(), map(self.text, self.ticks), strict=True
+            )
+        )
 
 
 @dataclass(frozen=True)
@@ -73,7 +92,10 @@ class Chart:
     left, right, top, bottom = 52, 346, 10, 226  # The edges of the plot within them.
 
     def points(self, series: ChartSeries) -> list[list[float]]:
-        x, y = self.x.place(series.x, self.left, self.right), self.y.place(series.y, self.bottom, self.top)
+        x, y = (
+            self.x.place(series.x, self.left, self.right),
+            self.y.place(series.y, self.bottom, self.top),
+        )
         places = np.column_stack([x, y])
         return places[np.isfinite(places).all(axis=1)].tolist()
 

@@ -25,17 +25,29 @@ class Scale:
 
     @classmethod
     def of(
-        cls, stops: Sequence[float], ramp: Sequence[str], empty: str | None = None, labels: Sequence[str] = ()
+        cls,
+        stops: Sequence[float],
+        ramp: Sequence[str],
+        empty: str | None = None,
+        labels: Sequence[str] = (),
     ) -> "Scale":
         channels = np.array([list(bytes.fromhex(colour[1:])) for colour in ramp]).T
         places = np.linspace(0, len(ramp) - 1, len(stops))
-        mixed = np.array([np.interp(places, range(len(ramp)), channel) for channel in channels]).round().astype("u1")
+        mixed = (
+            np.array([np.interp(places, range(len(ramp)), channel) for channel in channels])
+            .round()
+            .astype("u1")
+        )
         colours = ["#" + colour.tobytes().hex() for colour in mixed.T]
-        return cls([float(stop) for stop in stops], colours, list(labels or map(short, stops)), empty)
+        return cls(
+            [float(stop) for stop in stops], colours, list(labels or map(short, stops)), empty
+        )
 
 
 SHARES = Scale.of([0, 0.25, 0.5, 0.75, 1], WARM[:-1], EMPTY, ["0", "25%", "50%", "75%", "100%"])
-MISSES = Scale.of([0.25, 0.5, 0.8, 1, 1.25, 2, 4], BLUE_RED, labels=["¼", "½", "0.8", "1", "1.25", "2", "4"])
+MISSES = Scale.of(
+    [0.25, 0.5, 0.8, 1, 1.25, 2, 4], BLUE_RED, labels=["¼", "½", "0.8", "1", "1.25", "2", "4"]
+)
 
 
 def amounts(values: np.ndarray) -> Scale:
@@ -52,7 +64,11 @@ def ranks(values: np.ndarray) -> Scale:
     """For a layer of any distribution: stops at its quantiles."""
     lowest = values.min() if values.size else 0.0
     above = values[values > lowest]
-    stops = np.unique([lowest, *np.quantile(above, [0.25, 0.5, 0.75, 0.92, 0.995])]) if above.size else [lowest] * 2
+    stops = (
+        np.unique([lowest, *np.quantile(above, [0.25, 0.5, 0.75, 0.92, 0.995])])
+        if above.size
+        else [lowest] * 2
+    )
     return Scale.of(list(stops), COOL)
 
 
@@ -66,7 +82,11 @@ def signs(values: np.ndarray) -> Scale:
 def _rungs(values: np.ndarray, shares: tuple[float, float], most: int) -> np.ndarray:
     """Round numbers that span the magnitudes between two shares of their sum."""
     sizes = np.sort(np.abs(values[np.isfinite(values) & (values != 0)]).astype(float))
-    low, high = sizes[np.searchsorted(sizes.cumsum(), np.multiply(shares, sizes.sum()))] if sizes.size else (1, 1)
+    low, high = (
+        sizes[np.searchsorted(sizes.cumsum(), np.multiply(shares, sizes.sum()))]
+        if sizes.size
+        else (1, 1)
+    )
     decades = 10.0 ** np.arange(np.floor(np.log10(low)) - 1, np.ceil(np.log10(high)) + 2)
     for ladder in _LADDERS:
         rungs = np.outer(decades, ladder).ravel()

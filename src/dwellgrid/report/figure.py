@@ -17,7 +17,9 @@ from dwellgrid.report.pictures import aspect, halving, overview, per_km2
 from dwellgrid.report.wording import Summary
 
 _PIXELS = 1.5e6
-_LEAST = 1e-9  # The ramp starts just above zero, so that zero takes the colour of what lies under it.
+_LEAST = (
+    1e-9  # The ramp starts just above zero, so that zero takes the colour of what lies under it.
+)
 
 
 def draw_density(path: Path, title: str, ax: Axes | None) -> Axes:
@@ -29,14 +31,23 @@ def draw_density(path: Path, title: str, ax: Axes | None) -> Axes:
 
 def draw_share(path: Path, title: str, ax: Axes | None) -> Axes:
     grid = grid_of(str(path))
-    return _draw(overview(path, halving(grid, _PIXELS)), grid, colours.SHARES, "Share of runs", title, ax)
+    return _draw(
+        overview(path, halving(grid, _PIXELS)), grid, colours.SHARES, "Share of runs", title, ax
+    )
 
 
-def _draw(values: np.ndarray, grid: Grid, scale: colours.Scale, unit: str, title: str, ax: Axes | None) -> Axes:
+def _draw(
+    values: np.ndarray, grid: Grid, scale: colours.Scale, unit: str, title: str, ax: Axes | None
+) -> Axes:
     ax = ax or plt.subplots(figsize=(8, 6.5), layout="constrained")[1]
-    ramp = LinearSegmentedColormap.from_list("dwellgrid", scale.colours).with_extremes(under=colours.EMPTY)
+    ramp = LinearSegmentedColormap.from_list("dwellgrid", scale.colours).with_extremes(
+        under=colours.EMPTY
+    )
     left, bottom, right, top = grid.bounds()
-    shape: dict[str, Any] = {"extent": (left, right, bottom, top), "aspect": grid.dx / grid.dy / aspect(grid)}
+    shape: dict[str, Any] = {
+        "extent": (left, right, bottom, top),
+        "aspect": grid.dx / grid.dy / aspect(grid),
+    }
     image = ax.imshow(values, ramp, _norm(scale.stops), interpolation_stage="rgba", **shape)
     ax.set_axis_off()
     ax.set_title(title, loc="left", parse_math=False)
@@ -49,14 +60,21 @@ def _draw(values: np.ndarray, grid: Grid, scale: colours.Scale, unit: str, title
 def _norm(stops: list[float]) -> FuncNorm:
     """Give each stop an equal length of the ramp, as the report does."""
     places = np.arange(len(stops))
-    spacing = (lambda value: np.interp(value, stops, places), lambda place: np.interp(place, places, stops))
+    spacing = (
+        lambda value: np.interp(value, stops, places),
+        lambda place: np.interp(place, places, stops),
+    )
     return FuncNorm(spacing, _LEAST, stops[-1])
 
 
 def draw_ranking(rows: list[Summary], ax: Axes | None) -> Axes:
     ax = ax or plt.subplots(figsize=(7, 1 + 0.35 * len(rows)), layout="constrained")[1]
     errors = np.array([row["relative_mae"] for row in rows], float)
-    ax.bar_label(ax.barh(range(len(rows)), errors, color=colours.COOL[4]), list(map(percent, errors)), padding=3)
+    ax.bar_label(
+        ax.barh(range(len(rows)), errors, color=colours.COOL[4]),
+        list(map(percent, errors)),
+        padding=3,
+    )
     ax.set_yticks(range(len(rows)), [row["name"] for row in rows], parse_math=False)
     ax.invert_yaxis()
     ax.xaxis.set_major_formatter(PercentFormatter(1))

@@ -33,14 +33,18 @@ _GROWTH = {
 def paragraph(summary: Summary) -> str:
     grid, version = summary["grid"], summary["versions"]["dwellgrid"]
     cells = f"{grid['height']:,} by {grid['width']:,} cells of {length(grid['resolution_m'])}"
-    sentences = [f"The maps were made with dwellgrid {version} on a grid of {cells} in {_crs_name(summary)}."]
+    sentences = [
+        f"The maps were made with dwellgrid {version} on a grid of {cells} in {_crs_name(summary)}."
+    ]
     if "growth" in summary:
         sentences += _growth(summary["growth"])
     if summary.get("models"):
         sentences += _population(summary)
     if comparison := summary.get("comparison"):
         names = listed((row["name"] for row in comparison["rows"]), 30)
-        sentences.append(f"These maps were scored on the same counts, by absolute error over population: {names}.")
+        sentences.append(
+            f"These maps were scored on the same counts, by absolute error over population: {names}."
+        )
     return " ".join([*sentences, wording.accuracy(summary).sentence])
 
 

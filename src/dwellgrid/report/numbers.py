@@ -45,7 +45,9 @@ def spoken(value: float) -> str:
 
 
 def _scaled(value: float, units: tuple[tuple[float, str], ...]) -> str:
-    return next((figure(value / size) + name for size, name in units if abs(value) >= size), figure(value))
+    return next(
+        (figure(value / size) + name for size, name in units if abs(value) >= size), figure(value)
+    )
 
 
 def length(metres: float) -> str:

@@ -25,7 +25,9 @@ def outlines(placed: Placed, most_vertices: int) -> dict[str, Any]:
     ends = shapely.get_num_coordinates(rings).cumsum()
     ids, zones = placed.ids[zoning.labels[shape[part]]], dict[str, list[list[int]]]()
     for zone, ring in zip(ids, np.split(places, ends[:-1]), strict=False):
-        zones.setdefault(shortened(zone), []).append(np.diff(ring[:-1], axis=0, prepend=0).ravel().tolist())
+        zones.setdefault(shortened(zone), []).append(
+            np.diff(ring[:-1], axis=0, prepend=0).ravel().tolist()
+        )
     return {"step": step, "zones": list(zones.items())}
 
 

@@ -44,15 +44,25 @@ def _first_comment(recipe: str) -> str:
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("dwellgrid.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
+        loader=jinja2.PackageLoader("dwellgrid.report"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     environment.globals |= {"wording": wording, "methods": methods, "plots": plots, "asset": _asset}
     formats = (numbers.figure, numbers.whole, numbers.percent, numbers.length, numbers.counted)
-    environment.filters |= {"file_name": lambda path: Path(path).name, **{"as_" + f.__name__: f for f in formats}}
+    environment.filters |= {
+        "file_name": lambda path: Path(path).name,
+        **{"as_" + f.__name__: f for f in formats},
+    }
     return environment
 
 
 def _asset(name: str) -> str:
-    package, folder = ("xstatic.pkg.leaflet", "data") if name.startswith("leaflet") else (__package__, "templates")
+    package, folder = (
+        ("xstatic.pkg.leaflet", "data")
+        if name.startswith("leaflet")
+        else (__package__, "templates")
+    )
     return (resources.files(package) / folder / name).read_text("utf-8")

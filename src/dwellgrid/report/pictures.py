@@ -36,7 +36,9 @@ def overview(path: Path, factor: int, band: int = 1) -> np.ndarray:
 
 
 def per_km2(per_cell: np.ndarray, grid: Grid) -> np.ndarray:
-    if grid.stretched:  # A pixel is measured as one large cell, and its area shared among the cells under it.
+    if (
+        grid.stretched
+    ):  # A pixel is measured as one large cell, and its area shared among the cells under it.
         height, width = per_cell.shape
         across = grid.width / width
         down = grid.height / height
@@ -58,16 +60,22 @@ def pixels_of(tile: Tile, grid: Grid, shape: tuple[int, ...]) -> tuple[np.ndarra
     return rows * shape[0] // grid.height, cols * shape[1] // grid.width
 
 
-def block_means(engine: Engine, field: Field, tiles: Sequence[Tile], shape: tuple[int, ...]) -> np.ndarray:
+def block_means(
+    engine: Engine, field: Field, tiles: Sequence[Tile], shape: tuple[int, ...]
+) -> np.ndarray:
     """As `overview`, for some tiles of a field that has no file."""
     grid = field.grid
 
     def chunk(tile: Tile) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         values = field.read(tile)
-        (rows, first_rows), (cols, first_cols) = (np.unique(p, return_index=True) for p in pixels_of(tile, grid, shape))
+        (rows, first_rows), (cols, first_cols) = (
+            np.unique(p, return_index=True) for p in pixels_of(tile, grid, shape)
+        )
         known = np.isfinite(values)
         parts = (np.where(known, values, 0), known.astype(np.float32))
-        sums = [np.add.reduceat(np.add.reduceat(part, first_cols, axis=1), first_rows) for part in parts]
+        sums = [
+            np.add.reduceat(np.add.reduceat(part, first_cols, axis=1), first_rows) for part in parts
+        ]
         return rows, cols, np.stack(sums)
 
     totals = np.zeros((2, *shape))
@@ -91,14 +99,18 @@ def by_rank(values: np.ndarray) -> Picture:
     """Round to quantiles, which suit a layer of any offset and range."""
     known = np.isfinite(values)
     distinct = np.unique(values[known])
-    levels = distinct[np.unique(np.linspace(0, len(distinct) - 1, min(len(distinct), 48)).astype(int))]
+    levels = distinct[
+        np.unique(np.linspace(0, len(distinct) - 1, min(len(distinct), 48)).astype(int))
+    ]
     return _picture(known, np.searchsorted(levels, values[known]), levels)
 
 
 def _picture(known: np.ndarray, codes: np.ndarray, levels: np.ndarray) -> Picture:
     pixels = np.full(known.shape, _UNKNOWN, np.uint8)
     pixels[known] = codes
-    packer = zlib.compressobj(strategy=zlib.Z_RLE)  # Several times quicker than the default, and as small here.
+    packer = zlib.compressobj(
+        strategy=zlib.Z_RLE
+    )  # Several times quicker than the default, and as small here.
     return {
         "height": known.shape[0],
         "width": known.shape[1],

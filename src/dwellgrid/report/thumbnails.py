@@ -21,7 +21,10 @@ _PIXELS = 70_000
 def layer_thumbnails(folder: Path, summary: Summary, stack: Stack) -> Iterator[dict[str, Any]]:
     """The layers that the last model learned from, or that drove growth, where the map has cells."""
     if growth := summary.get("growth"):
-        names, when = [*filter(None, growth["layers"].values()), *growth["drivers"]], When(growth["start"])
+        names, when = (
+            [*filter(None, growth["layers"].values()), *growth["drivers"]],
+            When(growth["start"]),
+        )
     elif summary.get("models"):
         names, when = summary["models"][-1]["covariates"], When(summary["models"][-1]["year"])
     else:
@@ -42,14 +45,24 @@ def layer_thumbnails(folder: Path, summary: Summary, stack: Stack) -> Iterator[d
         yield _thumbnail(f"{name}, {when}" if stack.dates(layer) else name, values, colours.ranks)
 
 
-def coefficient_thumbnails(folder: Path, summary: Summary, stack: Stack) -> Iterator[dict[str, Any]]:
+def coefficient_thumbnails(
+    folder: Path, summary: Summary, stack: Stack
+) -> Iterator[dict[str, Any]]:
     for when in dates(summary, "coefficients")[-1:]:
         path = folder / f"coefficients_{when.label}.tif"
         with rasterio.open(path) as file:
             names = file.descriptions[:MOST]
         for band, name in enumerate(names, 1):
-            yield _thumbnail(name, overview(path, halving(stack.grid, _PIXELS), band), colours.signs)
+            yield _thumbnail(
+                name, overview(path, halving(stack.grid, _PIXELS), band), colours.signs
+            )
 
 
-def _thumbnail(name: str, values: np.ndarray, scale: Callable[[np.ndarray], colours.Scale]) -> dict[str, Any]:
-    return {"name": name, "picture": by_rank(values), "scale": asdict(scale(values[np.isfinite(values)]))}
+def _thumbnail(
+    name: str, values: np.ndarray, scale: Callable[[np.ndarray], colours.Scale]
+) -> dict[str, Any]:
+    return {
+        "name": name,
+        "picture": by_rank(values),
+        "scale": asdict(scale(values[np.isfinite(values)])),
+    }

@@ -52,7 +52,9 @@ def population_views(folder: Path, summary: Summary, grid: Grid) -> Iterator[Vie
     changes = [
         Frame(f"{first}–{last.year}", last.scenario, density(name), last, _noted("change", last))
         for last in mapped
-        for first in sorted({when.year for when in mapped}, reverse=True)  # The longest span comes last, and opens.
+        for first in sorted(
+            {when.year for when in mapped}, reverse=True
+        )  # The longest span comes last, and opens.
         if (name := f"change_{first}_{last.label}.tif") in outputs
     ]
     yield View("Change", "Change in people per km²", colours.changes, changes)
@@ -60,7 +62,13 @@ def population_views(folder: Path, summary: Summary, grid: Grid) -> Iterator[Vie
     if comparison := summary.get("comparison"):
         year, reference = comparison["year"], comparison["reference"]
         differences = [
-            Frame(str(year), row["name"], density(row["difference"]), When(year), f"{row['name']} minus {reference}")
+            Frame(
+                str(year),
+                row["name"],
+                density(row["difference"]),
+                When(year),
+                f"{row['name']} minus {reference}",
+            )
             for row in comparison["rows"]
             if row["difference"]
         ]
@@ -79,7 +87,9 @@ def growth_views(folder: Path, summary: Summary, grid: Grid, base: Path) -> Iter
     def frames(name: str, read: Callable[[Path, int], np.ndarray]) -> list[Frame]:
         paths = {when: folder / f"{name}_{when.label}.tif" for when in dates(summary, name)}
         return [
-            Frame(str(when.year), when.scenario, partial(read, path), when, _noted("simulated", when))
+            Frame(
+                str(when.year), when.scenario, partial(read, path), when, _noted("simulated", when)
+            )
             for when, path in paths.items()
         ]
 
@@ -88,7 +98,9 @@ def growth_views(folder: Path, summary: Summary, grid: Grid, base: Path) -> Iter
 
     def gain(now: np.ndarray, then: np.ndarray) -> np.ndarray:
         then = np.nan_to_num(then)
-        return np.where(now - then < 1e-5 * then, 0 * now, now - then)  # Less is the means' rounding.
+        return np.where(
+            now - then < 1e-5 * then, 0 * now, now - then
+        )  # Less is the means' rounding.
 
     def added_m(path: Path, factor: int) -> np.ndarray:
         return gain(height_m(path, factor), height_m(base / "volume.tif", factor))
@@ -97,11 +109,27 @@ def growth_views(folder: Path, summary: Summary, grid: Grid, base: Path) -> Iter
         return gain(overview(path, factor), overview(base / "urban.tif", factor))
 
     if added := frames("volume", added_m):
-        yield View("New building", f"Added since {start}, m³ per m² of land", colours.amounts, added, "none", under)
+        yield View(
+            "New building",
+            f"Added since {start}, m³ per m² of land",
+            colours.amounts,
+            added,
+            "none",
+            under,
+        )
         first = Frame(str(start), None, partial(height_m, base / "volume.tif"), note="observed")
         yield View(
-            "All building", "Volume, m³ per m² of land", colours.amounts, [first, *frames("volume", height_m)], "none"
+            "All building",
+            "Volume, m³ per m² of land",
+            colours.amounts,
+            [first, *frames("volume", height_m)],
+            "none",
         )
     yield View(
-        "Likelihood", "Chance of turning urban", lambda _: colours.SHARES, frames("likelihood", turned), "none", under
+        "Likelihood",
+        "Chance of turning urban",
+        lambda _: colours.SHARES,
+        frames("likelihood", turned),
+        "none",
+        under,
     )

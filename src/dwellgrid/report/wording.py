@@ -24,7 +24,10 @@ class Point(NamedTuple):
 
 def dates(summary: Summary, name: str) -> list[When]:
     """The dates of the run's rasters `NAME_YEAR.tif` and `NAME_YEAR_SCENARIO.tif`."""
-    growth, outputs = summary.get("growth") or {"years": [], "scenarios": []}, set(summary["outputs"])
+    growth, outputs = (
+        summary.get("growth") or {"years": [], "scenarios": []},
+        set(summary["outputs"]),
+    )
     known = [When(entry["year"], entry["scenario"]) for entry in summary.get("years", ())]
     known += [When(year, scenario) for scenario in growth["scenarios"] for year in growth["years"]]
     written = [when for when in dict.fromkeys(known) if f"{name}_{when.label}.tif" in outputs]
@@ -41,7 +44,10 @@ def title(summary: Summary) -> str:
 
 def amount(summary: Summary) -> Point:
     """How many people, or with no census how much building."""
-    growth, years = summary.get("growth"), sorted(summary.get("years", ()), key=lambda entry: entry["year"])
+    growth, years = (
+        summary.get("growth"),
+        sorted(summary.get("years", ()), key=lambda entry: entry["year"]),
+    )
     if not years:
         return _building(summary["growth"])
     first, ends = years[0], [entry for entry in years if entry["year"] == years[-1]["year"]]
@@ -85,23 +91,32 @@ def _building(growth: Summary) -> Point:
 def measured(summary: Summary) -> list[Summary]:
     """The errors that were measured, the most telling first: on validation zones, and of the latest year."""
     errors = [error for error in summary.get("errors", ()) if error["measured"]]
-    return sorted(errors, key=lambda error: (error["seen"], error["kind"] != "validation", -error["year"]))
+    return sorted(
+        errors, key=lambda error: (error["seen"], error["kind"] != "validation", -error["year"])
+    )
 
 
 def accuracy(summary: Summary) -> Point:
     """How accurate, and against what."""
     if comparison := summary.get("comparison"):
-        return Point(f"{percent(comparison['rows'][0]['relative_mae'])} error at best", comparison["statement"])
+        return Point(
+            f"{percent(comparison['rows'][0]['relative_mae'])} error at best",
+            comparison["statement"],
+        )
     if growth := summary.get("growth"):
         skill = _skill(growth["check"])
         if not summary.get("years"):
             return skill
         errors = measured(summary)
-        people = errors[0]["statement"] if errors else "The error of future population is not measured."
+        people = (
+            errors[0]["statement"] if errors else "The error of future population is not measured."
+        )
         return skill._replace(sentence=f"{skill.sentence} {people}")
     if not (errors := measured(summary)):
         return Point("Error not measured", summary["errors"][-1]["statement"])
-    unmeasured = dict.fromkeys(When(e["year"], e["scenario"]) for e in summary["errors"] if not e["measured"])
+    unmeasured = dict.fromkeys(
+        When(e["year"], e["scenario"]) for e in summary["errors"] if not e["measured"]
+    )
     rest = f" It is not measured for {listed(unmeasured, 3)}." if unmeasured else ""
     first = errors[0]
     headline = f"{percent(first['relative_mae'])} error in zones of {figure(first['median_zone_km2'], 2)} km²"
@@ -111,7 +126,8 @@ def accuracy(summary: Summary) -> Point:
 def _skill(check: Summary | None) -> Point:
     if check is None:
         return Point(
-            "Skill not measured", "The skill of growth is not measured: a hindcast needs layers of three dates."
+            "Skill not measured",
+            "The skill of growth is not measured: a hindcast needs layers of three dates.",
         )
     if check["kind"] != "hindcast":
         return Point(
@@ -119,7 +135,9 @@ def _skill(check: Summary | None) -> Point:
             f"On {check['kind']}, the model tells urban land from the rest with an AUC of {figure(check['auc'], 2)}, "
             "where chance gives 0.5. Its skill at placing growth is not measured.",
         )
-    merit, baseline = (percent(check[key], 0) for key in ("figure_of_merit", "baseline_figure_of_merit"))
+    merit, baseline = (
+        percent(check[key], 0) for key in ("figure_of_merit", "baseline_figure_of_merit")
+    )
     return Point(
         f"{merit} overlap",
         f"In a hindcast of {check['from']} to {check['to']}, simulated and observed growth overlap by {merit} "
@@ -134,7 +152,11 @@ def cautions(summary: Summary) -> list[str]:
 
 def concerns(summary: Summary) -> list[str]:
     """What to look into, the gravest first."""
-    return list(dict.fromkeys([*cautions(summary), *_failings(summary), *summary["warnings"], *_doubts(summary)]))
+    return list(
+        dict.fromkeys(
+            [*cautions(summary), *_failings(summary), *summary["warnings"], *_doubts(summary)]
+        )
+    )
 
 
 def _failings(summary: Summary) -> Iterator[str]:
@@ -143,14 +165,20 @@ def _failings(summary: Summary) -> Iterator[str]:
 
 
 def _loses(error: Summary) -> bool:
-    return not error["seen"] and error["relative_mae"] > 1.001 * error["baseline_relative_mae"] + 1e-6
+    return (
+        not error["seen"] and error["relative_mae"] > 1.001 * error["baseline_relative_mae"] + 1e-6
+    )
 
 
 def _doubts(summary: Summary) -> Iterator[str]:
-    strangest: Summary = max(summary.get("years", ()), key=lambda entry: entry.get("share_unseen") or 0, default={})
+    strangest: Summary = max(
+        summary.get("years", ()), key=lambda entry: entry.get("share_unseen") or 0, default={}
+    )
     if (share := strangest.get("share_unseen") or 0) > _MANY_UNSEEN:
         when = When(strangest["year"], strangest["scenario"])
-        yield when.sentence(f"{percent(share, 0)} of cells have layer values beyond those that the model learned from.")
+        yield when.sentence(
+            f"{percent(share, 0)} of cells have layer values beyond those that the model learned from."
+        )
 
 
 def attention(summary: Summary) -> Point:
@@ -182,7 +210,9 @@ def closing(summary: Summary, folder: Path) -> str:
         layers = ", ".join(covariates(models[-1]))
         lines.append(("Model", models[-1]["method"] + (f", from {layers}" if layers else "")))
     lines.append(("Error", accuracy(summary).sentence))
-    if others := sorted((each for each in measured(summary)[1:] if not each["seen"]), key=lambda each: each["year"]):
+    if others := sorted(
+        (each for each in measured(summary)[1:] if not each["seen"]), key=lambda each: each["year"]
+    ):
         lines.append(("", "Also " + listed(map(_in_short, others), 4) + "."))
     lines += [("", line) for line in _ranking(summary.get("comparison", {}).get("rows", []))]
     found = concerns(summary) or [attention(summary).sentence]
@@ -190,7 +220,10 @@ def closing(summary: Summary, folder: Path) -> str:
     lines += [("Check", _brief(text, 2 * _BRIEF)) for text in found[:_MOST_PRINTED]]
     if len(found) > _MOST_PRINTED:
         lines.append(("", f"{len(found) - _MOST_PRINTED} more are in summary.json."))
-    names = sorted(summary["outputs"], key=lambda name: (name != "report.html", not name.startswith("population")))
+    names = sorted(
+        summary["outputs"],
+        key=lambda name: (name != "report.html", not name.startswith("population")),
+    )
     lines.append(("Files", f"{folder}: {listed(names, 3)}"))
     return "\n".join(f"{label:8}{text}" for label, text in lines)
 

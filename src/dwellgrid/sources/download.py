@@ -31,8 +31,14 @@ def localised(source: str, folder: Path) -> str:
             )
         with urllib.request.urlopen(source, timeout=_TIMEOUT_S) as response:
             size = response.headers["Content-Length"]
-            version = response.headers["ETag"] or response.headers["Last-Modified"] or uuid.uuid4().hex
-            path = folder / digest_of(source, version, size) / file_safe(PurePosixPath(parts.path).name[-60:])
+            version = (
+                response.headers["ETag"] or response.headers["Last-Modified"] or uuid.uuid4().hex
+            )
+            path = (
+                folder
+                / digest_of(source, version, size)
+                / file_safe(PurePosixPath(parts.path).name[-60:])
+            )
             if not _is_whole(path):
                 with atomic(path, durable=True) as partial:
                     with partial.open("wb") as file:
@@ -45,7 +51,9 @@ def localised(source: str, folder: Path) -> str:
     except InputError:
         raise
     except (OSError, ValueError, http.client.HTTPException) as error:
-        raise InputError(f"Cannot fetch {source}: {error}. Check the URL, or download it and give its path.") from error
+        raise InputError(
+            f"Cannot fetch {source}: {error}. Check the URL, or download it and give its path."
+        ) from error
 
 
 def _is_whole(path: Path) -> bool:

@@ -37,7 +37,9 @@ def spill(value: Any, folder: Path, name: str) -> Path:
             write(value, draft)
             return _keep(draft, folder)
     except OSError as error:
-        raise OutputError(f"Cannot store `{name}` under {folder}: {error}. Choose another `out` folder.") from error
+        raise OutputError(
+            f"Cannot store `{name}` under {folder}: {error}. Choose another `out` folder."
+        ) from error
 
 
 def _keep(draft: Path, folder: Path) -> Path:
@@ -45,7 +47,11 @@ def _keep(draft: Path, folder: Path) -> Path:
     digest = _digest(draft)
     names = itertools.chain([digest], (f"{digest}-{number}" for number in itertools.count(2)))
     paths = (folder / name / draft.name for name in names)
-    path = next(path for path in paths if not os.path.lexists(path) or (path.is_file() and _digest(path) == digest))
+    path = next(
+        path
+        for path in paths
+        if not os.path.lexists(path) or (path.is_file() and _digest(path) == digest)
+    )
     path.parent.mkdir(exist_ok=True)
     return path if path.exists() else draft.replace(path)
 
@@ -69,7 +75,9 @@ def _write_frame(value: Any, path: Path) -> None:
 def _write_raster(value: Any, path: Path) -> None:
     from rioxarray.exceptions import RioXarrayError
 
-    array = value.squeeze([dim for dim, size in value.sizes.items() if size == 1 and dim not in ("x", "y", *_AXES)])
+    array = value.squeeze(
+        [dim for dim, size in value.sizes.items() if size == 1 and dim not in ("x", "y", *_AXES)]
+    )
     array = array.rename({dim: _AXES[dim] for dim in array.dims if dim in _AXES})
     if array.rio.crs is None or not {"x", "y"} <= set(array.coords):
         raise InputError(
@@ -77,26 +85,38 @@ def _write_raster(value: Any, path: Path) -> None:
             'give it one with `.rio.write_crs("EPSG:4326")`.'
         )
     if not all(_evenly_spaced(array[axis].to_numpy()) for axis in "xy"):
-        raise InputError(f"`{path.stem}` is no raster, as its x or y are unevenly spaced. Interpolate it to a grid.")
+        raise InputError(
+            f"`{path.stem}` is no raster, as its x or y are unevenly spaced. Interpolate it to a grid."
+        )
     if array.x[0] > array.x[-1]:
         array = array.isel(x=slice(None, None, -1))
     if hasattr(array, "data_vars"):
-        array = array.assign({name: _masked(variable) for name, variable in array.data_vars.items()})
+        array = array.assign(
+            {name: _masked(variable) for name, variable in array.data_vars.items()}
+        )
     else:
         array = _masked(array)
     if getattr(array, "dtype", None) == "bool":
         array = array.astype("uint8")
     try:
-        array.transpose(..., "y", "x").rio.to_raster(path, tiled=True, windowed=True, BIGTIFF="IF_SAFER")
+        array.transpose(..., "y", "x").rio.to_raster(
+            path, tiled=True, windowed=True, BIGTIFF="IF_SAFER"
+        )
     except (RioXarrayError, TypeError, ValueError) as error:
-        raise InputError(f"`{path.stem}` cannot be taken as a raster ({error}). Give numbers by y and x.") from error
+        raise InputError(
+            f"`{path.stem}` cannot be taken as a raster ({error}). Give numbers by y and x."
+        ) from error
 
 
 def _masked(array: Any) -> Any:
     """Make NaN of all that the CF attributes call missing, as a GeoTIFF declares only one code."""
     attrs = dict(array.attrs)
-    codes = [code for key in ("_FillValue", "missing_value") for code in np.ravel(attrs.pop(key, []))]
-    limits = attrs.pop("valid_range", (attrs.pop("valid_min", -np.inf), attrs.pop("valid_max", np.inf)))
+    codes = [
+        code for key in ("_FillValue", "missing_value") for code in np.ravel(attrs.pop(key, []))
+    ]
+    limits = attrs.pop(
+        "valid_range", (attrs.pop("valid_min", -np.inf), attrs.pop("valid_max", np.inf))
+    )
     if not codes and np.isinf(limits).all():
         return array
     # The range is of stored numbers, which xarray may have unpacked.

@@ -45,13 +45,17 @@ class _Judge:
             return totals
         path = _path(block, totals.when.scenario)
         if anchor:
-            return self._anchored(totals, path if self._reached(path) else self._with_other_blocks(totals, path))
+            return self._anchored(
+                totals, path if self._reached(path) else self._with_other_blocks(totals, path)
+            )
         if reached := self._reached(path):
             census = _nearest(reached, totals.when.year)
             if self._too_far(path, census):
                 return self._anchored_unasked(totals, path, census)
             return self._with_gap(totals, path, census)
-        if not self.kept and totals.geometry is not None:  # The census only teaches, and the totals are the map.
+        if (
+            not self.kept and totals.geometry is not None
+        ):  # The census only teaches, and the totals are the map.
             return totals
         joined = self._with_other_blocks(totals, path)
         if reached := self._reached(joined):
@@ -65,7 +69,9 @@ class _Judge:
 
     def _reached(self, path: Path) -> dict[int, Counts]:
         """The kept censuses whose years lie within a path's."""
-        return {year: census for year, census in self.kept.items() if min(path) <= year <= max(path)}
+        return {
+            year: census for year, census in self.kept.items() if min(path) <= year <= max(path)
+        }
 
     def _with_other_blocks(self, totals: Counts, path: Path) -> Path:
         """The census year may be in another block for the same zones, as it is when each year is a plain number."""
@@ -149,7 +155,9 @@ class _Judge:
             year = _nearest(self.kept, totals.when.year).when.year
             fault = f"`anchor` needs {totals.source} to reach the census year {year}. Add that year to it."
             return replace(totals, faults=(fault,))
-        bases = tuple(_base(totals, path, year, share) for year, share in bracket(totals.when.year, reached))
+        bases = tuple(
+            _base(totals, path, year, share) for year, share in bracket(totals.when.year, reached)
+        )
         faults = tuple(
             f"`anchor` needs people in {base.year}, and {totals.source} has none for {listed(totals.ids[lacking])}. "
             "Add them."
@@ -161,7 +169,11 @@ class _Judge:
     def _within_census(self, totals: Counts) -> Counts:
         """A town's people must not be spread over the nation whose growth they take."""
         ground = self._ground(totals, _nearest(self.kept or self.censuses, totals.when.year))
-        return ground.cut(totals) if ground and ground.reaches_beyond and ground.holder.max() >= 0 else totals
+        return (
+            ground.cut(totals)
+            if ground and ground.reaches_beyond and ground.holder.max() >= 0
+            else totals
+        )
 
 
 def _path(dated: Iterable[Counts], scenario: str | None) -> Path:

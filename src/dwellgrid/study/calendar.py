@@ -40,17 +40,25 @@ class Calendar:
     censuses: Sequence[Placed]  # All are learned from.
     kept: Sequence[Placed]  # Those whose counts the maps keep.
     totals: Sequence[Placed]
-    _found: dict[When, _Totals | None] = field(default_factory=dict, init=False, repr=False, compare=False)
-    _alike: dict[tuple[str, int], bool] = field(default_factory=dict, init=False, repr=False, compare=False)
+    _found: dict[When, _Totals | None] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
+    _alike: dict[tuple[str, int], bool] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
 
     def __post_init__(self) -> None:
         for role, dated in (("census", self.censuses), ("totals", self.totals)):
             for when, times in Counter(placed.when for placed in dated).items():
                 if times > 1:
-                    raise RecipeError(f"Two [[{role}]] blocks give {when}. Keep one, or list their `zones` in one.")
+                    raise RecipeError(
+                        f"Two [[{role}]] blocks give {when}. Keep one, or list their `zones` in one."
+                    )
         for census in self.censuses:
             if census.when.scenario is not None:
-                raise RecipeError(f"{census.counts.source} has scenarios, so it belongs under [[totals]].")
+                raise RecipeError(
+                    f"{census.counts.source} has scenarios, so it belongs under [[totals]]."
+                )
 
     def census(self, year: int) -> Placed | None:
         return next((census for census in self.kept if census.when.year == year), None)
@@ -74,7 +82,10 @@ class Calendar:
             if self._is_census(source):
                 terms.append(Term(share, given[0], source))
             elif source.bases:
-                terms += [Term(share * base.share, source, self.census(base.year), base) for base in source.bases]
+                terms += [
+                    Term(share * base.share, source, self.census(base.year), base)
+                    for base in source.bases
+                ]
             else:
                 terms.append(Term(share, source))
         return terms
@@ -88,7 +99,9 @@ class Calendar:
         if census := self.census(when.year):
             return census
         if totals := self.total(when):
-            if faults := [fault for source, _ in self.sources(when) for fault in source.counts.faults]:
+            if faults := [
+                fault for source, _ in self.sources(when) for fault in source.counts.faults
+            ]:
                 raise InputError(faults[0])
             return totals
         if len(self.around(when.year)) > 1:
@@ -104,7 +117,10 @@ class Calendar:
         """The zones that layers must reach, and when: at each census, and at each date to be mapped."""
         mapped = [(when, self.counts(when)) for when in dates]
         zoned = [
-            (when, nearest_census(self.censuses, when.year) if each.counts.geometry is None else each)
+            (
+                when,
+                nearest_census(self.censuses, when.year) if each.counts.geometry is None else each,
+            )
             for when, each in mapped
         ]
         return [(census.when, census) for census in self.censuses] + zoned
@@ -113,16 +129,24 @@ class Calendar:
         """The maps to make for some years, by default the censuses': one for each scenario that has totals."""
         if not self.censuses:
             raise RecipeError("A population map needs a [[census]] block to learn from.")
-        scenarios = sorted({totals.when.scenario for totals in self.totals}, key=lambda name: name or "")
+        scenarios = sorted(
+            {totals.when.scenario for totals in self.totals}, key=lambda name: name or ""
+        )
         dates = []
         for year in years or sorted(census.when.year for census in self.censuses):
-            found = [] if self.census(year) else [self.total(When(year, scenario)) for scenario in scenarios]
+            found = (
+                []
+                if self.census(year)
+                else [self.total(When(year, scenario)) for scenario in scenarios]
+            )
             dates += list(dict.fromkeys(totals.when for totals in found if totals)) or [When(year)]
         for when in dates:
             self.counts(when)
         for label, times in Counter(when.label.casefold() for when in dates).items():
             if times > 1:
-                raise InputError(f"Two scenarios would share the file population_{label}.tif. Rename one of them.")
+                raise InputError(
+                    f"Two scenarios would share the file population_{label}.tif. Rename one of them."
+                )
         return dates
 
     def _is_census(self, placed: Placed) -> bool:
@@ -130,10 +154,18 @@ class Calendar:
 
     def _totals(self, when: When) -> _Totals | None:
         if when not in self._found:
-            path = {totals.when.year: totals for totals in self.totals if totals.when.scenario is None}
-            path |= {totals.when.year: totals for totals in self.totals if totals.when.scenario == when.scenario}
+            path = {
+                totals.when.year: totals for totals in self.totals if totals.when.scenario is None
+            }
+            path |= {
+                totals.when.year: totals
+                for totals in self.totals
+                if totals.when.scenario == when.scenario
+            }
             given = path.get(when.year)
-            self._found[when] = _Totals(given, [(given, 1.0)]) if given else self._between(path, when)
+            self._found[when] = (
+                _Totals(given, [(given, 1.0)]) if given else self._between(path, when)
+            )
         return self._found[when]
 
     def _between(self, path: dict[int, Placed], when: When) -> _Totals | None:
@@ -159,7 +191,9 @@ class Calendar:
             return True
         key = totals.zoning.key, census.when.year
         if key not in self._alike:
-            self._alike[key] = SharedGround.of(totals.counts.geometry.iloc[totals.rows], census.counts).alike
+            self._alike[key] = SharedGround.of(
+                totals.counts.geometry.iloc[totals.rows], census.counts
+            ).alike
         return self._alike[key]
 
     def _blended(self, given: list[tuple[Placed, float]], when: When) -> Placed:
@@ -172,12 +206,19 @@ class Calendar:
             values[first.rows] = np.average(figures, axis=0, weights=shares)
             return values
 
-        names = [name for name in first.groups if all(name in totals.counts.groups for totals, _ in given)]
+        names = [
+            name
+            for name in first.groups
+            if all(name in totals.counts.groups for totals, _ in given)
+        ]
         counts = replace(
             first.counts,
             when=when if any(totals.when.scenario for totals, _ in given) else When(when.year),
             count=mean([totals.count for totals, _ in given]),
-            groups={name: mean([totals.counts.groups[name][totals.rows] for totals, _ in given]) for name in names},
+            groups={
+                name: mean([totals.counts.groups[name][totals.rows] for totals, _ in given])
+                for name in names
+            },
             bases=(),
         )
         if counts.geometry is None:

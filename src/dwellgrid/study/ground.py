@@ -12,7 +12,9 @@ from dwellgrid.read.projection import mended, project_shapes
 from dwellgrid.zones.counts import Counts
 
 _ALIKE = 1.25  # Two drawings of one territory differ in area by less, though one may take in lakes and inshore water.
-_MOST_STRAY = 0.1  # The share of a census's people that a roughly drawn coast or border may leave outside.
+_MOST_STRAY = (
+    0.1  # The share of a census's people that a roughly drawn coast or border may leave outside.
+)
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,13 @@ class SharedGround:
         """Redraw each zone of the totals as the census's zones that it holds, and leave out those that hold none."""
         kept = self._holders
         groups = {name: count[kept] for name, count in totals.groups.items()}
-        return replace(totals, ids=totals.ids[kept], geometry=self._held, count=totals.count[kept], groups=groups)
+        return replace(
+            totals,
+            ids=totals.ids[kept],
+            geometry=self._held,
+            count=totals.count[kept],
+            groups=groups,
+        )
 
     @cached_property
     def _holders(self) -> np.ndarray:
@@ -94,4 +102,7 @@ class SharedGround:
         zones = self.census.geometry
         assert zones is not None
         shapes = np.array(zones.array)
-        return gpd.GeoSeries([shapely.union_all(shapes[self.holder == zone]) for zone in self._holders], crs=zones.crs)
+        return gpd.GeoSeries(
+            [shapely.union_all(shapes[self.holder == zone]) for zone in self._holders],
+            crs=zones.crs,
+        )

@@ -12,13 +12,27 @@ from dwellgrid.recipe.schema import Recipe
 from dwellgrid.sources.files import checksum, expand, fingerprint
 from dwellgrid.store import Store, digest_of
 
-_LIBRARIES = ("dwellgrid", "numpy", "numba", "rasterio", "pyproj", "shapely", "geopandas", "scikit-learn")
+_LIBRARIES = (
+    "dwellgrid",
+    "numpy",
+    "numba",
+    "rasterio",
+    "pyproj",
+    "shapely",
+    "geopandas",
+    "scikit-learn",
+)
 
 
 def input_files(recipe: Recipe, stack: Stack) -> list[str]:
     blocks = (*recipe.census, *recipe.totals, *recipe.validation)
-    named = [recipe.grid.like, *(path for block in blocks for path in (*(block.zones or ()), block.table))]
-    return expand([*filter(None, named), *(recipe.growth.inputs if recipe.growth else ()), *stack.inputs])
+    named = [
+        recipe.grid.like,
+        *(path for block in blocks for path in (*(block.zones or ()), block.table)),
+    ]
+    return expand(
+        [*filter(None, named), *(recipe.growth.inputs if recipe.growth else ()), *stack.inputs]
+    )
 
 
 def provenance(recipe: Recipe, stack: Stack) -> dict[str, Any]:
@@ -32,8 +46,13 @@ def provenance(recipe: Recipe, stack: Stack) -> dict[str, Any]:
             "width": grid.width,
             "bounds": grid.bounds(),
         },
-        "inputs": [{"path": file, "sha256": each} for file, each in zip(files, checksums, strict=True)],
-        "versions": {"python": platform.python_version(), **{name: metadata.version(name) for name in _LIBRARIES}},
+        "inputs": [
+            {"path": file, "sha256": each} for file, each in zip(files, checksums, strict=True)
+        ],
+        "versions": {
+            "python": platform.python_version(),
+            **{name: metadata.version(name) for name in _LIBRARIES},
+        },
     }
 
 
@@ -44,4 +63,8 @@ def _short_name(crs: str) -> str:
 
 
 def _checksum(file: str, cache: Store) -> str:
-    return str(cache.arrays(digest_of(fingerprint(file)), lambda: {"sha256": np.array(checksum(file))})["sha256"])
+    return str(
+        cache.arrays(digest_of(fingerprint(file)), lambda: {"sha256": np.array(checksum(file))})[
+            "sha256"
+        ]
+    )

@@ -21,7 +21,9 @@ def take_census(
     middles = _middles(terrain, people[max(people)], random)
     district = KDTree(_relaxed(middles, _DISTRICTS, random)).query(middles)[1]
     district = np.unique(district, return_inverse=True)[1]
-    cells = shapely.voronoi_polygons(shapely.multipoints(middles), extend_to=terrain.border, ordered=True)
+    cells = shapely.voronoi_polygons(
+        shapely.multipoints(middles), extend_to=terrain.border, ordered=True
+    )
     blocks = gpd.GeoDataFrame(
         {
             "code": [f"B{number + 1:03}" for number in range(len(middles))],
@@ -30,16 +32,24 @@ def take_census(
         geometry=shapely.intersection(shapely.get_parts(cells), terrain.border),
         crs=GRID.crs,
     )
-    districts = blocks[["district", "geometry"]].dissolve("district").rename_axis("code").reset_index()
+    districts = (
+        blocks[["district", "geometry"]].dissolve("district").rename_axis("code").reset_index()
+    )
     seats = KDTree([(X.flat[town.cell], Y.flat[town.cell]) for town in TOWNS])
     towns = pd.Series([TOWNS[k].name for k in seats.query(districts.centroid.get_coordinates())[1]])
-    districts["name"], districts["town"] = towns + " " + (towns.groupby(towns).cumcount() + 1).astype(str), towns
+    districts["name"], districts["town"] = (
+        towns + " " + (towns.groupby(towns).cumcount() + 1).astype(str),
+        towns,
+    )
     blocks["town"] = towns[district].to_numpy()
     tables = []
     for year, residents in people.items():
         blocks["population"] = _count(residents, middles, random)
         count = np.bincount(district, blocks.population).astype(int)
-        women, over_64 = random.binomial(count, 0.51), random.binomial(count, random.uniform(0.1, 0.25, len(count)))
+        women, over_64 = (
+            random.binomial(count, 0.51),
+            random.binomial(count, random.uniform(0.1, 0.25, len(count))),
+        )
         columns = {"population": count, "women": women, "men": count - women, "over_64": over_64}
         tables.append(districts[["code", "name"]].assign(year=year, **columns))
     return blocks, districts.assign(**columns), pd.concat(tables)
@@ -49,7 +59,9 @@ def _middles(terrain: Terrain, people: np.ndarray, random: np.random.Generator) 
     """Blocks are small where people are dense, as a census draws them."""
     chance = (terrain.buildable * (people + 0.8)).ravel()
     cells = random.choice(people.size, 12 * _BLOCKS, p=chance / chance.sum())
-    places = np.column_stack([X.flat[cells], Y.flat[cells]]) + random.uniform(-40, 40, (len(cells), 2))
+    places = np.column_stack([X.flat[cells], Y.flat[cells]]) + random.uniform(
+        -40, 40, (len(cells), 2)
+    )
     middles = _relaxed(places, _BLOCKS, random)
     return middles[shapely.contains_xy(terrain.border, *middles.T)]
 
@@ -67,4 +79,6 @@ def _count(people: np.ndarray, middles: np.ndarray, random: np.random.Generator)
     lived_in = people > 0
     spots = np.column_stack([X[lived_in], Y[lived_in]])[:, None] + _SPOTS
     at_spot = random.multinomial(people[lived_in], np.full(len(_SPOTS), 1 / len(_SPOTS)))
-    return np.bincount(KDTree(middles).query(spots)[1].ravel(), at_spot.ravel(), len(middles)).astype(int)
+    return np.bincount(
+        KDTree(middles).query(spots)[1].ravel(), at_spot.ravel(), len(middles)
+    ).astype(int)

@@ -58,8 +58,15 @@ def write_region(folder: Path) -> None:
 
 
 def _write_raster(path: Path, values: np.ndarray) -> None:
-    place = {"crs": GRID.crs, "transform": GRID.transform, "height": GRID.height, "width": GRID.width}
-    with rasterio.open(path, "w", "GTiff", count=1, dtype="float32", compress="deflate", **place) as file:
+    place = {
+        "crs": GRID.crs,
+        "transform": GRID.transform,
+        "height": GRID.height,
+        "width": GRID.width,
+    }
+    with rasterio.open(
+        path, "w", "GTiff", count=1, dtype="float32", compress="deflate", **place
+    ) as file:
         file.write(values.astype("float32"), 1)
         file.update_tags(**_LABEL)
 
@@ -69,14 +76,20 @@ def _buildings(year: Settlement) -> gpd.GeoDataFrame:
     built = year.footprint_m2 > 0
     x, y, half = X[built], Y[built], np.sqrt(year.footprint_m2[built]) / 2
     outlines = shapely.box(x - half, y - half, x + half, y + half)
-    return gpd.GeoDataFrame({"height": year.height_m[built], "use": year.use[built]}, geometry=outlines, crs=GRID.crs)
+    return gpd.GeoDataFrame(
+        {"height": year.height_m[built], "use": year.use[built]}, geometry=outlines, crs=GRID.crs
+    )
 
 
 def _shops(year: Settlement, random: np.random.Generator) -> pd.DataFrame:
     shops = random.poisson(year.people / 250 + 2 * (year.use == "office")).ravel()
-    x, y = (np.repeat(axis.ravel(), shops) + random.uniform(-50, 50, shops.sum()) for axis in (X, Y))
+    x, y = (
+        np.repeat(axis.ravel(), shops) + random.uniform(-50, 50, shops.sum()) for axis in (X, Y)
+    )
     lon, lat = GRID.lon_lat(x, y)
-    return pd.DataFrame({"lon": lon.round(6), "lat": lat.round(6), "kind": random.choice(["food", "other"], len(x))})
+    return pd.DataFrame(
+        {"lon": lon.round(6), "lat": lat.round(6), "kind": random.choice(["food", "other"], len(x))}
+    )
 
 
 def _futures(start: int, base: Settlement) -> pd.DataFrame:

@@ -18,10 +18,14 @@ from dwellgrid.tiles import TILE_SIZE, Engine
 Tiles = Iterable[tuple[Tile, np.ndarray]]
 
 
-def tiles_of(engine: Engine, fields: Sequence[Field], tiles: Sequence[Tile] | None = None, label: str = "") -> Tiles:
+def tiles_of(
+    engine: Engine, fields: Sequence[Field], tiles: Sequence[Tile] | None = None, label: str = ""
+) -> Tiles:
     """Compute fields as the bands of some tiles, by default all."""
     tiles = engine.tiles(fields[0].grid) if tiles is None else tiles
-    return engine.map(lambda tile: (tile, np.stack([field.read(tile) for field in fields])), tiles, label)
+    return engine.map(
+        lambda tile: (tile, np.stack([field.read(tile) for field in fields])), tiles, label
+    )
 
 
 def write_geotiff(
@@ -39,12 +43,31 @@ def write_geotiff(
     The file is read back to check it, unless it is `audited`: the audit reads it all anyway.
     """
     plain = path.with_suffix(".plain.tif")
-    layout = {"tiled": True, "blockxsize": TILE_SIZE, "blockysize": TILE_SIZE, "interleave": "band", "sparse_ok": True}
-    place = {"crs": grid.crs, "transform": grid.transform, "height": grid.height, "width": grid.width}
+    layout = {
+        "tiled": True,
+        "blockxsize": TILE_SIZE,
+        "blockysize": TILE_SIZE,
+        "interleave": "band",
+        "sparse_ok": True,
+    }
+    place = {
+        "crs": grid.crs,
+        "transform": grid.transform,
+        "height": grid.height,
+        "width": grid.width,
+    }
     given, written = np.zeros((2, len(bands))), []
     try:
         with rasterio.open(
-            plain, "w", "GTiff", count=len(bands), dtype="float32", nodata=np.nan, bigtiff="yes", **place, **layout
+            plain,
+            "w",
+            "GTiff",
+            count=len(bands),
+            dtype="float32",
+            nodata=np.nan,
+            bigtiff="yes",
+            **place,
+            **layout,
         ) as file:
             file.descriptions, file.units = tuple(bands), (tags.get("units", ""),) * len(bands)
             file.update_tags(**tags)
@@ -53,9 +76,18 @@ def write_geotiff(
                 file.write(values, window=_window(tile))
                 given += _tally(values)
                 written.append(tile)
-        options = {"compress": "deflate", "level": 1, "num_threads": engine.workers, "bigtiff": "if_safer"}
-        rasterio.shutil.copy(plain, path, "COG", resampling="nearest" if classes else "average", **options)
-        found = given if audited else sum(_read_back(path, written, engine.local), np.zeros_like(given))
+        options = {
+            "compress": "deflate",
+            "level": 1,
+            "num_threads": engine.workers,
+            "bigtiff": "if_safer",
+        }
+        rasterio.shutil.copy(
+            plain, path, "COG", resampling="nearest" if classes else "average", **options
+        )
+        found = (
+            given if audited else sum(_read_back(path, written, engine.local), np.zeros_like(given))
+        )
     except (RasterioError, CPLE_BaseError) as error:
         raise OutputError(f"Cannot write {path.name}: {error}. Is the disk full?") from error
     finally:
@@ -74,7 +106,10 @@ def _tally(values: np.ndarray) -> np.ndarray:
     """Each band's sum and its number of known cells."""
     known = ~np.isnan(values)
     return np.array(
-        [np.where(known, values, 0).sum(axis=(1, 2), dtype=np.float64), [np.count_nonzero(k) for k in known]]
+        [
+            np.where(known, values, 0).sum(axis=(1, 2), dtype=np.float64),
+            [np.count_nonzero(k) for k in known],
+        ]
     )
 
 

@@ -48,7 +48,9 @@ def likely_writers(path: Path, listing: set[str]) -> set[str]:
         return listing
     if suffix == ".csv" and head.startswith(b'"rank","name","kind",'):
         return listing
-    if suffix == ".csv" and head.startswith((b'"zone","people"', b'"zone","class",', b'"zone","band",')):
+    if suffix == ".csv" and head.startswith(
+        (b'"zone","people"', b'"zone","class",', b'"zone","band",')
+    ):
         return {"totals"}
     if suffix == ".gpkg" and _is_totals_package(path):
         return {"totals"}
@@ -74,13 +76,20 @@ def _json(path: Path) -> Any:
 
 def _summary(path: Path) -> dict[str, Any]:
     summary = _json(path)
-    return summary if isinstance(summary, dict) and {"format", "recipe", "versions"} <= summary.keys() else {}
+    return (
+        summary
+        if isinstance(summary, dict) and {"format", "recipe", "versions"} <= summary.keys()
+        else {}
+    )
 
 
 def _raster_writers(path: Path, listing: set[str]) -> set[str]:
     """An edit in place, or a copy with the same tags, loses the cloud-optimised layout. Only a layer has a `kind`."""
     try:
-        with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning), rasterio.open(path) as file:
+        with (
+            warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
+            rasterio.open(path) as file,
+        ):
             tags = file.tags()
             layout = file.tags(ns="IMAGE_STRUCTURE").get("LAYOUT")
     except RasterioError:
@@ -97,6 +106,8 @@ def _is_totals_package(path: Path) -> bool:
         columns = list(pyogrio.read_info(path)["fields"])
     except (DataLayerError, DataSourceError):
         return False
-    return columns in (["zone", "people"], ["zone", "class", "people"], ["zone", "band", "people"]) or (
-        columns[:1] == ["zone"] and columns[-3:] == ["people", "low", "high"]
-    )
+    return columns in (
+        ["zone", "people"],
+        ["zone", "class", "people"],
+        ["zone", "band", "people"],
+    ) or (columns[:1] == ["zone"] and columns[-3:] == ["people", "low", "high"])

@@ -14,9 +14,17 @@ from dwellgrid.store import atomic
 from dwellgrid.write.ledger import EARLIER, Ledger, LedgerEntry
 from dwellgrid.write.marks import likely_writers, listed_outputs
 
-SIDECARS = (".aux.xml", ".ovr")  # A GIS leaves statistics and overviews that would show the old map.
-RECORDS = ("summary.json", "report.html")  # Each command writes these, and moves another's to `earlier`.
-_SHARED = "land_*.parquet"  # It is named for its content, so any command that writes it writes the same.
+SIDECARS = (
+    ".aux.xml",
+    ".ovr",
+)  # A GIS leaves statistics and overviews that would show the old map.
+RECORDS = (
+    "summary.json",
+    "report.html",
+)  # Each command writes these, and moves another's to `earlier`.
+_SHARED = (
+    "land_*.parquet"  # It is named for its content, so any command that writes it writes the same.
+)
 
 
 def is_shared(name: str) -> bool:
@@ -80,11 +88,17 @@ class Owners:
         if path.is_dir():
             return "a folder"
         if path.exists() and not writers:
-            return "changed since dwellgrid wrote it" if self.ledger.named(name) else "not known to be dwellgrid's"
+            return (
+                "changed since dwellgrid wrote it"
+                if self.ledger.named(name)
+                else "not known to be dwellgrid's"
+            )
         if writers and command not in writers and name not in RECORDS and not is_shared(name):
             return f"written by `dwellgrid {min(writers)}`"
         known = writers or self.ledger.named(name)
-        if sidecars and not (known and all(is_plain_file(self.out / sidecar) for sidecar in sidecars)):
+        if sidecars and not (
+            known and all(is_plain_file(self.out / sidecar) for sidecar in sidecars)
+        ):
             return f"it would be read with your {listed(sidecars)}"
         return None
 
@@ -95,7 +109,9 @@ class Owners:
         """
         folder = self.out / EARLIER
         if os.path.lexists(folder) and not folder.is_dir():
-            raise OutputError(f"{folder} is not a folder, and old outputs go there. Move it, or choose another --out.")
+            raise OutputError(
+                f"{folder} is not a folder, and old outputs go there. Move it, or choose another --out."
+            )
         wanted = Path(EARLIER, kept_as)
         numbered = (wanted.with_stem(f"{wanted.stem}.{number}") for number in itertools.count(2))
         choices = (path.as_posix() for path in itertools.chain([wanted], numbered))
@@ -106,9 +122,13 @@ class Owners:
             except OSError:
                 shutil.copy2(self.out / name, partial)
         self.ledger.entries = [entry for entry in self.ledger.entries if entry.name != target]
-        self.ledger.entries += [LedgerEntry(target, command, Stamp.of(self.out / target)) for command in replaceable_by]
+        self.ledger.entries += [
+            LedgerEntry(target, command, Stamp.of(self.out / target)) for command in replaceable_by
+        ]
 
     def _can_take(self, name: str, commands: Collection[str]) -> bool:
         if self.sidecars(name):
             return False
-        return not os.path.lexists(self.out / name) or not self.ledger.writers(name).isdisjoint(commands)
+        return not os.path.lexists(self.out / name) or not self.ledger.writers(name).isdisjoint(
+            commands
+        )

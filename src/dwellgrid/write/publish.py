@@ -25,7 +25,9 @@ _RUN = re.compile(r"run-[0-9a-f]{32}")
 
 
 @contextmanager
-def staged(out: Path, command: str, replaces: bool = True, inputs: Collection[Path] = ()) -> Iterator[Path]:
+def staged(
+    out: Path, command: str, replaces: bool = True, inputs: Collection[Path] = ()
+) -> Iterator[Path]:
     """Give an empty folder, whose files are published in `out` if the block ends well.
 
     They replace only what the command itself wrote, and nobody has changed. With `replaces`, the files of its last
@@ -66,7 +68,9 @@ def require_no_input(out: Path, names: Iterable[str], inputs: Collection[Path]) 
     """Refuse to write over any of the resolved paths of a run's inputs, even one that an earlier run wrote."""
     for name in names:
         if Path(os.path.realpath(out / name)) in inputs:
-            raise OutputError(f"{out / name} is one of the inputs, and would be overwritten. Choose another --out.")
+            raise OutputError(
+                f"{out / name} is one of the inputs, and would be overwritten. Choose another --out."
+            )
 
 
 def _require_text(out: Path) -> None:
@@ -74,7 +78,9 @@ def _require_text(out: Path) -> None:
     try:
         str(out).encode()
     except UnicodeEncodeError:
-        raise OutputError(f"The path {str(out)!a} is not UTF-8. Rename it, or choose another --out.") from None
+        raise OutputError(
+            f"The path {str(out)!a} is not UTF-8. Rename it, or choose another --out."
+        ) from None
 
 
 @contextmanager
@@ -99,13 +105,19 @@ def _folder_lock(out: Path) -> FileLock:
 def _publish(out: Path, own: Path, command: str, replaces: bool, inputs: Collection[Path]) -> None:
     _settle(out)
     if os.path.lexists(out / _CURRENT):
-        raise OutputError(f"{out / _CURRENT} is in the way of the outputs. Move it, or choose another --out.")
+        raise OutputError(
+            f"{out / _CURRENT} is in the way of the outputs. Move it, or choose another --out."
+        )
     new = sorted(path.name for path in (own / "new").iterdir() if path.is_file())
     require_no_input(out, new, inputs)
     owners = Owners(out)
     owners.require_free(command, new)
     last = owners.last_set(command) if replaces else []
-    dropped = [name for name in last if not _is_among(out, name, new) and (out / name).resolve() not in inputs]
+    dropped = [
+        name
+        for name in last
+        if not _is_among(out, name, new) and (out / name).resolve() not in inputs
+    ]
     retired = [name for name in dropped if owners.writers(name) == {command}]
     fresh = _stamped(own / "new", new, command, owners)
     # The ledger vouches for both the old files and the new while they change places, in case the run is killed.
@@ -122,7 +134,9 @@ def _publish(out: Path, own: Path, command: str, replaces: bool, inputs: Collect
     _swap(out, own, new, retired)
     gone = {*new, *retired}
     others = [entry for entry in ledger.entries if entry.name not in gone]
-    ledger.entries = [entry for entry in others if entry.command != command or entry.name not in dropped] + fresh
+    ledger.entries = [
+        entry for entry in others if entry.command != command or entry.name not in dropped
+    ] + fresh
     ledger.save()
 
 
@@ -155,7 +169,9 @@ def _set_aside(owners: Owners, name: str, command: str, retired: bool) -> None:
     for sidecar in owners.sidecars(name):
         owners.keep_earlier(sidecar, f"{sidecar}.stale", vouched_for)
     if not vouched_for:
-        owners.ledger.entries += [LedgerEntry(name, writer, Stamp.of(owners.out / name)) for writer in writers]
+        owners.ledger.entries += [
+            LedgerEntry(name, writer, Stamp.of(owners.out / name)) for writer in writers
+        ]
 
 
 def _swap(out: Path, own: Path, new: list[str], retired: list[str]) -> None:

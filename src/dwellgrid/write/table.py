@@ -12,7 +12,9 @@ from dwellgrid.errors import OutputError
 from dwellgrid.write.publish import require_free, staged
 
 OUTPUT_SUFFIXES = (".csv", ".gpkg")
-_FORMULA = re.compile(r"(?![+-]?\d+(\.\d+)?\Z)(\s*[=+@-]|[\t\r])")  # What a spreadsheet would run, even in quotes.
+_FORMULA = re.compile(
+    r"(?![+-]?\d+(\.\d+)?\Z)(\s*[=+@-]|[\t\r])"
+)  # What a spreadsheet would run, even in quotes.
 
 
 def require_free_table(path: Path) -> None:
@@ -31,9 +33,13 @@ def write_table(frame: pd.DataFrame, path: Path) -> None:
             draft.write_text(csv_text(frame), "utf-8", newline="")
             return
         try:
-            pyogrio.write_dataframe(frame, draft, layer=path.stem, driver="GPKG", promote_to_multi=True)
+            pyogrio.write_dataframe(
+                frame, draft, layer=path.stem, driver="GPKG", promote_to_multi=True
+            )
         except (DataLayerError, DataSourceError, UnicodeEncodeError) as error:
-            raise OutputError(f"Cannot write {path}: {error}. Free some space, or choose another --out.") from error
+            raise OutputError(
+                f"Cannot write {path}: {error}. Free some space, or choose another --out."
+            ) from error
 
 
 def csv_text(frame: pd.DataFrame) -> str:
@@ -46,7 +52,9 @@ def csv_text(frame: pd.DataFrame) -> str:
     """
     plain = pd.DataFrame(frame.loc[:, [str(dtype) != "geometry" for dtype in frame.dtypes]])
     return (
-        plain.map(_inert).rename(columns=_inert).to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+        plain.map(_inert)
+        .rename(columns=_inert)
+        .to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
     )
 
 

@@ -49,7 +49,9 @@ class Origins(str):
         ]
         if len(fitting) > 1:
             total = float(np.nansum(band.to_numpy(), dtype=float))
-            fitting = [origin for origin in fitting if abs(origin.people - total) <= _SAME_TOTAL * total]
+            fitting = [
+                origin for origin in fitting if abs(origin.people - total) <= _SAME_TOTAL * total
+            ]
         return fitting[0] if len(fitting) == 1 else None
 
 
@@ -61,7 +63,10 @@ def as_bands(array: Any) -> tuple[Any, list[Origin | None]]:
     if not hasattr(array, "coords") or hasattr(array, "data_vars"):
         return array, []
     others = [dim for dim in array.dims if dim not in _AXES]
-    places = [dict(zip(others, place, strict=True)) for place in product(*(range(array.sizes[dim]) for dim in others))]
+    places = [
+        dict(zip(others, place, strict=True))
+        for place in product(*(range(array.sizes[dim]) for dim in others))
+    ]
     bands = [array.isel(place) for place in places]
     origins = array.attrs.get(ORIGINS_KEY)
     found = [origins.of_band(band) for band in bands] if isinstance(origins, Origins) else []
@@ -69,8 +74,12 @@ def as_bands(array: Any) -> tuple[Any, list[Origin | None]]:
     varying = [dim for dim in others if array.sizes[dim] > 1]
     only_numbered = varying == ["band"] and array["band"].dtype.kind in "iu"
     if varying and not only_numbered:
-        names = ["_".join(_label(array[dim].values[place[dim]]) for dim in varying) for place in places]
-        array = array.stack(all_bands=varying, create_index=False).assign_attrs(long_name=tuple(names))
+        names = [
+            "_".join(_label(array[dim].values[place[dim]]) for dim in varying) for place in places
+        ]
+        array = array.stack(all_bands=varying, create_index=False).assign_attrs(
+            long_name=tuple(names)
+        )
     return array, found
 
 

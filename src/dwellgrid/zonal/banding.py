@@ -62,7 +62,9 @@ class Banding:
     def of(cls, files: Sequence[Band], edges: np.ndarray | None) -> Self:
         classes = _Classes()
         number = (
-            classes.numbers if edges is None else partial(np.searchsorted, at_stored_precision(edges), side="right")
+            classes.numbers
+            if edges is None
+            else partial(np.searchsorted, at_stored_precision(edges), side="right")
         )
 
         def read(band: Band, window: Tile) -> np.ndarray:
@@ -82,7 +84,9 @@ class Banding:
 
         def is_known(window: Tile) -> np.ndarray:
             known = ~np.isnan(numbers(window))
-            present.update(np.flatnonzero(np.bincount(numbers(window)[known].astype(np.int64))).tolist())
+            present.update(
+                np.flatnonzero(np.bincount(numbers(window)[known].astype(np.int64))).tolist()
+            )
             return known
 
         def has_number(number: int, window: Tile) -> np.ndarray:
@@ -93,11 +97,17 @@ class Banding:
             return np.nan_to_num(regridded(marks, grid).read(tile))
 
         with np.errstate(invalid="ignore"):  # A cell just off the rim of a world map has no area.
-            known = pixels_in_cells(partial(is_known)) / _areas_in_pixels(self.pixels.grid, grid, tile)
+            known = pixels_in_cells(partial(is_known)) / _areas_in_pixels(
+                self.pixels.grid, grid, tile
+            )
         known = np.where(known > 1 - _ALL_BUT, 1, np.nan_to_num(known))
         by_code = sorted(present, key=self.codes.__getitem__)
-        counts = {self.codes[number]: pixels_in_cells(partial(has_number, number)) for number in by_code}
-        scale = known / np.maximum(sum(count.astype(np.float64) for count in counts.values()), 1e-300)
+        counts = {
+            self.codes[number]: pixels_in_cells(partial(has_number, number)) for number in by_code
+        }
+        scale = known / np.maximum(
+            sum(count.astype(np.float64) for count in counts.values()), 1e-300
+        )
         shares = {code: count * scale for code, count in counts.items() if count.any()}
         return shares | {NO_DATA: 1 - known}
 

@@ -33,14 +33,18 @@ class Gaps(IntEnum):
 
     NONE = 0
     COAST = 1  # Those between a polygon's hinterland and nodata, which is then the sea.
-    ALL = 2  # The polygons tile the map. Ground under two is then a sliver, whose people they share.
+    ALL = (
+        2  # The polygons tile the map. Ground under two is then a sliver, whose people they share.
+    )
 
 
 class Surroundings(NamedTuple):
     """What lies around the cell of each part."""
 
     enclosed: np.ndarray  # No inhabited cell beside it lies outside the polygons.
-    coastal: np.ndarray  # It borders on nodata within the raster, and no homes say where the land is.
+    coastal: (
+        np.ndarray
+    )  # It borders on nodata within the raster, and no homes say where the land is.
     backed: np.ndarray  # The polygons cover the whole of a known cell beside it.
     open_ended: np.ndarray  # The raster ends there, and its gap lies between no two polygons.
 
@@ -61,7 +65,9 @@ class Division:
     pieces: Pieces
 
     @classmethod
-    def of(cls, source: PeopleMap, polygons: Polygons, tile: Tile, cut_outside: bool = False) -> Self:
+    def of(
+        cls, source: PeopleMap, polygons: Polygons, tile: Tile, cut_outside: bool = False
+    ) -> Self:
         """With `cut_outside`, cells that no polygon touches are divided into their parts too."""
         people = np.stack([band.read(tile) for band in source.bands])
         known = ~np.isnan(people)
@@ -81,7 +87,9 @@ class Division:
         if source.homes is not None:
             part_people *= source.homes.fractions(parts)
         pieces = cut_parts(polygons, coverage, parts, cut)
-        return cls(source, polygons, coverage, people, known, covered, cut, parts, part_people, pieces)
+        return cls(
+            source, polygons, coverage, people, known, covered, cut, parts, part_people, pieces
+        )
 
     @cached_property
     def taken(self) -> np.ndarray:
@@ -152,7 +160,9 @@ class Division:
             in_whole_cells = self.coverage.aggregate(np.where(self.cut, np.float32(0), people))
             part_people = self.part_people[band, self.pieces.part]
             for gaps, shares in zip(Gaps, piece_shares, strict=True):
-                sums[gaps, :, band] = in_whole_cells + np.bincount(row, part_people * shares, polygons)
+                sums[gaps, :, band] = in_whole_cells + np.bincount(
+                    row, part_people * shares, polygons
+                )
         return sums
 
     def known_areas(self) -> np.ndarray:
@@ -168,5 +178,7 @@ class Division:
             in_whole_cells = self.coverage.aggregate((known & ~self.cut).astype(np.float32))
             piece_areas = self.pieces.area * known.take(piece_cells)
             areas[0, :, band] = in_whole_cells + np.bincount(row, piece_areas, polygons)
-            areas[1, :, band] = in_whole_cells + np.bincount(row, piece_areas * (piece_areas > SLIVER), polygons)
+            areas[1, :, band] = in_whole_cells + np.bincount(
+                row, piece_areas * (piece_areas > SLIVER), polygons
+            )
         return areas

@@ -31,7 +31,9 @@ class Exposure:
     banding: Banding | None
     survey: Survey
     people: np.ndarray
-    twice: np.ndarray | None  # Those whom overlapping zones count more than once, as (code, map's band).
+    twice: (
+        np.ndarray | None
+    )  # Those whom overlapping zones count more than once, as (code, map's band).
     codes: list[float]
 
     @classmethod
@@ -47,7 +49,9 @@ class Exposure:
 
         union = shapely.disjoint_subset_union_all(repair(polygons.zoning.shapes))
         united = Polygons.on(Zoning.of_cells(np.array([union]), source.grid), source.homes)
-        once, outside = _stacked(_sums(engine, source, united, banding, found.gaps), codes, 1, source)
+        once, outside = _stacked(
+            _sums(engine, source, united, banding, found.gaps), codes, 1, source
+        )
         people[-1] = outside
         return cls(source, banding, found, people, people[:-1].sum(axis=0) - once, codes)
 
@@ -62,7 +66,9 @@ def _overlap(engine: Engine, polygons: Polygons, gaps: Gaps) -> bool:
     """Whether the polygons count anyone twice. Those that tile the map share their slivers instead."""
     if gaps == Gaps.ALL or polygons.all_homes or len(polygons) < 2:
         return False
-    return any(area > _TOUCHING for area in engine.map(polygons.overlap_in, polygons.zoning.tiles(engine)))
+    return any(
+        area > _TOUCHING for area in engine.map(polygons.overlap_in, polygons.zoning.tiles(engine))
+    )
 
 
 def _sums(
@@ -81,6 +87,8 @@ def _sums(
     return {NO_DATA: np.vstack([found.sums[gaps], outside])}
 
 
-def _stacked(sums: dict[float, np.ndarray], codes: Sequence[float], zones: int, source: PeopleMap) -> np.ndarray:
+def _stacked(
+    sums: dict[float, np.ndarray], codes: Sequence[float], zones: int, source: PeopleMap
+) -> np.ndarray:
     nobody = np.zeros((zones + 1, len(source.bands)))
     return np.stack([sums.get(code, nobody) for code in codes], axis=1)

@@ -29,7 +29,9 @@ class MapBand:
     field: Field
     homes: StoredHomes | None
     files: list[Band]
-    minus: "MapBand | None" = None  # For a change: the earlier map. `homes` are then the later map's.
+    minus: "MapBand | None" = (
+        None  # For a change: the earlier map. `homes` are then the later map's.
+    )
 
 
 @dataclass(frozen=True)
@@ -46,25 +48,41 @@ class OpenRaster:
 
     def nodata_notes(self, under: Grid | None = None) -> list[str]:
         """Say which values, under a grid or else anywhere, are taken for nodata though it is not declared."""
-        return list(dict.fromkeys(note for band in self.bands for note in undeclared_notes(band.files, under)))
+        return list(
+            dict.fromkeys(
+                note for band in self.bands for note in undeclared_notes(band.files, under)
+            )
+        )
 
     @property
     def homes_notes(self) -> list[str]:
         """Say if one of our maps has to be summed like anyone else's."""
-        ours = "recipe_hash" in self.tags and "kind" not in self.tags and self.bands[0].quantity == PEOPLE
+        ours = (
+            "recipe_hash" in self.tags
+            and "kind" not in self.tags
+            and self.bands[0].quantity == PEOPLE
+        )
         with_rates = all(band.homes and band.homes.rates is not None for band in self.bands)
         with_earlier = "minus" not in self.tags or all(band.minus for band in self.bands)
         if not ours or (with_rates and with_earlier):
             return []
         consequence = "so a cell that census zones share is divided by area, and their sums are not the census"
         if "shares" in self.tags:
-            files = listed(self.tags[tag] for tag in ("land", "shares", "minus") if tag in self.tags)
+            files = listed(
+                self.tags[tag] for tag in ("land", "shares", "minus") if tag in self.tags
+            )
             return [f"This map's own files ({files}) are not all beside it, {consequence}."]
         if ORIGINS_KEY in self.tags:
-            return [f"This copy of a map has lost its zones, {consequence}. Sum the run's own file instead."]
-        if "minus" in self.tags:  # It is the difference of a published raster, which never had zones.
+            return [
+                f"This copy of a map has lost its zones, {consequence}. Sum the run's own file instead."
+            ]
+        if (
+            "minus" in self.tags
+        ):  # It is the difference of a published raster, which never had zones.
             return []
-        return [f"This map does not say whose people a cell holds, {consequence}. Make it again to mend that."]
+        return [
+            f"This map does not say whose people a cell holds, {consequence}. Make it again to mend that."
+        ]
 
 
 def open_raster(raster: Any, scratch: Path, band: int | str | None = None) -> OpenRaster:
@@ -87,13 +105,19 @@ def open_raster(raster: Any, scratch: Path, band: int | str | None = None) -> Op
     return replace(opened, bands=bands)
 
 
-def open_files(paths: Sequence[str], band: int | str | None = None, folder: Path | None = None) -> OpenRaster:
+def open_files(
+    paths: Sequence[str], band: int | str | None = None, folder: Path | None = None
+) -> OpenRaster:
     """Open local files that are the tiles of one raster. Its own files lie in `folder`, or beside it."""
     first, *others = expand(paths, RASTER_SUFFIXES)
     tags = tags_of(first)
     names = band_names(first)
     folder = None if others else folder or Path(first).resolve().parent
-    minus = _earlier_map(folder / Path(tags["minus"]).name, tags) if folder and "minus" in tags else None
+    minus = (
+        _earlier_map(folder / Path(tags["minus"]).name, tags)
+        if folder and "minus" in tags
+        else None
+    )
     bands = []
     for chosen in range(1, len(names) + 1) if band is None else [band]:
         tiles = open_bands(paths, chosen)
@@ -103,7 +127,11 @@ def open_files(paths: Sequence[str], band: int | str | None = None, folder: Path
         # the homes of its later population.
         stored_name = "population" if name in ("1", "change") else name
         homes = None if folder is None else read_homes(folder, tags, stored_name)
-        bands.append(MapBand(name, quantity, mosaic(tiles, "amount"), homes, as_tiles(tiles, "amount"), minus))
+        bands.append(
+            MapBand(
+                name, quantity, mosaic(tiles, "amount"), homes, as_tiles(tiles, "amount"), minus
+            )
+        )
     return OpenRaster(paths[0], tags, bands)
 
 
@@ -124,7 +152,9 @@ def one_map_of_people(opened: OpenRaster) -> PeopleMap:
         names = ", ".join(band.name for band in opened.bands)
         raise InputError(f"{name} has {len(opened.bands)} bands: {names}. Pick one with `band`.")
     if (quantity := opened.bands[0].quantity) not in (PEOPLE, OTHER_AMOUNT):
-        raise InputError(f"{name} holds {quantity}, not people. Give a raster such as population_YEAR.tif.")
+        raise InputError(
+            f"{name} holds {quantity}, not people. Give a raster such as population_YEAR.tif."
+        )
     return people_map(opened.bands)
 
 
@@ -144,6 +174,10 @@ def terms_of(band: MapBand) -> list[tuple[MapBand, int]]:
 
 def _earlier_map(path: Path | None, tags: dict[str, str]) -> MapBand | None:
     """Open the map that a change was taken from, if it is still there."""
-    if path is None or not path.is_file() or tags_of(str(path)).get("recipe_hash") != tags.get("recipe_hash"):
+    if (
+        path is None
+        or not path.is_file()
+        or tags_of(str(path)).get("recipe_hash") != tags.get("recipe_hash")
+    ):
         return None
     return open_files([str(path)]).bands[0]

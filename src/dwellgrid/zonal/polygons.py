@@ -98,7 +98,9 @@ def _matching_homes(zoning: Zoning, homes: Zoning) -> np.ndarray:
         one = _corners(zoning.rings, polygon)
         other = _corners(homes.rings, candidate)
         within = tolerance[polygon]
-        same_corners = len(one) == len(other) and np.abs(one - other).max() <= _SAME_CORNERS * within
+        same_corners = (
+            len(one) == len(other) and np.abs(one - other).max() <= _SAME_CORNERS * within
+        )
         if same_corners or _same_outline(zoning.shapes[polygon], homes.shapes[candidate], within):
             home[polygon] = candidate
             matches[polygon] += 1
@@ -111,10 +113,14 @@ def _same_outline(one: shapely.Geometry, other: shapely.Geometry, within: float)
     for shape, partner in ((one, other), (other, one)):
         outline = shapely.boundary(partner)
         shapely.prepare(outline)
-        if not shapely.dwithin(outline, shapely.points(shapely.get_coordinates(shape)), within).all():
+        if not shapely.dwithin(
+            outline, shapely.points(shapely.get_coordinates(shape)), within
+        ).all():
             return False
     one, other = repair(np.array([one, other]))
-    return bool(shapely.area(shapely.symmetric_difference(one, other)) <= within * shapely.length(one))
+    return bool(
+        shapely.area(shapely.symmetric_difference(one, other)) <= within * shapely.length(one)
+    )
 
 
 def _corners(rings: Rings, polygon: int) -> np.ndarray:

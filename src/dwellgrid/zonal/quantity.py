@@ -13,8 +13,12 @@ OTHER_AMOUNT = "sum"
 
 _PEOPLE = re.compile(r"people|person|popul|inhabit|residents?\b|(?<![a-z])(pop|ppp)(?![a-z])")
 _COUNTS = re.compile(r"1|-|none|unitless|dimensionless|counts?|number")
-_PER_AREA = re.compile(r"(per|/) ?(sq|km|m\b|m\^?[2²]|ha\b|hectare|acre|mi)|(km|m|ha)\^?-[12]|density")
-_LEVELS = re.compile(r"([kc]?m|met(er|re)s?|ft|feet|deg(ree)?s?|%|percent|share|fraction)(?![\w^*²³])")
+_PER_AREA = re.compile(
+    r"(per|/) ?(sq|km|m\b|m\^?[2²]|ha\b|hectare|acre|mi)|(km|m|ha)\^?-[12]|density"
+)
+_LEVELS = re.compile(
+    r"([kc]?m|met(er|re)s?|ft|feet|deg(ree)?s?|%|percent|share|fraction)(?![\w^*²³])"
+)
 _AMOUNTS = {
     "volume_m3": re.compile(r"m(\^|\*\*)?[3³]|cubic met"),
     "area_m2": re.compile(r"m(\^|\*\*)?[2²]|square met"),

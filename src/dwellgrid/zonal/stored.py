@@ -43,7 +43,9 @@ def _write_land(folder: Path, zoning: Zoning) -> Path:
     grid = zoning.grid
     path = folder / f"land_{digest_of(grid, *zoning.rings)[:8]}.parquet"
     if not path.exists():
-        shapes = shapely.transform(zoning.shapes, lambda col, row: grid.to_xy(row, col), interleaved=False)
+        shapes = shapely.transform(
+            zoning.shapes, lambda col, row: grid.to_xy(row, col), interleaved=False
+        )
         # Coordinates round the shapes a little, and a sliver of a cell can hold a whole zone's people.
         exact = {"in_cells": shapely.to_wkb(zoning.shapes)}
         gpd.GeoDataFrame(exact, geometry=shapes, crs=grid.crs).to_parquet(path, compression="zstd")
@@ -73,7 +75,9 @@ class StoredHomes:
         if "in_cells" in land and same_crs(land.crs.to_wkt(), grid.crs):
             shapes = shapely.from_wkb(land["in_cells"].to_numpy())
             boxes = in_cells(land.envelope.to_numpy(), grid)
-            if np.allclose(shapely.bounds(shapes), shapely.bounds(boxes), rtol=0, atol=1e-4, equal_nan=True):
+            if np.allclose(
+                shapely.bounds(shapes), shapely.bounds(boxes), rtol=0, atol=1e-4, equal_nan=True
+            ):
                 return Zoning.of_cells(shapes, grid)
         return Zoning.of(land.geometry, grid)
 
@@ -93,7 +97,11 @@ def read_homes(folder: Path, tags: Mapping[str, str], band: str) -> StoredHomes 
 
 def homes_tags(raster: Path) -> dict[str, str]:
     """The tags that lead a raster to its homes, for another that is to share them."""
-    return {tag: value for tag, value in tags_of(str(raster)).items() if tag in ("land", "shares", "shares_digest")}
+    return {
+        tag: value
+        for tag, value in tags_of(str(raster)).items()
+        if tag in ("land", "shares", "shares_digest")
+    }
 
 
 def read_homes_of_maps(paths: Mapping[When, Path]) -> dict[When, StoredHomes]:
@@ -126,4 +134,6 @@ def _named_file(folder: Path, tags: Mapping[str, str], tag: str) -> Path | None:
 
 
 def _damaged(name: str) -> InputError:
-    return InputError(f"{name}, which lies beside the map, is damaged. Copy it again, or make the map again.")
+    return InputError(
+        f"{name}, which lies beside the map, is damaged. Copy it again, or make the map again."
+    )

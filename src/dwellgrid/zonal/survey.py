@@ -77,7 +77,13 @@ class GapEvidence(NamedTuple):
         # With no coast in sight, one polygon that touches every cell shows only a tight crop.
         fills_raster = few_cropped and len(polygons) > 1
         few_at_sea = self.in_coastal_gaps <= _MOST_IN_COASTAL_GAPS * self.people
-        if few_missed and few_overlaps and few_gaps and few_at_sea and (ends_at_coast or fills_raster):
+        if (
+            few_missed
+            and few_overlaps
+            and few_gaps
+            and few_at_sea
+            and (ends_at_coast or fills_raster)
+        ):
             return Gaps.ALL
         return Gaps.COAST if follows_coast else Gaps.NONE
 
@@ -114,7 +120,9 @@ class _TileSurvey(NamedTuple):
     evidence: GapEvidence
 
 
-def survey(engine: Engine, source: PeopleMap, polygons: Polygons, everywhere: bool = False) -> Survey:
+def survey(
+    engine: Engine, source: PeopleMap, polygons: Polygons, everywhere: bool = False
+) -> Survey:
     """Sum a map in one pass, which also gathers the evidence on the polygons' gaps.
 
     With `everywhere`, the whole raster is read, for its total. The polygons' people are the same.

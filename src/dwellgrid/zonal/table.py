@@ -37,10 +37,17 @@ class Sums:
 
     @classmethod
     def of(
-        cls, engine: Engine, raster: OpenRaster, zoning: Zoning, banding: Banding | None, bounds: BoundsOfSums
+        cls,
+        engine: Engine,
+        raster: OpenRaster,
+        zoning: Zoning,
+        banding: Banding | None,
+        bounds: BoundsOfSums,
     ) -> Self:
         """`bounds` gives the `low` and `high` of a map of one band, if it has them."""
-        terms = [(column, *term) for column, band in enumerate(raster.bands) for term in terms_of(band)]
+        terms = [
+            (column, *term) for column, band in enumerate(raster.bands) for term in terms_of(band)
+        ]
         bands = [band for _, band, _ in terms]
         by_land = defaultdict(list)
         for position, band in enumerate(bands):
@@ -48,7 +55,9 @@ class Sums:
         exposures = []
         found: dict[int, tuple[Exposure, int]] = {}
         for positions in by_land.values():
-            exposure = Exposure.of(engine, people_map([bands[position] for position in positions]), zoning, banding)
+            exposure = Exposure.of(
+                engine, people_map([bands[position] for position in positions]), zoning, banding
+            )
             exposures.append(exposure)
             found |= {position: (exposure, band) for band, position in enumerate(positions)}
 
@@ -77,9 +86,14 @@ class Sums:
         row = np.repeat(np.arange(len(names)), len(codes))
         table = pd.DataFrame({"zone": np.array(names, object)[row]})
         if (banding := self.exposures[0].banding) is not None:
-            table["class" if banding.edges is None else "band"] = _labels(codes, banding.edges) * len(names)
+            table["class" if banding.edges is None else "band"] = _labels(
+                codes, banding.edges
+            ) * len(names)
         # Adding zero turns a rounded -0.0 into 0.0.
-        sums = {name: rows[: len(names)].to_numpy().ravel().round(6) + 0.0 for name, rows in self.columns.items()}
+        sums = {
+            name: rows[: len(names)].to_numpy().ravel().round(6) + 0.0
+            for name, rows in self.columns.items()
+        }
         table = pd.concat([table, pd.DataFrame(sums)], axis=1)
         if not len(polygons):
             return table
@@ -94,7 +108,9 @@ class Sums:
         negative = sum(survey.negative for survey in surveys)
         notes = []
         if unknown.any():
-            notes.append(f"The raster has no data for these zones, so their figures are empty: {listed(ids[unknown])}.")
+            notes.append(
+                f"The raster has no data for these zones, so their figures are empty: {listed(ids[unknown])}."
+            )
         if little_known.any():
             notes.append(
                 "The raster has no data for most of these zones' ground, and nobody is counted there: "
@@ -106,10 +122,17 @@ class Sums:
                 "no data, declare that with `rio edit-info --nodata`."
             )
         if self.overlap:
-            notes.append(f"Zones overlap. Each has all its people, and the row {TWICE} takes the repeats off the sum.")
-        in_bands = [exposure.people[:, np.array(exposure.codes) != NO_DATA].any() for exposure in self.exposures]
+            notes.append(
+                f"Zones overlap. Each has all its people, and the row {TWICE} takes the repeats off the sum."
+            )
+        in_bands = [
+            exposure.people[:, np.array(exposure.codes) != NO_DATA].any()
+            for exposure in self.exposures
+        ]
         if self.exposures[0].banding is not None and not any(in_bands):
-            notes.append("The --by raster has no data wherever people live. Check that it is of the same place.")
+            notes.append(
+                "The --by raster has no data wherever people live. Check that it is of the same place."
+            )
         return notes
 
 
@@ -127,18 +150,29 @@ def _column_names(raster: OpenRaster) -> list[str]:
     """A lone band is called by what it holds, unless it is a group or a layer. Several go by their names."""
     bands = raster.bands
     if len(bands) == 1:
-        is_group = raster.tags.get("shares", short_name(raster.path)).startswith(("shares_groups_", "groups_"))
+        is_group = raster.tags.get("shares", short_name(raster.path)).startswith(
+            ("shares_groups_", "groups_")
+        )
         is_layer = "recipe_hash" in raster.tags and "kind" in raster.tags
         if not (is_group or is_layer) or bands[0].name == "1":
             return [bands[0].quantity]
-    names = [f"band_{number}" if band.name == str(number) else band.name for number, band in enumerate(bands, 1)]
+    names = [
+        f"band_{number}" if band.name == str(number) else band.name
+        for number, band in enumerate(bands, 1)
+    ]
     taken = [*_RESERVED, *(name.casefold() for name in names)]
-    return [name if taken.count(name.casefold()) == 1 else f"{name}_{number}" for number, name in enumerate(names, 1)]
+    return [
+        name if taken.count(name.casefold()) == 1 else f"{name}_{number}"
+        for number, name in enumerate(names, 1)
+    ]
 
 
 def _labels(codes: list[float], edges: np.ndarray | None) -> list[str]:
     if edges is None:
-        return [*(_figure(code if code.is_integer() else np.float32(code)) for code in codes[:-1]), "no data"]
+        return [
+            *(_figure(code if code.is_integer() else np.float32(code)) for code in codes[:-1]),
+            "no data",
+        ]
     if not len(edges):
         return ["< inf", "no data"]
     marks = [_figure(edge) for edge in edges]

@@ -71,7 +71,9 @@ def first_faults(dated: list[Counts]) -> list[str]:
     faulty = [counts for counts in dated if counts.faults]
     found = [fault for counts in faulty[:3] for fault in counts.faults]
     if later := faulty[3:]:
-        found.append(f"{later[0].source}: there are faults in {listed(counts.when for counts in later)} too.")
+        found.append(
+            f"{later[0].source}: there are faults in {listed(counts.when for counts in later)} too."
+        )
     return found
 
 
@@ -89,12 +91,16 @@ def survey_counts(block: CountsBlock, role: Role) -> list[Counts]:
 
 
 def _zones_source(block: CountsBlock) -> VectorSource:
-    return VectorSource(block.zones or (), block.where, block.layer, block.crs, encoding=block.encoding)
+    return VectorSource(
+        block.zones or (), block.where, block.layer, block.crs, encoding=block.encoding
+    )
 
 
 def _table_rows(block: CountsBlock, role: Role) -> list[Rows]:
     expect = [
-        name for name in (block.table_id or block.id, block.count, *block.groups, "year") if isinstance(name, str)
+        name
+        for name in (block.table_id or block.id, block.count, *block.groups, "year")
+        if isinstance(name, str)
     ]
     table = read_table(str(block.table), expect, block.sheet, block.encoding, block.decimal)
     return dated_rows(table, block, scenarios=role == "totals")
@@ -102,7 +108,9 @@ def _table_rows(block: CountsBlock, role: Role) -> list[Rows]:
 
 def _of_one_figure(block: CountsBlock) -> Counts:
     assert block.year is not None
-    counts = Counts(When(block.year), _WHOLE_AREA, None, np.array([block.count]), source="the recipe")
+    counts = Counts(
+        When(block.year), _WHOLE_AREA, None, np.array([block.count]), source="the recipe"
+    )
     if block.zones is None:
         return counts
     zones = read_zones(_zones_source(block), block.id)
@@ -117,9 +125,18 @@ def _of_one_figure(block: CountsBlock) -> Counts:
 def _of_whole_area(rows: Rows) -> Counts:
     rows = rows.take(~np.isnan(rows.count))
     ids = np.full(len(rows.count), "the whole area", object)
-    findings = Findings(rows, [*faults.repeated_rows(rows, ids, np.zeros(len(ids))), *faults.impossible(rows, ids)])
+    findings = Findings(
+        rows, [*faults.repeated_rows(rows, ids, np.zeros(len(ids))), *faults.impossible(rows, ids)]
+    )
     return Counts(
-        rows.when, _WHOLE_AREA, None, rows.count[:1], rows.groups, None, rows.table.source, *findings.sentences()
+        rows.when,
+        _WHOLE_AREA,
+        None,
+        rows.count[:1],
+        rows.groups,
+        None,
+        rows.table.source,
+        *findings.sentences(),
     )
 
 
@@ -139,7 +156,12 @@ def _on_features(features: Features, block: CountsBlock, role: Role) -> Iterator
         if block.year is not None and (elsewhere := _beside(features.take(~picked), zones)).any():
             finding = faults.other_years(feature_ids(table.take(~picked), block.id)[elsewhere])
             remedy = 'Correct their years, or set `missing = "skip"` to leave those zones empty.'
-            findings.add(finding, block.missing == "skip" or role == "validation", "They are skipped.", remedy)
+            findings.add(
+                finding,
+                block.missing == "skip" or role == "validation",
+                "They are skipped.",
+                remedy,
+            )
         yield _counts(rows, pd.Index(zones.ids).get_indexer(ids), zones, block, role, findings)
 
 
@@ -147,7 +169,9 @@ def _beside(others: Features, zones: Boundaries) -> np.ndarray:
     """Say which features of other years are more than another census of the same ground."""
     beside = ~shapely.is_empty(others.geometry)
     if beside.any():
-        beside[zones.geometry.sindex.query(shapely.point_on_surface(others.geometry), "intersects")[0]] = False
+        beside[
+            zones.geometry.sindex.query(shapely.point_on_surface(others.geometry), "intersects")[0]
+        ] = False
     return beside
 
 
@@ -164,7 +188,9 @@ def _joined(rows: Rows, zones: Boundaries, block: CountsBlock, role: Role) -> Co
     codes = np.where(matched, zones.ids[zone], ids)
     subtotal = find_subtotals(codes, rows.count, matched)
     if subtotal.any():
-        findings.notes.append(f"left out {faults.several(int(subtotal.sum()), 'row')} of totals or subtotals.")
+        findings.notes.append(
+            f"left out {faults.several(int(subtotal.sum()), 'row')} of totals or subtotals."
+        )
     stray = ~matched & ~subtotal & (np.abs(rows.count) > 0)
     if stray.any() and block.where is not None:
         stray &= match_ids(ids, _unfiltered_ids(block)) < 0
@@ -184,7 +210,12 @@ def _unfiltered_ids(block: CountsBlock) -> list[str]:
 
 
 def _counts(
-    rows: Rows, zone: np.ndarray, zones: Boundaries, block: CountsBlock, role: Role, findings: Findings
+    rows: Rows,
+    zone: np.ndarray,
+    zones: Boundaries,
+    block: CountsBlock,
+    role: Role,
+    findings: Findings,
 ) -> Counts:
     """Give each zone the figures of its row, whose position `zone` holds."""
 
@@ -194,15 +225,28 @@ def _counts(
         return spread
 
     count = by_zone(rows.count)
-    groups = {name: np.where(count > 0, by_zone(values), count) for name, values in rows.groups.items()}
+    groups = {
+        name: np.where(count > 0, by_zone(values), count) for name, values in rows.groups.items()
+    }
     findings.faults += faults.impossible(rows, zones.ids[zone])
     judge_zones(count, groups, zones, role == "validation", block.missing == "skip", findings)
     by = None
     if block.by is not None:
         texts = (
-            by_zone(rows.table.text(block.by), None) if rows.table.find(block.by) else zones.attributes.text(block.by)
+            by_zone(rows.table.text(block.by), None)
+            if rows.table.find(block.by)
+            else zones.attributes.text(block.by)
         )
         by = np.array([text or "(none)" for text in texts[zones.present]], object)
     kept = {name: values[zones.present] for name, values in groups.items()}
     ids, source = zones.ids[zones.present], zones.attributes.source
-    return Counts(rows.when, ids, zones.geometry, count[zones.present].clip(0), kept, by, source, *findings.sentences())
+    return Counts(
+        rows.when,
+        ids,
+        zones.geometry,
+        count[zones.present].clip(0),
+        kept,
+        by,
+        source,
+        *findings.sentences(),
+    )

@@ -33,7 +33,9 @@ class Coverage:
 
     def aggregate(self, values: np.ndarray) -> np.ndarray:
         """Sum share x value for each of `zones`. Unknown values count for nothing."""
-        if values.shape != self.tile.shape and values.shape[1:] == (1,):  # One value a row, as areas come.
+        if values.shape != self.tile.shape and values.shape[1:] == (
+            1,
+        ):  # One value a row, as areas come.
             lengths = self.shares * self.runs[:, 2] * values[self.runs[:, 1] // self.tile.width, 0]
             return np.bincount(self.runs[:, 0], lengths, len(self.zones)).astype(np.float64)
         flat = np.ascontiguousarray(np.broadcast_to(values, self.tile.shape)).reshape(-1)
@@ -42,13 +44,17 @@ class Coverage:
 
     def spread(self, by_zone: np.ndarray | None = None) -> np.ndarray:
         """Sum share x the zone's value in each cell, given a value for every zone; by default, sum the shares."""
-        values = np.ones(len(self.zones)) if by_zone is None else by_zone[self.zones].astype(np.float64)
+        values = (
+            np.ones(len(self.zones)) if by_zone is None else by_zone[self.zones].astype(np.float64)
+        )
         return spread_runs(self.runs, self.shares, values, self.tile.size).reshape(self.tile.shape)
 
     def mean(self, by_zone: np.ndarray, outside: float) -> np.ndarray:
         """Average the zones' values in each cell by their shares of it."""
         covered = self.spread()
-        return np.divide(self.spread(by_zone), covered, out=np.full(covered.shape, outside), where=covered > 0)
+        return np.divide(
+            self.spread(by_zone), covered, out=np.full(covered.shape, outside), where=covered > 0
+        )
 
     def entries(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The zone, flat cell and share of every non-zero entry."""
@@ -121,7 +127,9 @@ class Zoning:
         width = grid.width * times
         fine = replace(grid, dx=grid.dx / times, dy=grid.dy / times, height=height, width=width)
         rings = self.rings._replace(rows=self.rings.rows * times, cols=self.rings.cols * times)
-        return replace(self, key=key_of(self.key, times), grid=fine, rings=rings, boxes=self.boxes * times)
+        return replace(
+            self, key=key_of(self.key, times), grid=fine, rings=rings, boxes=self.boxes * times
+        )
 
     def _near(self, tile: Tile) -> np.ndarray:
         top, bottom, left, right = self.boxes.T
@@ -143,7 +151,9 @@ class Zoning:
         candidates = tiles_over(self.grid, engine.tile_size, extent & self.grid.whole)
         return [tile for tile in candidates if len(self._near(tile))]
 
-    def total(self, engine: Engine, part: Callable[[Coverage], np.ndarray], label: str = "") -> np.ndarray:
+    def total(
+        self, engine: Engine, part: Callable[[Coverage], np.ndarray], label: str = ""
+    ) -> np.ndarray:
         """Add up, by zone, what `part` gives for each covered tile: an array with a row for each of its `zones`."""
 
         def chunk(tile: Tile) -> tuple[np.ndarray, np.ndarray] | None:
@@ -155,11 +165,15 @@ class Zoning:
             totals = np.zeros((len(self), *sums.shape[1:])) if totals is None else totals
             np.add.at(totals, zones, sums)
         if totals is None:  # No zone is on the grid, and an empty coverage shows the shape.
-            empty = Coverage(Tile(0, 0, 1, 1), np.empty(0, np.int64), np.empty((0, 3), np.int64), np.empty(0))
+            empty = Coverage(
+                Tile(0, 0, 1, 1), np.empty(0, np.int64), np.empty((0, 3), np.int64), np.empty(0)
+            )
             return np.zeros((len(self), *part(empty).shape[1:]))
         return totals
 
-    def sums(self, engine: Engine, read: Callable[[Tile], np.ndarray], label: str = "") -> np.ndarray:
+    def sums(
+        self, engine: Engine, read: Callable[[Tile], np.ndarray], label: str = ""
+    ) -> np.ndarray:
         """Sum share x value over each zone."""
         return self.total(engine, lambda coverage: coverage.aggregate(read(coverage.tile)), label)
 
@@ -177,7 +191,9 @@ def in_cells(shapes: np.ndarray, grid: Grid) -> np.ndarray:
 
 def rings_of(shapes: np.ndarray) -> Rings:
     """Flatten polygons and multipolygons that are `in_cells`."""
-    parts, shape = shapely.get_parts(shapely.orient_polygons(shapes, exterior_cw=True), return_index=True)
+    parts, shape = shapely.get_parts(
+        shapely.orient_polygons(shapes, exterior_cw=True), return_index=True
+    )
     rings, part = shapely.get_rings(parts, return_index=True)
     xy, ring = shapely.get_coordinates(rings, return_index=True)
     starts = np.searchsorted(shape[part][ring], np.arange(len(shapes) + 1))

@@ -17,16 +17,25 @@ def several(number: int, noun: str) -> str:
 
 
 def named_rows(
-    rows: Rows, ids: np.ndarray, picked: np.ndarray, values: np.ndarray | None = None, most: int = NAMED
+    rows: Rows,
+    ids: np.ndarray,
+    picked: np.ndarray,
+    values: np.ndarray | None = None,
+    most: int = NAMED,
 ) -> str:
     """Name rows by their id, their number and their figure."""
     figures = (rows.count if values is None else values)[picked]
     named = zip(ids[picked], rows.table.rows[picked], figures, strict=True)
-    return listed((f"{name or 'no id'} (row {row}: {figure:,.12g})" for name, row, figure in named), most)
+    return listed(
+        (f"{name or 'no id'} (row {row}: {figure:,.12g})" for name, row, figure in named), most
+    )
 
 
 def impossible(rows: Rows, ids: np.ndarray) -> Iterator[str]:
-    for name, values in (("count", rows.count), *((f"group {name!r}", v) for name, v in rows.groups.items())):
+    for name, values in (
+        ("count", rows.count),
+        *((f"group {name!r}", v) for name, v in rows.groups.items()),
+    ):
         if (wrong := (values < 0) | np.isinf(values)).any():
             yield (
                 f"the {name} is negative or infinite for {named_rows(rows, ids, wrong, values)}. "
@@ -60,7 +69,10 @@ def repeated_features(rows: Rows, ids: np.ndarray) -> Iterator[str]:
 
 def stray_rows(rows: Rows, ids: np.ndarray, stray: np.ndarray, heads: np.ndarray) -> str:
     """Rows that head others are told apart, as most of their people are in the rows under them."""
-    kinds = {"no zone": stray & ~heads, "no zone, but zones under the code that do not add up to that": stray & heads}
+    kinds = {
+        "no zone": stray & ~heads,
+        "no zone, but zones under the code that do not add up to that": stray & heads,
+    }
     return " ".join(
         f"{several(int(picked.sum()), 'row')} with {rows.count[picked].sum():,.0f} people and {kind}: "
         f"{named_rows(rows, ids, picked)}."
@@ -79,7 +91,10 @@ def other_years(ids: np.ndarray) -> str:
 
 
 def shapeless(labels: np.ndarray, count: np.ndarray) -> str:
-    named = listed((f"{label} ({people:,.0f} people)" for label, people in zip(labels, count, strict=True)), NAMED)
+    named = listed(
+        (f"{label} ({people:,.0f} people)" for label, people in zip(labels, count, strict=True)),
+        NAMED,
+    )
     return f"{several(len(labels), 'zone')} with people and an empty geometry: {named}."
 
 

@@ -34,13 +34,17 @@ def id_order(text: str) -> list[str]:
     return [re.sub("[0-9]+", lambda digits: digits[0].zfill(24), id_key(text)), text]
 
 
-def match_ids(row_ids: Sequence[str | None] | np.ndarray, zone_ids: Sequence[str] | np.ndarray) -> np.ndarray:
+def match_ids(
+    row_ids: Sequence[str | None] | np.ndarray, zone_ids: Sequence[str] | np.ndarray
+) -> np.ndarray:
     """Give each row's zone, or -1. Ids match loosely, except those that this would make equal to another."""
     exact = {text: at for at, text in enumerate(zone_ids)}
     written = {text for text in row_ids if text is not None}
     zones_alike, rows_alike = Counter(map(id_key, exact)), Counter(map(id_key, written))
     loose = {
-        id_key(text): at for text, at in exact.items() if zones_alike[id_key(text)] == rows_alike[id_key(text)] == 1
+        id_key(text): at
+        for text, at in exact.items()
+        if zones_alike[id_key(text)] == rows_alike[id_key(text)] == 1
     }
     zone_of = {text: exact.get(text, loose.get(id_key(text), -1)) for text in written}
     return np.array([-1 if text is None else zone_of[text] for text in row_ids], np.int64)
@@ -59,14 +63,19 @@ def find_subtotals(ids: np.ndarray, counts: np.ndarray, matched: np.ndarray) -> 
         return subtotal
     subtotal[loose] = _heads_a_run(loose, counts, matched)
     codes = _inherited(ids)
-    zoned, unzoned = _CodeSums(codes[matched], counts[matched]), _CodeSums(codes[loose], counts[loose])
+    zoned, unzoned = (
+        _CodeSums(codes[matched], counts[matched]),
+        _CodeSums(codes[loose], counts[loose]),
+    )
     coded = [at for at in loose if not codes[at].endswith(_NO_CODE)]
     parents = heads_zones(ids, counts, matched)
     # One with no zones under it is a subtotal only of several others: two equal rows would each explain the other.
     rows = _CodeSums(codes[loose], np.ones(len(loose)))
     for at in coded:
         sums_and_rows = zip(unzoned.under(codes[at]), rows.under(codes[at]), strict=True)
-        subtotal[at] |= any(_equal(2 * counts[at], total) and number > 2 for total, number in sums_and_rows)
+        subtotal[at] |= any(
+            _equal(2 * counts[at], total) and number > 2 for total, number in sums_and_rows
+        )
     zoned_total = counts[matched].sum()
     # Rows that have lost their zone still count towards the subtotals above them.
     leaves = ~subtotal & ~parents & (matched | (counts < zoned_total))
@@ -93,8 +102,14 @@ def _equal(count: float, total: float) -> bool:
 
 def _heads_a_run(loose: np.ndarray, counts: np.ndarray, matched: np.ndarray) -> list[bool]:
     run = np.searchsorted(loose, np.flatnonzero(matched))
-    sums, sizes = np.bincount(run, counts[matched], len(loose) + 1), np.bincount(run, minlength=len(loose) + 1)
-    return [any(sizes[k] > 1 and _equal(counts[at], sums[k]) for k in (n, n + 1)) for n, at in enumerate(loose)]
+    sums, sizes = (
+        np.bincount(run, counts[matched], len(loose) + 1),
+        np.bincount(run, minlength=len(loose) + 1),
+    )
+    return [
+        any(sizes[k] > 1 and _equal(counts[at], sums[k]) for k in (n, n + 1))
+        for n, at in enumerate(loose)
+    ]
 
 
 def _inherited(ids: np.ndarray) -> np.ndarray:
@@ -115,7 +130,10 @@ class _CodeSums:
     def __init__(self, codes: np.ndarray, counts: np.ndarray) -> None:
         width = max((len(code) for code in codes if code.isdigit()), default=0)
         self.indexes = []
-        for written in (list(codes), [code.zfill(width) if code.isdigit() else code for code in codes]):
+        for written in (
+            list(codes),
+            [code.zfill(width) if code.isdigit() else code for code in codes],
+        ):
             order = sorted(range(len(written)), key=written.__getitem__)
             self.indexes.append(([written[at] for at in order], np.r_[0, np.cumsum(counts[order])]))
 
@@ -124,5 +142,8 @@ class _CodeSums:
         for length in range(len(code), max(len(code.rstrip("0")), 1) - 1, -1):
             for stem in (code[:length], "0" + code[:length]):
                 for codes, running in self.indexes:
-                    first, last = bisect.bisect_left(codes, stem), bisect.bisect_left(codes, stem + "\U0010ffff")
+                    first, last = (
+                        bisect.bisect_left(codes, stem),
+                        bisect.bisect_left(codes, stem + "\U0010ffff"),
+                    )
                     yield running[last] - running[first]

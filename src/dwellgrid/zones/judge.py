@@ -37,13 +37,24 @@ class Boundaries:
         present = ~shapely.is_empty(geometry)
         inner, outer = (np.flatnonzero(present)[at] for at in nested_pairs(geometry[present]))
         attributes = features.table.take(np.sort(np.unique(written, return_index=True)[1])[order])
-        return cls(ids, attributes, present, gpd.GeoSeries(geometry[present], crs=features.crs), (inner, outer))
+        return cls(
+            ids,
+            attributes,
+            present,
+            gpd.GeoSeries(geometry[present], crs=features.crs),
+            (inner, outer),
+        )
 
     def labels(self, picked: np.ndarray) -> np.ndarray:
         """Name zones by their id, and by their name if the file has one."""
         ids = self.ids[picked]
         names = self.attributes.take(picked).text("name") if self.attributes.find("name") else ids
-        return np.array([f"{id} {name}" if name and name != id else id for id, name in zip(ids, names, strict=True)])
+        return np.array(
+            [
+                f"{id} {name}" if name and name != id else id
+                for id, name in zip(ids, names, strict=True)
+            ]
+        )
 
 
 @dataclass
@@ -60,7 +71,9 @@ class Findings:
     def sentences(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """Give the notes and the faults, each led by its file and year."""
         where = self.rows.table.source + self.rows.when.after(", ")
-        return tuple(f"{where}: {note}" for note in self.notes), tuple(f"{where}: {fault}" for fault in self.faults)
+        return tuple(f"{where}: {note}" for note in self.notes), tuple(
+            f"{where}: {fault}" for fault in self.faults
+        )
 
 
 def judge_zones(
@@ -78,18 +91,28 @@ def judge_zones(
         require_zones_not_degrees(polygons, zones.geometry.crs.srs, zones.attributes.source, people)
     remedy = 'Add them, or set `missing = "skip"` to leave those zones empty.'
     if (absent := np.isnan(count) & zones.present).any():
-        findings.add(faults.uncounted(zones.labels(absent)), skip or scored_only, "They are skipped.", remedy)
+        findings.add(
+            faults.uncounted(zones.labels(absent)), skip or scored_only, "They are skipped.", remedy
+        )
     for name, values in groups.items():
         if (absent := np.isnan(values) & (count > 0)).any():
             findings.add(
-                faults.uncounted(zones.labels(absent), repr(name)), skip or scored_only, "They are skipped.", remedy
+                faults.uncounted(zones.labels(absent), repr(name)),
+                skip or scored_only,
+                "They are skipped.",
+                remedy,
             )
     if (shapeless := ~zones.present & (count > 0)).any():
         remedy = "Give them their polygons, or leave them out with `where`."
         findings.add(
-            faults.shapeless(zones.labels(shapeless), count[shapeless]), scored_only, "They are skipped.", remedy
+            faults.shapeless(zones.labels(shapeless), count[shapeless]),
+            scored_only,
+            "They are skipped.",
+            remedy,
         )
     inner, outer = zones.nested
     if (twice := (count[inner] > 0) & (count[outer] > 0)).any():
         nested = faults.nested(zones.ids[inner[twice]], zones.ids[outer[twice]])
-        findings.add(nested, scored_only, "Each is scored on its own.", "Keep one level with `where`.")
+        findings.add(
+            nested, scored_only, "Each is scored on its own.", "Keep one level with `where`."
+        )

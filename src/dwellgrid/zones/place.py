@@ -37,13 +37,17 @@ def choose_grid(section: GridSection, zones: Sequence[GeoSeries], whole: bool = 
         like = grid_of(section.like)
         return (_extended(like, zones, whole) if zones else like).checked()
     if not zones:
-        raise RecipeError("With no zones the grid has no extent: give `like` under [grid], or add a [[census]].")
+        raise RecipeError(
+            "With no zones the grid has no extent: give `like` under [grid], or add a [[census]]."
+        )
     assert section.resolution is not None
     crs = parse_crs(section.crs or _equal_area_crs(zones)).to_wkt()
     size = section.resolution / unit_m(crs)
     lattice = Grid(crs, 0, 0, size, size, 1, 1)
     grid = lattice.cut(lattice.window(_bounds(zones, crs))).checked()
-    if section.resolution < FINEST_M:  # A small region stays under the limit of cells, and would still fill the disk.
+    if (
+        section.resolution < FINEST_M
+    ):  # A small region stays under the limit of cells, and would still fill the disk.
         raise LimitError(
             f"`resolution` is {section.resolution:g}, and the least is {FINEST_M}: it is in metres, not degrees."
         )
@@ -52,10 +56,14 @@ def choose_grid(section: GridSection, zones: Sequence[GeoSeries], whole: bool = 
 
 def _bounds(zones: Sequence[GeoSeries], crs: str, near: Grid | None = None) -> Bounds:
     """Bound the zones in a CRS. Where its plane repeats, a region is kept whole, on the turn nearest to a grid."""
-    projected = [project_shapes(np.array(geometry.array), geometry.crs.to_wkt(), crs) for geometry in zones]
+    projected = [
+        project_shapes(np.array(geometry.array), geometry.crs.to_wkt(), crs) for geometry in zones
+    ]
     shapes = np.concatenate(projected)
     if not np.isfinite(shapely.get_coordinates(shapes)).all():
-        raise InputError(f"The zones cannot be drawn in {parse_crs(crs).name!r}. Check their `crs`, and the grid's.")
+        raise InputError(
+            f"The zones cannot be drawn in {parse_crs(crs).name!r}. Check their `crs`, and the grid's."
+        )
     west, south, east, north = shapely.total_bounds(shapes).tolist()
     globe = globe_of(crs)
     if (period := globe.period) is None:
@@ -74,9 +82,14 @@ def _bounds(zones: Sequence[GeoSeries], crs: str, near: Grid | None = None) -> B
 def _extended(like: Grid, zones: Sequence[GeoSeries], whole: bool) -> Grid:
     window = like.window(_bounds(zones, like.crs, like))
     row, col = min(window.row, 0), min(window.col, 0)
-    bottom, right = max(window.row + window.height, like.height), max(window.col + window.width, like.width)
+    bottom, right = (
+        max(window.row + window.height, like.height),
+        max(window.col + window.width, like.width),
+    )
     period = like.globe.period
-    if period and like.width * like.dx > period - like.dx / 2:  # It already has a column for every longitude.
+    if (
+        period and like.width * like.dx > period - like.dx / 2
+    ):  # It already has a column for every longitude.
         col, right = 0, like.width
     both = Tile(row, col, bottom - row, right - col)
     return like.cut(both if whole or both.size <= _SPARE * window.size else window)

@@ -43,7 +43,9 @@ def read_polygons(source: VectorSource) -> Features:
     geometry = np.concatenate([shaped(batch, crs).geometry for batch in batches])
     polygonal = (shapely.get_dimensions(geometry) == 2) & ~shapely.is_empty(geometry)
     if not polygonal.any():
-        raise InputError(f"{source.name} holds no polygons, and zones must be polygons. Name a file of boundaries.")
+        raise InputError(
+            f"{source.name} holds no polygons, and zones must be polygons. Name a file of boundaries."
+        )
     require_zones_not_degrees(geometry[polygonal], crs, source.name)
     frame = pd.concat([batch.table.frame for batch in batches])
     if not frame.index.is_unique:
@@ -56,7 +58,10 @@ def feature_ids(table: Table, column: str | None) -> np.ndarray:
     """Give each feature's id as text; one with none is called by its row."""
     if column is None:
         return np.array([str(row) for row in table.rows], object)
-    return np.array([text or f"(row {row})" for text, row in zip(table.text(column), table.rows, strict=True)], object)
+    return np.array(
+        [text or f"(row {row})" for text, row in zip(table.text(column), table.rows, strict=True)],
+        object,
+    )
 
 
 def dissolve(ids: np.ndarray, geometry: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -77,10 +82,15 @@ def nested_pairs(geometry: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """
     boxes = shapely.bounds(geometry)
     spread = boxes[:, None, :2] + _SAMPLES * (boxes[:, None, 2:] - boxes[:, None, :2])
-    points = np.concatenate([shapely.points(spread), shapely.point_on_surface(geometry)[:, None]], axis=1)
+    points = np.concatenate(
+        [shapely.points(spread), shapely.point_on_surface(geometry)[:, None]], axis=1
+    )
     holder, point = shapely.STRtree(points.ravel()).query(geometry, predicate="contains")
     owner = point // points.shape[1]
     foreign = (owner != holder) & np.isin(point, point[owner == holder])
     inner, outer = np.unique([owner[foreign], holder[foreign]], axis=1)
-    mostly = shapely.area(shapely.intersection(geometry[inner], geometry[outer])) > shapely.area(geometry[inner]) / 2
+    mostly = (
+        shapely.area(shapely.intersection(geometry[inner], geometry[outer]))
+        > shapely.area(geometry[inner]) / 2
+    )
     return inner[mostly], outer[mostly]

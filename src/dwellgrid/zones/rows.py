@@ -37,17 +37,27 @@ class Rows:
 def dated_rows(table: Table, block: CountsBlock, scenarios: bool) -> list[Rows]:
     """Split a table of any shape by year, and by scenario if it may have them. Years with no figure are left out."""
     column = str(block.count or "value")
-    filters_years = block.table_where is not None and not all(map(table.find, block.table_where.names))
-    long = by_year(table if filters_years else _filtered(table, block.table_where), column, people=True)
+    filters_years = block.table_where is not None and not all(
+        map(table.find, block.table_where.names)
+    )
+    long = by_year(
+        table if filters_years else _filtered(table, block.table_where), column, people=True
+    )
     if block.count is None and not long.find(column):
-        raise InputError(f"{table.source}: set `count` to the column of people. It has: {listed(table.columns, 30)}.")
+        raise InputError(
+            f"{table.source}: set `count` to the column of people. It has: {listed(table.columns, 30)}."
+        )
     if block.groups and not table.find(column) and long.find(column):
-        raise InputError(f"{table.source}: `groups` need a table with a row for each year, not a column. Reshape it.")
+        raise InputError(
+            f"{table.source}: `groups` need a table with a row for each year, not a column. Reshape it."
+        )
     long = _filtered(long, block.table_where) if filters_years else long
     groups = {name: long.numbers(name, people=True) for name in block.groups}
     rows = Rows(When(0), long, long.numbers(column, people=True), groups)
     if np.isnan(rows.count).all():
-        raise InputError(f"{table.source}: column {column!r} holds no numbers. Set `count` to the column of people.")
+        raise InputError(
+            f"{table.source}: column {column!r} holds no numbers. Set `count` to the column of people."
+        )
     dated = [part for part in _split(rows, block.year, scenarios) if not np.isnan(part.count).all()]
     if not dated:
         year = "" if block.year is None else When(block.year).after(" for ")
@@ -61,7 +71,9 @@ def _filtered(table: Table, where: Expression | None) -> Table:
         return table.where(where)
     written = table.text(name)
     short = {
-        long: scenario_name(long) for long in set(written) if long and _SSP.fullmatch(long) and long not in where.text
+        long: scenario_name(long)
+        for long in set(written)
+        if long and _SSP.fullmatch(long) and long not in where.text
     }
     if not short:
         return table.where(where)
@@ -75,11 +87,21 @@ def _filtered(table: Table, where: Expression | None) -> Table:
 def _split(rows: Rows, year: int | None, scenarios: bool) -> Iterator[Rows]:
     if column := rows.table.find("year"):
         written = rows.table.text(column)
-        if len(only := set(written) - {None}) == 1:  # A total row, or the rest of a merged cell, has none.
-            rows = replace(rows, table=replace(rows.table, frame=rows.table.frame.assign(**{column: only.pop()})))
+        if (
+            len(only := set(written) - {None}) == 1
+        ):  # A total row, or the rest of a merged cell, has none.
+            rows = replace(
+                rows,
+                table=replace(rows.table, frame=rows.table.frame.assign(**{column: only.pop()})),
+            )
         else:
             rows = rows.take(pd.notna(written) | ~np.isnan(rows.count))
-    keys = pd.DataFrame({"year": _years(rows.table, year), "scenario": scenario_names(rows.table) if scenarios else ""})
+    keys = pd.DataFrame(
+        {
+            "year": _years(rows.table, year),
+            "scenario": scenario_names(rows.table) if scenarios else "",
+        }
+    )
     for (found, scenario), positions in keys.groupby(["year", "scenario"]).indices.items():
         if year in (None, found):
             yield replace(rows.take(positions), when=When(int(found), scenario or None))
@@ -88,7 +110,9 @@ def _split(rows: Rows, year: int | None, scenarios: bool) -> Iterator[Rows]:
 def _years(table: Table, year: int | None) -> np.ndarray:
     if not table.find("year"):
         if year is None:
-            raise InputError(f"{table.source} has no `year` column, and no column for each year. Set `year`.")
+            raise InputError(
+                f"{table.source} has no `year` column, and no column for each year. Set `year`."
+            )
         return np.full(len(table), year)
     years = read_years(table)
     if year is not None and year not in years:

@@ -35,20 +35,31 @@ class Change:
     examples: Examples
 
     @classmethod
-    def observed(cls, land: Land, view: CityView, years: tuple[int, int], by_volume: bool, seed: int) -> Self:
+    def observed(
+        cls, land: Land, view: CityView, years: tuple[int, int], by_volume: bool, seed: int
+    ) -> Self:
         engine, before = land.stack.engine, view.built
         after = land.stack.field(land.measured(by_volume), When(years[1]))
         key = key_of(before.key, after.key, "gain")
-        gains = Field(key, before.grid, "amount", lambda tile: np.fmax(after.read(tile) - before.read(tile), 0))
+        gains = Field(
+            key,
+            before.grid,
+            "amount",
+            lambda tile: np.fmax(after.read(tile) - before.read(tile), 0),
+        )
         totals = land.sums(gains)
-        sites = land.sites(years[0], land.survey(years[0]).cells_for(totals, by_volume) if by_volume else totals)
+        sites = land.sites(
+            years[0], land.survey(years[0]).cells_for(totals, by_volume) if by_volume else totals
+        )
         gain = sites.gather(engine, values_of(gains))[0]
         # Maps of volume creep up almost everywhere. The least gains, which together make 1% of all, are not growth.
         ordered = np.sort(gain)
         sums = ordered.cumsum(dtype=float)
         events = (gain > 0) & (gain >= ordered[np.searchsorted(sums, 0.01 * sums[-1])])
         outcome = events * (gain / sites.area_m2 if by_volume else gain)
-        examples = Examples.drawn(engine, view, sites, np.flatnonzero(sites.open(by_volume)), outcome, seed)
+        examples = Examples.drawn(
+            engine, view, sites, np.flatnonzero(sites.open(by_volume)), outcome, seed
+        )
         return cls(years, by_volume, view, sites, gain, events, totals.sum() - sums[-1], examples)
 
     def hindcast(self, engine: Engine, forecast: Forecast) -> tuple[float, dict[str, Any]]:
@@ -57,7 +68,13 @@ class Change:
         The skill is that of the even blend because it was fixed before the outcome was seen.
         """
         parts = forecast.parts(engine, self.view, self.sites)
-        made = dict(zip(BLENDS, engine.local.map(lambda blend: self._replayed(parts, blend), BLENDS), strict=True))
+        made = dict(
+            zip(
+                BLENDS,
+                engine.local.map(lambda blend: self._replayed(parts, blend), BLENDS),
+                strict=True,
+            )
+        )
         judged = self.sites.open(self.by_volume)
         return max(BLENDS, key=lambda blend: self._merit(made[blend])), {
             "kind": "hindcast",
@@ -65,14 +82,18 @@ class Change:
             "to": self.years[1],
             "figure_of_merit": self._merit(made[EVEN]),
             "baseline": "growth in proportion" if self.by_volume else "the nearest cells",
-            "baseline_figure_of_merit": self._merit(self._in_proportion() if self.by_volume else made[0.0]),
+            "baseline_figure_of_merit": self._merit(
+                self._in_proportion() if self.by_volume else made[0.0]
+            ),
             **roc(blended(parts, EVEN)[judged], self.events[judged]),
             "height": self._height_errors(made[EVEN]) if self.by_volume else None,
         }
 
     @property
     def _need(self) -> np.ndarray:
-        return np.bincount(self.sites.region, self.gain if self.by_volume else self.gain * self.sites.area_km2)
+        return np.bincount(
+            self.sites.region, self.gain if self.by_volume else self.gain * self.sites.area_km2
+        )
 
     def _replayed(self, parts: np.ndarray, blend: float) -> np.ndarray:
         sites, need = self.sites, self._need
@@ -92,4 +113,6 @@ class Change:
         sites = self.sites
         real_m3, ours_m3 = sites.volume_m3 + self.gain, sites.volume_m3 + made_m3
         urban = np.maximum(real_m3, ours_m3) >= sites.urban_from_m3
-        return Errors.of((real_m3 / sites.area_m2)[urban], (ours_m3 / sites.area_m2)[urban]).measures("m")
+        return Errors.of(
+            (real_m3 / sites.area_m2)[urban], (ours_m3 / sites.area_m2)[urban]
+        ).measures("m")

@@ -36,9 +36,13 @@ class Forecast:
             features = view.features(tile, flat)
             table, zeros = features.learned(3), np.zeros(len(flat), np.float32)
             chance = self.chance.log_predict(table) if self.chance else zeros
-            size_m = np.exp(self.size.log_predict(table)) if self.size else zeros + self.mean_height_m
+            size_m = (
+                np.exp(self.size.log_predict(table)) if self.size else zeros + self.mean_height_m
+            )
             room = -_CROWDING * features.height_m[0] / size_m if self.fill_gaps else zeros
-            return np.stack([chance, features.nearness[0], room, size_m / _STEPS if self.fill_gaps else size_m])
+            return np.stack(
+                [chance, features.nearness[0], room, size_m / _STEPS if self.fill_gaps else size_m]
+            )
 
         return sites.gather(engine, values, "Predicting growth")
 

@@ -15,7 +15,9 @@ class SiteFeatures(NamedTuple):
 
     nearness: np.ndarray  # One row: the urban share around the cell, averaged over all the discs.
     height_m: np.ndarray  # One row; for flat growth, whether it is urban.
-    wide: np.ndarray  # The drivers and the wider discs, which do not give the cell's own state away.
+    wide: (
+        np.ndarray
+    )  # The drivers and the wider discs, which do not give the cell's own state away.
     close: np.ndarray
     trend: np.ndarray  # Growth a year since the date before; unknown if there is none.
 
@@ -36,21 +38,39 @@ class CityView:
 
     def features(self, tile: Tile, flat: np.ndarray) -> SiteFeatures:
         built = np.nan_to_num(self.built.read(tile.padded(REACH)))
-        grown = None if self.before is None else np.maximum(built - self.before.read(tile.padded(REACH)), 0)
+        grown = (
+            None
+            if self.before is None
+            else np.maximum(built - self.before.read(tile.padded(REACH)), 0)
+        )
         drivers = [driver.read(tile).take(flat)[None] for driver in self.drivers]
-        urban = nearby(built if self.urban_from_m3 is None else built >= self.urban_from_m3, tile, flat)
+        urban = nearby(
+            built if self.urban_from_m3 is None else built >= self.urban_from_m3, tile, flat
+        )
         nearness, own = urban.mean(axis=0, keepdims=True), _inner(built, flat)
-        trend = np.full((len(urban), len(flat)), np.nan, np.float32) if grown is None else nearby(grown, tile, flat)
+        trend = (
+            np.full((len(urban), len(flat)), np.nan, np.float32)
+            if grown is None
+            else nearby(grown, tile, flat)
+        )
         if self.urban_from_m3 is None:
             return SiteFeatures(
-                nearness, own, np.concatenate([urban[2:], *drivers]), urban[:2], trend / self.years_since
+                nearness,
+                own,
+                np.concatenate([urban[2:], *drivers]),
+                urban[:2],
+                trend / self.years_since,
             )
         area_m2 = (self.built.grid.cell_areas_km2(tile, flat) * 1e6).astype(np.float32)
         heights, own = nearby(built, tile, flat) / area_m2, own / area_m2
         own_trend = trend[:1] if grown is None else _inner(grown, flat)
-        trend = np.concatenate([trend, own_trend, own_trend / (own + 0.01)]) / (area_m2 * self.years_since)
+        trend = np.concatenate([trend, own_trend, own_trend / (own + 0.01)]) / (
+            area_m2 * self.years_since
+        )
         close = np.concatenate([urban[:2], heights[:2], own, own / (heights[:1] + 0.01)])
-        return SiteFeatures(nearness, own, np.concatenate([urban[2:], heights[2:], *drivers]), close, trend)
+        return SiteFeatures(
+            nearness, own, np.concatenate([urban[2:], heights[2:], *drivers]), close, trend
+        )
 
     def table(self, tile: Tile, flat: np.ndarray) -> np.ndarray:
         """All that can be learned from, with a row for each feature."""

@@ -20,7 +20,9 @@ def demand_of(land: Land, seed: int) -> Demand:
             f"{section.start}, so there is no city to grow from. Check the layer, which `dwellgrid layers` writes."
         )
     if section.volume and not survey.urban_m3.any():
-        raise InputError(f"[growth] volume: {section.volume!r} is zero on all urban land in {section.start}. Check it.")
+        raise InputError(
+            f"[growth] volume: {section.volume!r} is zero on all urban land in {section.start}. Check it."
+        )
     if isinstance(section.demand, str):
         return read_demand(section.demand, land)
     return estimate_demand(section.demand, land, _centres_m(land), seed)

@@ -27,7 +27,9 @@ class Demand:
 
     by_volume: bool
     paths: dict[str, pd.DataFrame]
-    margins: dict[str, pd.DataFrame] = field(default_factory=dict)  # Half the 95% interval, if estimated.
+    margins: dict[str, pd.DataFrame] = field(
+        default_factory=dict
+    )  # Half the 95% interval, if estimated.
     history: pd.DataFrame | None = None
     estimate: dict[str, Any] | None = None
     notes: tuple[str, ...] = ()
@@ -35,8 +37,14 @@ class Demand:
 
     def __post_init__(self) -> None:
         names = pd.Series(list(self.paths))
-        if len(alike := names[names.map(lambda name: file_safe(name).casefold()).duplicated(keep=False)]):
-            raise InputError(f"The scenarios {listed(map(repr, alike))} would get the same file names. Rename them.")
+        if len(
+            alike := names[
+                names.map(lambda name: file_safe(name).casefold()).duplicated(keep=False)
+            ]
+        ):
+            raise InputError(
+                f"The scenarios {listed(map(repr, alike))} would get the same file names. Rename them."
+            )
 
     @property
     def unit(self) -> str:
@@ -66,7 +74,10 @@ def in_year(path: pd.DataFrame, year: int) -> np.ndarray:
 
 def read_demand(location: str, land: Land) -> Demand:
     """Read a table of stocks. One that has the start year is scaled to equal the base map then."""
-    table, start = read_table(location, ("year", "scenario", "region", "volume_m3", "area_km2")), land.section.start
+    table, start = (
+        read_table(location, ("year", "scenario", "region", "volume_m3", "area_km2")),
+        land.section.start,
+    )
     column = _measure(table, land)
     by_volume, rows = column == "volume_m3", figures(table, column, land.regions, others=False)
     stock = land.survey(start).stock(by_volume)
@@ -80,7 +91,9 @@ def read_demand(location: str, land: Land) -> Demand:
         own = rows[rows.scenario.isin(["", scenario])].sort_values("scenario")
         given = own.pivot_table("value", "year", "region", "last")
         given = given.reindex(index=sorted({start, *given.index}), columns=range(len(stock)))
-        if len(lacking := [land.regions[region] for region in given.columns[given.iloc[-1].isna()]]):
+        if len(
+            lacking := [land.regions[region] for region in given.columns[given.iloc[-1].isna()]]
+        ):
             raise InputError(
                 f"{table.source} has no demand for {listed(lacking)} in {given.index[-1]} ({scenario}). "
                 "Add their rows, or leave those polygons out of `regions`."
@@ -107,7 +120,9 @@ def read_demand(location: str, land: Land) -> Demand:
     return Demand(by_volume, paths, notes=tuple(notes), cautions=tuple(cautions))
 
 
-def _in_start_year(given: pd.DataFrame, stock: np.ndarray, start: int) -> tuple[np.ndarray, list[int]]:
+def _in_start_year(
+    given: pd.DataFrame, stock: np.ndarray, start: int
+) -> tuple[np.ndarray, list[int]]:
     """Each region's figure to scale to the base map, if any; and the regions that need one but have none.
 
     A table that only has years around the start is taken as it stands, unless it cannot be of the same place.
@@ -134,5 +149,7 @@ def _measure(table: Table, land: Land) -> str:
             f"{table.source} needs a column `volume_m3` or `area_km2`. It has: {listed(table.columns, 30)}."
         )
     if not land.section.volume and found == ["volume_m3"]:
-        raise RecipeError(f"{table.source} demands volume. Name the layer in [growth] `volume`, or give `area_km2`.")
+        raise RecipeError(
+            f"{table.source} demands volume. Name the layer in [growth] `volume`, or give `area_km2`."
+        )
     return found[0] if land.section.volume else found[-1]

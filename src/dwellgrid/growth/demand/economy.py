@@ -13,7 +13,10 @@ from dwellgrid.read.tables import read_table
 from dwellgrid.recipe.growth import EstimatedDemand
 
 SPELLINGS = {
-    "gdp_per_person": (("gdp_per_person", "gdp_per_capita", "GDP|PPP [per capita]"), ("gdp", "gdp_ppp", "GDP|PPP")),
+    "gdp_per_person": (
+        ("gdp_per_person", "gdp_per_capita", "GDP|PPP [per capita]"),
+        ("gdp", "gdp_ppp", "GDP|PPP"),
+    ),
     "urban_share": (
         ("urban_share", "urban_share_pct", "Population|Urban|Share", "Population|Urban [Share]"),
         ("urban_population", "Population|Urban"),
@@ -52,7 +55,9 @@ class Economy:
         terms.loc[terms.population == 0, "population"] = np.nan
         for name, lacking in terms.isna().items():
             if lacking.any():
-                places = (f"{self.regions[region]} in {year}" for year, region in terms.index[lacking])
+                places = (
+                    f"{self.regions[region]} in {year}" for year, region in terms.index[lacking]
+                )
                 raise InputError(
                     f"{self.source} gives no {name} in {scenario} for {listed(places, 5)}. Add those rows: every "
                     "region needs figures from the start year on."
@@ -61,13 +66,17 @@ class Economy:
 
     def _terms(self, scenario: str | None, start: int, years: list[int]) -> pd.DataFrame:
         names = ["population", *self.terms]
-        return pd.DataFrame({name: self._at(name, scenario, start, years).stack() for name in names})
+        return pd.DataFrame(
+            {name: self._at(name, scenario, start, years).stack() for name in names}
+        )
 
     def _at(self, name: str, scenario: str | None, start: int, years: list[int]) -> pd.DataFrame:
         return _by_year(self.variables[name], scenario, start, years, len(self.regions))
 
 
-def _by_year(rows: pd.DataFrame, scenario: str | None, start: int, years: list[int], regions: int) -> pd.DataFrame:
+def _by_year(
+    rows: pd.DataFrame, scenario: str | None, start: int, years: list[int], regions: int
+) -> pd.DataFrame:
     """A variable as years by regions. Years between are interpolated.
 
     A scenario's own figure comes first, then the past's, then the mean of the scenarios: SSP tables repeat the past in
@@ -80,10 +89,16 @@ def _by_year(rows: pd.DataFrame, scenario: str | None, start: int, years: list[i
         rows[rows.year <= start] if scenario else rows,
     ):
         table = table.fillna(part.groupby(["year", "region"]).value.mean().unstack())
-    return table.interpolate("index", limit_area="inside").loc[years].rename_axis(index="year", columns="region")
+    return (
+        table.interpolate("index", limit_area="inside")
+        .loc[years]
+        .rename_axis(index="year", columns="region")
+    )
 
 
-def _per_person(totals: pd.DataFrame, people: pd.DataFrame, start: int, regions: int) -> pd.DataFrame:
+def _per_person(
+    totals: pd.DataFrame, people: pd.DataFrame, start: int, regions: int
+) -> pd.DataFrame:
     """Divide by the people of the same year. The models of an SSP table differ in their years, and in where the past
     ends and the scenarios begin."""
     parts = []
@@ -94,19 +109,29 @@ def _per_person(totals: pd.DataFrame, people: pd.DataFrame, start: int, regions:
     return pd.concat(parts).dropna()
 
 
-def read_economy(section: EstimatedDemand, regions: Sequence[str], start: int, history: str | None) -> Economy:
+def read_economy(
+    section: EstimatedDemand, regions: Sequence[str], start: int, history: str | None
+) -> Economy:
     """Read `table`, and `scenarios` if it is a table too. `history` is a further variable to read."""
-    locations = [section.table, *([section.scenarios] if isinstance(section.scenarios, str) else [])]
+    locations = [
+        section.table,
+        *([section.scenarios] if isinstance(section.scenarios, str) else []),
+    ]
     tables = [read_table(path, ("region", "year", "scenario", "population")) for path in locations]
-    if where := section.table_where:  # Of two tables, only one may have the columns that it tests, such as `model`.
+    if (
+        where := section.table_where
+    ):  # Of two tables, only one may have the columns that it tests, such as `model`.
         fits = [all(map(table.find, where.names)) for table in tables]
         tables = [
-            table.where(where) if fit or not any(fits) else table for table, fit in zip(tables, fits, strict=True)
+            table.where(where) if fit or not any(fits) else table
+            for table, fit in zip(tables, fits, strict=True)
         ]
     source = " and ".join(table.source for table in tables)
     parts = [_variables(table, regions, start) for table in tables]
     names = [name for name in parts[0] if all(name in part for part in parts)]
-    variables = {name: pd.concat([part[name] for part in parts], ignore_index=True) for name in names}
+    variables = {
+        name: pd.concat([part[name] for part in parts], ignore_index=True) for name in names
+    }
     shares = variables.get("urban_share")
     if shares is not None and not ((shares.year > start) & (shares.scenario != "")).any():
         del variables["urban_share"]
@@ -128,7 +153,9 @@ def _variables(table: Table, regions: Sequence[str], start: int) -> dict[str, pd
     found = {"population": people}
     for term, (ratios, totals) in SPELLINGS.items():
         if name := variable(table, *totals):
-            found[term] = _per_person(figures(table, name, regions, others=True), people, start, len(regions))
+            found[term] = _per_person(
+                figures(table, name, regions, others=True), people, start, len(regions)
+            )
         elif name := variable(table, *ratios):
             found[term] = figures(table, name, regions, others=True)
     if "gdp_per_person" not in found:

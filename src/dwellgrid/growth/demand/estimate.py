@@ -21,11 +21,19 @@ def estimate_demand(section: EstimatedDemand, land: Land, places: np.ndarray, se
     """`places` are Cartesian coordinates of the regions, for GTWR."""
     if not land.section.volume:
         raise RecipeError("[growth.demand] estimates volume. Name the layer in [growth] `volume`.")
-    start, column = land.section.start, None if section.history in land.stack.specs else section.history
-    economy, stock_m3 = read_economy(section, land.regions, start, column), land.survey(start).volume_m3
+    start, column = (
+        land.section.start,
+        None if section.history in land.stack.specs else section.history,
+    )
+    economy, stock_m3 = (
+        read_economy(section, land.regions, start, column),
+        land.survey(start).volume_m3,
+    )
     terms = economy.terms
     history = _harmonised(_history(section, land, economy), stock_m3, land)
-    past = economy.past(start, history.index).assign(volume_m3=history.stack()).dropna().reset_index()
+    past = (
+        economy.past(start, history.index).assign(volume_m3=history.stack()).dropna().reset_index()
+    )
     past = past[(past.population > 0) & (past.volume_m3 > 0)]
     past["per_person"] = past.volume_m3 / past.population
     try:
@@ -41,8 +49,12 @@ def estimate_demand(section: EstimatedDemand, land: Land, places: np.ndarray, se
         # Each region starts from the base map's own volume per person, so that the first step does not jump.
         base = future.loc[start]
         change = future[terms].sub(base[terms], level="region")
-        per_person = (stock_m3 / base.population).to_numpy()[future.index.get_level_values("region")]
-        paths[scenario] = (future.population * (per_person + change @ panel.coefficients)).clip(lower=0).unstack()
+        per_person = (stock_m3 / base.population).to_numpy()[
+            future.index.get_level_values("region")
+        ]
+        paths[scenario] = (
+            (future.population * (per_person + change @ panel.coefficients)).clip(lower=0).unstack()
+        )
         margins[scenario] = (future.population * panel.change_margin(change)).unstack()
     estimate = {
         "r2": panel.r2,
@@ -50,7 +62,9 @@ def estimate_demand(section: EstimatedDemand, land: Land, places: np.ndarray, se
         "holdout": _compared(past, terms, section.holdout, places, seed),
     }
     notes = (
-        () if "urban_share" in terms else (f"{economy.source} has no future urban share: demand follows GDP alone.",)
+        ()
+        if "urban_share" in terms
+        else (f"{economy.source} has no future urban share: demand follows GDP alone.",)
     )
     return Demand(True, paths, margins, history, estimate, notes)
 
@@ -86,13 +100,17 @@ def _harmonised(history: pd.DataFrame, stock_m3: np.ndarray, land: Land) -> pd.D
 def _scenarios(section: EstimatedDemand, economy: Economy, start: int) -> list[str]:
     known = economy.scenarios(start)
     if not known:
-        raise InputError(f"{economy.source} has no `scenario` with a year after the start, {start}. Add the futures.")
+        raise InputError(
+            f"{economy.source} has no `scenario` with a year after the start, {start}. Add the futures."
+        )
     if not isinstance(section.scenarios, list):
         return known
     wanted = list(dict.fromkeys(scenario_name(name) or name for name in section.scenarios))
     for name in wanted:
         if name not in known:
-            raise RecipeError(f"[growth.demand] scenarios: {economy.source} has no {name!r}. {suggestion(name, known)}")
+            raise RecipeError(
+                f"[growth.demand] scenarios: {economy.source} has no {name!r}. {suggestion(name, known)}"
+            )
     return wanted
 
 
@@ -108,7 +126,9 @@ def _compared(
     from dwellgrid.regression.gtwr import GTWR
 
     if year is not None and year not in past.year.to_numpy():
-        raise RecipeError(f"[growth.demand] holdout is {year}. The history has: {listed(past.year.unique(), 30)}.")
+        raise RecipeError(
+            f"[growth.demand] holdout is {year}. The history has: {listed(past.year.unique(), 30)}."
+        )
     held = int(past.year.max()) if year is None else year
     seen = past[past.year < held]
     unseen = past[(past.year == held) & past.region.isin(seen.region)]
@@ -118,11 +138,16 @@ def _compared(
     except InputError as error:
         if year is None:
             return None
-        raise RecipeError(f"[growth.demand] holdout = {year} leaves too little to fit. {error}") from None
+        raise RecipeError(
+            f"[growth.demand] holdout = {year} leaves too little to fit. {error}"
+        ) from None
     predicted["forest"] = RandomForestRegressor(random_state=seed).fit(X, y).predict(new)
     with suppress(DwellgridError):
         gtwr = GTWR(kernel="gaussian").fit(X, y, places[seen.region], seen.year)
         predicted["gtwr"] = gtwr.predict(new, places[unseen.region], unseen.year)
     people = unseen.population.to_numpy()
-    models = {name: Errors.of(unseen.volume_m3, values * people).measures("m3") for name, values in predicted.items()}
+    models = {
+        name: Errors.of(unseen.volume_m3, values * people).measures("m3")
+        for name, values in predicted.items()
+    }
     return {"year": held, "models": models}

@@ -16,7 +16,10 @@ WHOLE_GRID = ("all",)
 
 def variable(table: Table, *spellings: str) -> str | None:
     """The first of the spellings that is one of the table's columns, or of its IAMC variables."""
-    names = [*table.columns, *filter(None, pd.unique(table.text("variable")) if table.find("variable") else ())]
+    names = [
+        *table.columns,
+        *filter(None, pd.unique(table.text("variable")) if table.find("variable") else ()),
+    ]
     return next((name for name in spellings if find_name(name, names)), None)
 
 
@@ -30,11 +33,17 @@ def figures(table: Table, name: str, regions: Sequence[str], others: bool) -> pd
     long, values = long.take(~np.isnan(values)), values[~np.isnan(values)]
     if not len(long):
         raise InputError(f"{table.source} has no figures for {name!r}. Fill them in.")
-    columns = {"scenario": scenario_names(long), "year": read_years(long), "region": _regions(long, regions, others)}
+    columns = {
+        "scenario": scenario_names(long),
+        "year": read_years(long),
+        "region": _regions(long, regions, others),
+    }
     rows = pd.DataFrame({**columns, "value": values}, index=long.rows)
     rows = rows[rows.region >= 0]
     if len(bad := rows.index[~np.isfinite(rows.value) | (rows.value < 0)].unique()):
-        raise InputError(f"{table.source}: {name!r} is negative or infinite in rows {listed(bad)}. Correct them.")
+        raise InputError(
+            f"{table.source}: {name!r} is negative or infinite in rows {listed(bad)}. Correct them."
+        )
     if len(twice := rows.index[rows.duplicated(list(columns), keep=False)].unique()):
         raise InputError(
             f"{table.source}: rows {listed(twice)} give {name!r} twice for one region, year and scenario. "
@@ -53,7 +62,9 @@ def _regions(table: Table, regions: Sequence[str], others: bool) -> np.ndarray:
         return np.zeros(len(table), np.int64)
     if names is None:
         if len(regions) > 1:
-            raise InputError(f"{table.source} needs a column `region`, with the ids {listed(regions)}.")
+            raise InputError(
+                f"{table.source} needs a column `region`, with the ids {listed(regions)}."
+            )
         return np.zeros(len(table), np.int64)
     numbers = match_ids(names, regions)
     if (numbers < 0).all() if others else (numbers < 0).any():

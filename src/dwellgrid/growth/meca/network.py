@@ -14,14 +14,20 @@ BATCH = 16
 
 
 def _convolution(before: int, after: int, stride: int = 1) -> nn.Module:
-    return nn.Sequential(nn.Conv2d(before, after, 3, stride, padding=1, bias=False), nn.BatchNorm2d(after))
+    return nn.Sequential(
+        nn.Conv2d(before, after, 3, stride, padding=1, bias=False), nn.BatchNorm2d(after)
+    )
 
 
 class _Residual(nn.Module):
     def __init__(self, before: int, after: int, stride: int) -> None:
         super().__init__()
-        self.body = nn.Sequential(_convolution(before, after, stride), nn.ReLU(), _convolution(after, after))
-        self.excite = nn.Sequential(nn.Linear(after, after // 4), nn.ReLU(), nn.Linear(after // 4, after), nn.Sigmoid())
+        self.body = nn.Sequential(
+            _convolution(before, after, stride), nn.ReLU(), _convolution(after, after)
+        )
+        self.excite = nn.Sequential(
+            nn.Linear(after, after // 4), nn.ReLU(), nn.Linear(after // 4, after), nn.Sigmoid()
+        )
         self.shortcut = nn.Conv2d(before, after, 1, stride)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -32,7 +38,9 @@ class _Residual(nn.Module):
 class _Decoder(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.stages = nn.ModuleList(_convolution(deep + skip, skip) for deep, skip in pairwise(WIDTHS[::-1]))
+        self.stages = nn.ModuleList(
+            _convolution(deep + skip, skip) for deep, skip in pairwise(WIDTHS[::-1])
+        )
         self.head = nn.Conv2d(WIDTHS[0], 1, 1)
 
     def forward(self, levels: list[Tensor]) -> Tensor:
@@ -61,7 +69,9 @@ class SEResUNet(nn.Module):
     def loss(self, drivers: Tensor, urban: Tensor, height: Tensor) -> Tensor:
         """``sum(loss / (2 sigma^2) + log sigma)`` over the two tasks. A target of NaN is not learned from."""
         logit, predicted = self(drivers)
-        entropy = functional.binary_cross_entropy_with_logits(logit, urban.nan_to_num(), reduction="none")
+        entropy = functional.binary_cross_entropy_with_logits(
+            logit, urban.nan_to_num(), reduction="none"
+        )
         squares = (predicted - height.nan_to_num()) ** 2
         losses = torch.stack([_mean(entropy, ~urban.isnan()), _mean(squares, ~height.isnan())])
         return (losses * torch.exp(-2 * self.log_sigma) / 2 + self.log_sigma).sum()
@@ -81,17 +91,25 @@ class Network:
     mean_height_m: float
     losses: list[float]
 
-    def predict(self, drivers: NDArray[np.float32]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    def predict(
+        self, drivers: NDArray[np.float32]
+    ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """Suitability, and height in metres, for patches shaped (patch, driver, row, column)."""
         scaled = torch.from_numpy(np.nan_to_num((_squash(drivers) - self.centre) / self.spread))
         with torch.inference_mode():
-            parts = [self.module(batch.to(self.module.log_sigma.device)) for batch in scaled.split(BATCH)]
+            parts = [
+                self.module(batch.to(self.module.log_sigma.device)) for batch in scaled.split(BATCH)
+            ]
             logit, height = (torch.cat(task).cpu() for task in zip(*parts, strict=True))
             return torch.sigmoid(logit).numpy(), height.numpy() * self.mean_height_m
 
 
 def train(
-    drivers: NDArray[np.float32], urban: NDArray[np.float32], height_m: NDArray[np.float32], epochs: int, seed: int
+    drivers: NDArray[np.float32],
+    urban: NDArray[np.float32],
+    height_m: NDArray[np.float32],
+    epochs: int,
+    seed: int,
 ) -> Network:
     """Fit with Adam on a cosine schedule, on CUDA where there is one. Height is learned on urban cells only."""
     device = "cuda" if torch.cuda.is_available() else "cpu"
@@ -120,7 +138,9 @@ def _epoch(module: SEResUNet, optimiser: torch.optim.Optimizer, tensors: list[Te
     patches = len(tensors[0])
     # One city would fill one batch, and a step an epoch is too few to learn in.
     for batch in torch.randperm(patches).split(min(max(patches // 8, 2), BATCH)):
-        turns = int(torch.randint(4, ()))  # A city has few patches; turning them keeps the network from reciting them.
+        turns = int(
+            torch.randint(4, ())
+        )  # A city has few patches; turning them keeps the network from reciting them.
         loss = module.loss(*(tensor[batch].rot90(turns, (-2, -1)) for tensor in tensors))
         optimiser.zero_grad()
         loss.backward()

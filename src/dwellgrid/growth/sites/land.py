@@ -70,8 +70,14 @@ class Land:
                 f"[growth] `urban` and `volume` both name {section.urban!r}. Make `urban` a layer of 0 and 1, such as "
                 f'{{ formula = "{section.urban} >= 10000" }}, or leave out `volume`.'
             )
-        if section.volume and isinstance(spec := self.stack.spec(section.volume), RasterSpec) and spec.kind != "amount":
-            raise RecipeError(f'[growth] volume: {section.volume!r} is cubic metres a cell. Give it kind = "amount".')
+        if (
+            section.volume
+            and isinstance(spec := self.stack.spec(section.volume), RasterSpec)
+            and spec.kind != "amount"
+        ):
+            raise RecipeError(
+                f'[growth] volume: {section.volume!r} is cubic metres a cell. Give it kind = "amount".'
+            )
 
     @property
     def layers(self) -> list[str]:
@@ -104,9 +110,14 @@ class Land:
     def known_tiles(self) -> list[Tile]:
         """The tiles that hold anything to write: most of the world is sea."""
         engine, section = self.stack.engine, self.section
-        layers = [self.urban(section.start), *([self.volume(section.start)] if section.volume else [])]
+        layers = [
+            self.urban(section.start),
+            *([self.volume(section.start)] if section.volume else []),
+        ]
         tiles = engine.tiles(self.stack.grid)
-        known = engine.map(lambda tile: not all(np.isnan(layer.read(tile)).all() for layer in layers), tiles)
+        known = engine.map(
+            lambda tile: not all(np.isnan(layer.read(tile)).all() for layer in layers), tiles
+        )
         return list(compress(tiles, known))
 
     @cached_property
@@ -118,7 +129,10 @@ class Land:
 
         def compute(tile: Tile) -> np.ndarray:
             zone, flat, share = zoning.coverage(tile).entries()
-            order, labels = np.argsort(share, kind="stable"), np.full(tile.shape, np.nan, np.float32)
+            order, labels = (
+                np.argsort(share, kind="stable"),
+                np.full(tile.shape, np.nan, np.float32),
+            )
             labels.put(flat[order], zone[order])
             return labels
 
@@ -128,7 +142,11 @@ class Land:
         return self.stack.field(self.section.urban, When(year))
 
     def volume(self, year: int) -> Field:
-        return self.stack.field(self.section.volume, When(year)) if self.section.volume else self._constant(0)
+        return (
+            self.stack.field(self.section.volume, When(year))
+            if self.section.volume
+            else self._constant(0)
+        )
 
     def measured(self, by_volume: bool) -> str:
         """The name of the layer whose stock the demand is."""
@@ -141,7 +159,10 @@ class Land:
             return self._constant(0)
         start = When(self.section.start)
         value = evaluated(exclude, self.as_stored, start, "level")
-        hidden = [self.as_stored.field(name, start) for name in with_hidden_gaps(self.stack, exclude.names)]
+        hidden = [
+            self.as_stored.field(name, start)
+            for name in with_hidden_gaps(self.stack, exclude.names)
+        ]
         if not hidden:
             return value
 
@@ -150,13 +171,19 @@ class Land:
             unknown = np.any([np.isnan(layer.read(tile)) for layer in hidden], axis=0)
             return np.where(unknown & (excluded == 0), np.nan, excluded)
 
-        return Field(key_of(value.key, [layer.key for layer in hidden]), self.stack.grid, "level", compute)
+        return Field(
+            key_of(value.key, [layer.key for layer in hidden]), self.stack.grid, "level", compute
+        )
 
     def barred(self, year: int) -> Field:
         """1 where nothing may be built: on excluded land, and where exclusion, urban land or volume is unknown."""
         section = self.section
         exclusion = self.exclusion()
-        built = [self.as_stored.field(name, When(year)) for name in (section.urban, section.volume) if name]
+        built = [
+            self.as_stored.field(name, When(year))
+            for name in (section.urban, section.volume)
+            if name
+        ]
 
         def compute(tile: Tile) -> np.ndarray:
             unknown = np.any([np.isnan(layer.read(tile)) for layer in built], axis=0)
@@ -168,7 +195,9 @@ class Land:
     def sums(self, layer: Field) -> np.ndarray:
         """Sum a field over each region's cells."""
         region, count = self.region, len(self.regions)
-        parts = self.stack.engine.map(lambda tile: _by_region(region.read(tile), [layer.read(tile)], count), self.tiles)
+        parts = self.stack.engine.map(
+            lambda tile: _by_region(region.read(tile), [layer.read(tile)], count), self.tiles
+        )
         return sum(parts, np.zeros((1, count)))[0]
 
     def survey(self, year: int) -> RegionStocks:
@@ -178,7 +207,12 @@ class Land:
         return self._surveys[year]
 
     def _survey(self, year: int) -> RegionStocks:
-        region, urban, volume, section = self.region, self.urban(year), self.volume(year), self.section
+        region, urban, volume, section = (
+            self.region,
+            self.urban(year),
+            self.volume(year),
+            self.section,
+        )
         grid, count = self.stack.grid, len(self.regions)
 
         def chunk(tile: Tile) -> tuple[np.ndarray, Values]:
@@ -190,8 +224,12 @@ class Land:
                     '">=" for shares and amounts.'
                 )
             if (m3 < 0).any():
-                raise InputError(f"[growth] volume: {section.volume!r} is negative in {year}. Check its nodata value.")
-            return _by_region(region.read(tile), [1, area, on, on * area, on * m3, m3], count), Values.of(m3)
+                raise InputError(
+                    f"[growth] volume: {section.volume!r} is negative in {year}. Check its nodata value."
+                )
+            return _by_region(
+                region.read(tile), [1, area, on, on * area, on * m3, m3], count
+            ), Values.of(m3)
 
         sums = np.zeros((6, count))
         values = Values()
@@ -205,13 +243,20 @@ class Land:
     def sites(self, year: int, needed: np.ndarray) -> Sites:
         """Keep the urban cells and the open cells nearest to them: in each region, several for each one `needed`."""
         engine, grid, survey = self.stack.engine, self.stack.grid, self.survey(year)
-        region, urban, volume, excluded = self.region, self.urban(year), self.volume(year), self.barred(year)
+        region, urban, volume, excluded = (
+            self.region,
+            self.urban(year),
+            self.volume(year),
+            self.barred(year),
+        )
         distance = distance_to(urban, engine, self.stack.cache).stored(self.stack.store)
 
         def ranked(tile: Tile) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             padded, labels = urban.read(tile.padded(REACH)), region.read(tile)
             on = padded[REACH:-REACH, REACH:-REACH]
-            flat = np.flatnonzero((labels >= 0) & ((on == 1) | ((on == 0) & (excluded.read(tile) == 0))))
+            flat = np.flatnonzero(
+                (labels >= 0) & ((on == 1) | ((on == 0) & (excluded.read(tile) == 0)))
+            )
             if not len(flat):
                 return flat, flat.astype(np.int32), flat.astype(np.float32)
             away = distance.read(tile).take(flat)
@@ -223,14 +268,22 @@ class Land:
 
         def described(tile: Tile, flat: np.ndarray) -> np.ndarray:
             area = grid.cell_areas_km2(tile, flat).astype(np.float32)
-            return np.stack([area, *(layer.read(tile).take(flat) for layer in (urban, volume, excluded, distance))])
+            return np.stack(
+                [
+                    area,
+                    *(layer.read(tile).take(flat) for layer in (urban, volume, excluded, distance)),
+                ]
+            )
 
         best = _Best(
-            survey.urban_cells + np.maximum(SPARE * needed, LEAST_SITES * survey.cells / survey.cells.sum() + 1)
+            survey.urban_cells
+            + np.maximum(SPARE * needed, LEAST_SITES * survey.cells / survey.cells.sum() + 1)
         )
         ids, regions = engine.fold(ranked, self.tiles, _Best.add, best, "Choosing sites").by_id()
         area, on, m3, barred, away = gather_sites(engine, grid, ids, described)
-        return Sites(grid, ids, regions, area.copy(), on == 1, np.nan_to_num(m3), barred == 0, away.copy())
+        return Sites(
+            grid, ids, regions, area.copy(), on == 1, np.nan_to_num(m3), barred == 0, away.copy()
+        )
 
     def _require_volume(self, values: Values, year: int) -> None:
         name = str(self.section.volume)
@@ -241,21 +294,30 @@ class Land:
             units = tags_of(bands_of(spec, self.stack, When(date))[0].path).get("units", "")
         if states_volume(units) or not values.greatest:
             return
-        if held := stated_instead_of_volume(units) or values.instead_of_volume(self.stack.grid.resolution_m**2):
+        if held := stated_instead_of_volume(units) or values.instead_of_volume(
+            self.stack.grid.resolution_m**2
+        ):
             raise InputError(
                 f"[growth] volume: in {year}, {name!r} holds {held}. It must be cubic metres a cell, such as "
                 '{ formula = "footprint * height", kind = "amount" }. For flat growth, leave out `volume`.'
             )
 
     def _constant(self, value: float) -> Field:
-        return Field(key_of(value), self.stack.grid, "level", lambda tile: np.full(tile.shape, value, np.float32))
+        return Field(
+            key_of(value),
+            self.stack.grid,
+            "level",
+            lambda tile: np.full(tile.shape, value, np.float32),
+        )
 
 
 def _by_region(labels: np.ndarray, columns: list, count: int) -> np.ndarray:
     inside = labels >= 0
     region = labels[inside].astype(np.intp)
     values = (np.broadcast_to(column, labels.shape)[inside] for column in columns)
-    return np.stack([np.bincount(region, np.where(np.isnan(value), 0, value), count) for value in values])
+    return np.stack(
+        [np.bincount(region, np.where(np.isnan(value), 0, value), count) for value in values]
+    )
 
 
 class _Best:

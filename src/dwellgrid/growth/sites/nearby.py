@@ -27,7 +27,9 @@ def _discs(values: np.ndarray, rows: np.ndarray, cols: np.ndarray) -> np.ndarray
     running = np.zeros((values.shape[0], values.shape[1] + 1), np.int64)
     for i in range(values.shape[0]):
         for j in range(values.shape[1]):
-            running[i, j + 1] = running[i, j] + (np.int64(values[i, j] + 0.5) if values[i, j] > 0 else 0)
+            running[i, j + 1] = running[i, j] + (
+                np.int64(values[i, j] + 0.5) if values[i, j] > 0 else 0
+            )
     means = np.empty((len(RADII), len(rows)), np.float32)
     for disc, radius in enumerate(RADII):
         reach = int(radius)
@@ -37,6 +39,9 @@ def _discs(values: np.ndarray, rows: np.ndarray, cols: np.ndarray) -> np.ndarray
             row, col = rows[n], cols[n]
             total = running[row, col] - running[row, col + 1]
             for k in range(len(halves)):
-                total += running[row - reach + k, col + halves[k] + 1] - running[row - reach + k, col - halves[k]]
+                total += (
+                    running[row - reach + k, col + halves[k] + 1]
+                    - running[row - reach + k, col - halves[k]]
+                )
             means[disc, n] = total / others
     return means

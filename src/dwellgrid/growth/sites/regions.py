@@ -13,6 +13,8 @@ def land_of(stack: Stack, section: GrowthSection) -> Land:
     if (regions := section.regions) is None:
         land = Land(stack, section)
     else:
-        zones = read_zones(VectorSource(regions.zones, regions.where, regions.layer, regions.crs), regions.id)
+        zones = read_zones(
+            VectorSource(regions.zones, regions.where, regions.layer, regions.crs), regions.id
+        )
         land = Land(stack, section, tuple(zones.ids), Zoning.of(zones.geometry, stack.grid))
     return land

@@ -26,7 +26,9 @@ def in_tile(ids: np.ndarray, grid: Grid, tile: Tile) -> tuple[np.ndarray, np.nda
     return positions, (rows - tile.row) * tile.width + cols - tile.col
 
 
-def gather_sites(engine: Engine, grid: Grid, ids: np.ndarray, values: TileValues, label: str = "") -> np.ndarray:
+def gather_sites(
+    engine: Engine, grid: Grid, ids: np.ndarray, values: TileValues, label: str = ""
+) -> np.ndarray:
     """Compute values for at least one cell, by sorted id, visiting only the tiles that hold some."""
 
     def chunk(tile: Tile) -> tuple[np.ndarray, np.ndarray] | None:
@@ -66,7 +68,11 @@ class Sites:
         return gather_sites(engine, self.grid, self.ids, values, label)
 
     def take(self, rows: np.ndarray) -> Self:
-        columns = {name: column[rows] for name, column in vars(self).items() if isinstance(column, np.ndarray)}
+        columns = {
+            name: column[rows]
+            for name, column in vars(self).items()
+            if isinstance(column, np.ndarray)
+        }
         return replace(self, **columns)
 
     def open(self, upward: bool) -> np.ndarray:

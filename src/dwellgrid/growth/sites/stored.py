@@ -31,11 +31,16 @@ def with_hidden_gaps(stack: Stack, names: Iterable[str]) -> list[str]:
     A `distance` or a `focal` has a value even on a cell of which nothing is known. A formula deals with that itself.
     """
     specs = [stack.spec(name) for name in stack.lineage(names)]
-    parents = [parent for spec in specs if not isinstance(spec, FormulaSpec) for parent in spec.parents]
+    parents = [
+        parent for spec in specs if not isinstance(spec, FormulaSpec) for parent in spec.parents
+    ]
     return [
         parent
         for parent in dict.fromkeys(parents)
-        if any(isinstance(stack.spec(name), RasterSpec | ClassCoverSpec) for name in stack.lineage([parent]))
+        if any(
+            isinstance(stack.spec(name), RasterSpec | ClassCoverSpec)
+            for name in stack.lineage([parent])
+        )
     ]
 
 

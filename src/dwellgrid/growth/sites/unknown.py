@@ -11,7 +11,9 @@ from dwellgrid.growth.sites.land import Land
 from dwellgrid.recipe.layers import ClassCoverSpec, RasterSpec
 from dwellgrid.when import When
 
-_MOST_OF_CITY = 0.1  # Coasts and clouds leave a few of a city's cells without data. More is a missing tile.
+_MOST_OF_CITY = (
+    0.1  # Coasts and clouds leave a few of a city's cells without data. More is a missing tile.
+)
 
 
 def require_known(land: Land, years: Sequence[int]) -> None:
@@ -26,7 +28,13 @@ def require_known(land: Land, years: Sequence[int]) -> None:
     for (name, year), key in _watched(land, years).items():
         _refuse_hole(land, repr(name), [name], year, cells[key] / city)
     if (exclude := land.section.exclude) is not None:
-        _refuse_hole(land, "`exclude`", exclude.names, land.section.start, cells["city with no exclusion"] / city)
+        _refuse_hole(
+            land,
+            "`exclude`",
+            exclude.names,
+            land.section.start,
+            cells["city with no exclusion"] / city,
+        )
     if cells["unknown"] and (names := _unfilled(land, _unknown_layers(land, cells))):
         land.stack.note(
             f"Nothing is built on {cells['unknown']:,} open cells where {listed(names)} has no data. "
@@ -58,12 +66,16 @@ def _count_cells(land: Land, years: Sequence[int]) -> Counter[str]:
     urban = land.urban(start.year)
     cities = [land.urban(year) for year in {start.year, *years}]
     known_urban = land.as_stored.field(section.urban, start)
-    volume = land.as_stored.field(section.volume, start) if section.volume else land.volume(start.year)
+    volume = (
+        land.as_stored.field(section.volume, start) if section.volume else land.volume(start.year)
+    )
     exclusion = land.exclusion()
     urban_has_fill = not _unfilled(land, [section.urban])
     # An amount that only drives growth is zero where it has no data, as it is in a population model.
     watched = {
-        key: (land.as_stored if name in (section.urban, section.volume) else land.stack).field(name, When(year))
+        key: (land.as_stored if name in (section.urban, section.volume) else land.stack).field(
+            name, When(year)
+        )
         for (name, year), key in _watched(land, years).items()
     }
 
@@ -74,7 +86,9 @@ def _count_cells(land: Land, years: Sequence[int]) -> Counter[str]:
         volume_m3 = volume.read(tile)
         excluded = exclusion.read(tile)
         # Land that `fill` declares unknown lies outside the study, and is not missed.
-        open_land = inside & (built == 0 if urban_has_fill else built != 1) & ~(np.abs(excluded) > 0)
+        open_land = (
+            inside & (built == 0 if urban_has_fill else built != 1) & ~(np.abs(excluded) > 0)
+        )
         gaps = {
             "no urban": open_land & np.isnan(known_urban.read(tile)),
             "no volume": open_land & np.isnan(volume_m3),
@@ -83,7 +97,12 @@ def _count_cells(land: Land, years: Sequence[int]) -> Counter[str]:
         unknown = np.any(list(gaps.values()), axis=0)
         masks = gaps | {key: city & np.isnan(field.read(tile)) for key, field in watched.items()}
         masks["city with no exclusion"] = city & np.isnan(excluded)
-        masks |= {"city": city, "unknown": unknown, "free": open_land & ~unknown, "empty": inside & (volume_m3 == 0)}
+        masks |= {
+            "city": city,
+            "unknown": unknown,
+            "free": open_land & ~unknown,
+            "empty": inside & (volume_m3 == 0),
+        }
         return Counter({key: int(mask.sum()) for key, mask in masks.items()})
 
     return sum(land.stack.engine.map(chunk, land.tiles, "Looking for gaps"), Counter())

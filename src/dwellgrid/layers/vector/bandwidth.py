@@ -27,7 +27,11 @@ def candidates_m(cell_m: float) -> list[float]:
 
 
 def correlations(
-    indexes: Sequence[Index], kernels: Sequence[Kernel], census: Placed, mask: Field | None, engine: Engine
+    indexes: Sequence[Index],
+    kernels: Sequence[Kernel],
+    census: Placed,
+    mask: Field | None,
+    engine: Engine,
 ) -> np.ndarray:
     """Give Pearson's r for each kernel, NaN if there is none. Several indexes are judged by their first component."""
     zoning, layers = census.zoning, len(indexes)
@@ -40,13 +44,20 @@ def correlations(
         moments = np.zeros((len(kernels), layers + 1, layers + 1))
         for at, kernel in enumerate(kernels if habitable.any() else ()):
             densities = [kernel.density(index, tile) for index in indexes]
-            sums[:, at] = np.column_stack([coverage.aggregate(density * area_km2) for density in densities])
+            sums[:, at] = np.column_stack(
+                [coverage.aggregate(density * area_km2) for density in densities]
+            )
             if layers > 1:
                 moments[at] = moments_of(np.stack([density[habitable] for density in densities]))
         return coverage.zones, sums, moments
 
-    sums, moments = np.zeros((len(zoning), len(kernels), layers)), np.zeros((len(kernels), layers + 1, layers + 1))
-    for zones, tile_sums, tile_moments in engine.map(chunk, zoning.tiles(engine), "Choosing a bandwidth"):
+    sums, moments = (
+        np.zeros((len(zoning), len(kernels), layers)),
+        np.zeros((len(kernels), layers + 1, layers + 1)),
+    )
+    for zones, tile_sums, tile_moments in engine.map(
+        chunk, zoning.tiles(engine), "Choosing a bandwidth"
+    ):
         np.add.at(sums, zones, tile_sums)
         moments += tile_moments
     factors = np.array([first_component(each)[0] if layers > 1 else [1.0] for each in moments])

@@ -13,7 +13,14 @@ from dwellgrid.expression.expression import Expression
 from dwellgrid.grid import Tile
 from dwellgrid.layers.field import Field
 from dwellgrid.layers.vector.index import Index
-from dwellgrid.layers.vector.reading import Reading, Tally, nearest_date, note_odd_features, siblings, source_of
+from dwellgrid.layers.vector.reading import (
+    Reading,
+    Tally,
+    nearest_date,
+    note_odd_features,
+    siblings,
+    source_of,
+)
 from dwellgrid.layers.vector.unbuilt import unbuilt_zones
 from dwellgrid.read.features import Features
 from dwellgrid.read.table import find_name
@@ -27,7 +34,12 @@ if TYPE_CHECKING:
 
 STOREY_M = 3.0
 MAX_USES = 20  # Rarer ones are joined as "other".
-_USUAL_COLUMNS = {"height": "height", "floors": "floors", "building:levels": "floors", "num_floors": "floors"}
+_USUAL_COLUMNS = {
+    "height": "height",
+    "floors": "floors",
+    "building:levels": "floors",
+    "num_floors": "floors",
+}
 
 
 class BuildingsPart(BuildingsSpec):
@@ -56,12 +68,20 @@ class _Measure(Tally):
 
     @property
     def columns(self) -> list[str]:
-        heights = [name for expression in (self.height, self.floors) if expression for name in expression.names]
+        heights = [
+            name
+            for expression in (self.height, self.floors)
+            if expression
+            for name in expression.names
+        ]
         return [*super().columns, *heights, *filter(None, [self.use])]
 
     def heights_m(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
         """The heights as given, and with those from floors too. Zero and less stand for unknown."""
-        given, floors = (features.evaluate(e) if e else np.zeros(len(features)) for e in (self.height, self.floors))
+        given, floors = (
+            features.evaluate(e) if e else np.zeros(len(features))
+            for e in (self.height, self.floors)
+        )
         return np.fmax(given, 0), np.where(given > 0, given, np.fmax(floors, 0) * STOREY_M)
 
     def weigh(self, features: Features) -> tuple[np.ndarray, dict[str, np.ndarray]]:
@@ -75,14 +95,21 @@ class _Measure(Tally):
             values = values * (known_m if self.what == "volume" else known_m == 0)
         if self.use and self.only:
             codes, labels = _uses_of(features, self.use)
-            values = values * np.array([(use if use in self.uses else "other") == self.only for use in labels])[codes]
+            values = (
+                values
+                * np.array([(use if use in self.uses else "other") == self.only for use in labels])[
+                    codes
+                ]
+            )
         return values, masks
 
 
 def _uses_of(features: Features, column: str) -> tuple[np.ndarray, list[str]]:
     """Each building's position in a list of uses, which are spelled so that a formula can name their layers."""
     codes, texts = pd.factorize(features.table.text(column))
-    return codes, [re.sub(r"\W+", "_", text.casefold()).strip("_")[:30] or "unknown" for text in [*texts, ""]]
+    return codes, [
+        re.sub(r"\W+", "_", text.casefold()).strip("_")[:30] or "unknown" for text in [*texts, ""]
+    ]
 
 
 def building_parts(name: str, spec: BuildingsSpec, stack: "Stack") -> dict[str, LayerSpec]:
@@ -98,8 +125,13 @@ def building_parts(name: str, spec: BuildingsSpec, stack: "Stack") -> dict[str, 
     for survey in surveys:
         numbers.update(dict(zip(survey["uses"].tolist(), survey["numbers"].tolist(), strict=True)))
     uses = tuple(sorted(use for use, _ in numbers.most_common(MAX_USES)))
-    parts = [(part, None) for part in ("count", "footprint", "volume", "height")[: 4 if solid else 2]]
-    split = [("volume" if solid else "footprint", use) for use in [*uses, *["other"] * (len(numbers) > MAX_USES)]]
+    parts = [
+        (part, None) for part in ("count", "footprint", "volume", "height")[: 4 if solid else 2]
+    ]
+    split = [
+        ("volume" if solid else "footprint", use)
+        for use in [*uses, *["other"] * (len(numbers) > MAX_USES)]
+    ]
     return {
         "_".join(filter(None, (name, part, only))): BuildingsPart.model_construct(
             None, **dict(spec), stem=name, part=part, only=only, uses=uses if only else ()
@@ -113,7 +145,11 @@ def _with_usual_columns(name: str, spec: BuildingsSpec, stack: "Stack") -> Build
     if spec.height or spec.floors:
         return spec
     files = [attribute_names(source_of(spec, stack, When(year))) for year in spec.dates() or [0]]
-    found = {key: column for column, key in _USUAL_COLUMNS.items() if all(find_name(column, each) for each in files)}
+    found = {
+        key: column
+        for column, key in _USUAL_COLUMNS.items()
+        if all(find_name(column, each) for each in files)
+    }
     if found:
         stack.note(f"The heights of {name!r} are read from {listed(map(repr, found.values()))}.")
     return spec.model_copy(update={key: Expression(f"`{column}`") for key, column in found.items()})
@@ -143,15 +179,30 @@ def _survey(spec: BuildingsSpec, reading: Reading) -> dict[str, np.ndarray]:
 def _measures(spec: BuildingsPart) -> list[_Measure]:
     count = _Measure(spec.where)
     footprint = _Measure(
-        spec.where, spec.footprint, "footprint", None, None, spec.only and spec.use, spec.only, spec.uses
+        spec.where,
+        spec.footprint,
+        "footprint",
+        None,
+        None,
+        spec.only and spec.use,
+        spec.only,
+        spec.uses,
     )
     volume = [
-        replace(footprint, what=what, height=spec.height, floors=spec.floors) for what in ("volume", "unmeasured")
+        replace(footprint, what=what, height=spec.height, floors=spec.floors)
+        for what in ("volume", "unmeasured")
     ]
-    return {"count": [count], "footprint": [footprint], "volume": volume, "height": [*volume, footprint]}[spec.part]
+    return {
+        "count": [count],
+        "footprint": [footprint],
+        "volume": volume,
+        "height": [*volume, footprint],
+    }[spec.part]
 
 
-def _tallied(measure: _Measure, spec: BuildingsPart, stack: "Stack", when: When) -> tuple[Index, dict[str, int]]:
+def _tallied(
+    measure: _Measure, spec: BuildingsPart, stack: "Stack", when: When
+) -> tuple[Index, dict[str, int]]:
     others = [each for other in siblings(spec, stack) for each in _measures(other)]
     return Reading.of(spec, stack, when).tallied(measure, others)
 
@@ -169,17 +220,23 @@ def buildings_part(spec: BuildingsPart, stack: "Stack", when: When) -> Field:
     if spec.part in ("count", "footprint"):
         return Field(index.key, stack.grid, "amount", index.sums, stack.store)
     _note_filled(spec, stack, when, numbers)
-    default = stack.field(spec.default_height, when) if isinstance(spec.default_height, str) else None
+    default = (
+        stack.field(spec.default_height, when) if isinstance(spec.default_height, str) else None
+    )
     default_m = spec.default_height if isinstance(spec.default_height, float) else STOREY_M
 
     def compute(tile: Tile) -> np.ndarray:
         volume_m3, unmeasured_m2, *footprint = (index.sums(tile) for index in indexes)
         guess_m = 0 if default is None else default.read(tile)
         volume_m3 += unmeasured_m2 * np.where(guess_m > 0, guess_m, default_m)
-        return volume_m3 / np.where(footprint[0] > 0, footprint[0], np.inf) if footprint else volume_m3
+        return (
+            volume_m3 / np.where(footprint[0] > 0, footprint[0], np.inf) if footprint else volume_m3
+        )
 
     key = key_of([index.key for index in indexes], default.key if default else default_m)
-    return Field(key, stack.grid, "amount" if spec.part == "volume" else "level", compute, stack.store)
+    return Field(
+        key, stack.grid, "amount" if spec.part == "volume" else "level", compute, stack.store
+    )
 
 
 def building_gaps(spec: BuildingsPart, stack: "Stack") -> list[str]:
@@ -196,7 +253,9 @@ def _note_filled(spec: BuildingsPart, stack: "Stack", when: When, numbers: dict[
     default = spec.default_height or STOREY_M
     ways = {
         "by floors": f"{STOREY_M:g} m a floor",
-        "by default": f"that of the layer {default!r}" if isinstance(default, str) else f"{default:g} m",
+        "by default": f"that of the layer {default!r}"
+        if isinstance(default, str)
+        else f"{default:g} m",
     }
     told = [f"{numbers[way]:,} were given {height}" for way, height in ways.items() if numbers[way]]
     if told and stack.grid == stack.home.grid:

@@ -32,7 +32,9 @@ def cover(spec: CoverSpec, stack: "Stack", when: When) -> Field:
     if not index.path.exists():
         reading.require()
         _fill(index, reading)
-    return Field(index.key, stack.grid, "level", lambda tile: index.sums(tile).clip(max=1), stack.store)
+    return Field(
+        index.key, stack.grid, "level", lambda tile: index.sums(tile).clip(max=1), stack.store
+    )
 
 
 def _fill(index: Index, reading: Reading) -> None:
@@ -40,7 +42,11 @@ def _fill(index: Index, reading: Reading) -> None:
     with closing(sqlite3.connect("")) as sorter, index.writer() as writer:
         sorter.execute("create table parts (col integer, row integer, wkb blob)")
         for features in reading.features():
-            shapes = np.empty(0, object) if features.points else repair(in_cells(features.geometry, reading.grid))
+            shapes = (
+                np.empty(0, object)
+                if features.points
+                else repair(in_cells(features.geometry, reading.grid))
+            )
             for patches, parts in _by_patch(shapes, reading.extent):
                 rows = zip(*patches.T.tolist(), shapely.to_wkb(parts), strict=True)
                 sorter.executemany("insert into parts values (?, ?, ?)", rows)
@@ -49,8 +55,12 @@ def _fill(index: Index, reading: Reading) -> None:
                 f"{reading.source.name} has no polygons on or near the zones, and `cover` needs them. "
                 "For points and lines, use `density` or `distance`."
             )
-        for _, patch in groupby(sorter.execute("select * from parts order by row, col, rowid"), lambda row: row[:2]):
-            united = shapely.get_parts(shapely.disjoint_subset_union_all(shapely.from_wkb([row[2] for row in patch])))
+        for _, patch in groupby(
+            sorter.execute("select * from parts order by row, col, rowid"), lambda row: row[:2]
+        ):
+            united = shapely.get_parts(
+                shapely.disjoint_subset_union_all(shapely.from_wkb([row[2] for row in patch]))
+            )
             whole = np.array([shapely.multipolygons(united)])
             for pieces in covering(rings_of(whole), shapely.bounds(whole), reading.extent):
                 writer.add(*pieces[:, 1:].T)
@@ -58,7 +68,10 @@ def _fill(index: Index, reading: Reading) -> None:
 
 def _by_patch(shapes: np.ndarray, extent: Tile) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yield polygons that each lie in one patch, with its column and row. Large ones are halved again and again."""
-    corners = np.array([extent.col, extent.row, extent.col + extent.width, extent.row + extent.height]) / _PATCH
+    corners = (
+        np.array([extent.col, extent.row, extent.col + extent.width, extent.row + extent.height])
+        / _PATCH
+    )
     limits = np.tile(_outwards(corners[None]), (len(shapes), 1))
     while True:
         shapes, owner = shapely.get_parts(shapes, return_index=True)
@@ -66,7 +79,9 @@ def _by_patch(shapes: np.ndarray, extent: Tile) -> Iterator[tuple[np.ndarray, np
         shapes, limits = shapes[polygonal], limits[owner[polygonal]]
         if not len(shapes):
             return
-        boxes = _outwards(shapely.bounds(shapes) / _PATCH).clip(np.tile(limits[:, :2], 2), np.tile(limits[:, 2:], 2))
+        boxes = _outwards(shapely.bounds(shapes) / _PATCH).clip(
+            np.tile(limits[:, :2], 2), np.tile(limits[:, 2:], 2)
+        )
         spans = boxes[:, 2:] - boxes[:, :2]
         single = (spans == 1).all(axis=1)
         yield boxes[single, :2], shapes[single]

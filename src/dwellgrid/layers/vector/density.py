@@ -12,7 +12,13 @@ from dwellgrid.layers.field import Field
 from dwellgrid.layers.vector.bandwidth import FEWEST_TO_CHOOSE, candidates_m, correlations
 from dwellgrid.layers.vector.index import Index
 from dwellgrid.layers.vector.kernel import Kernel
-from dwellgrid.layers.vector.reading import Reading, Tally, nearest_date, note_odd_features, siblings
+from dwellgrid.layers.vector.reading import (
+    Reading,
+    Tally,
+    nearest_date,
+    note_odd_features,
+    siblings,
+)
 from dwellgrid.read.features import Features
 from dwellgrid.recipe.layers import DensitySpec, PcaSpec
 from dwellgrid.store import key_of
@@ -48,7 +54,9 @@ class _Mass(Tally):
 
 
 def density(spec: DensitySpec, stack: "Stack", when: When) -> Field:
-    bandwidth_m = _chosen_m(stack.name_of(spec), stack) if spec.bandwidth == "auto" else spec.bandwidth
+    bandwidth_m = (
+        _chosen_m(stack.name_of(spec), stack) if spec.bandwidth == "auto" else spec.bandwidth
+    )
     index, reading = _indexed(spec, stack, when)
     kernel = Kernel.of(bandwidth_m, stack.grid, reading.extent)
     key = key_of(index.key, bandwidth_m)
@@ -65,7 +73,9 @@ def _indexed(spec: DensitySpec, stack: "Stack", when: When) -> tuple[Index, Read
             "Make it smaller, or the grid's `resolution` larger."
         )
     reading = Reading.of(spec, stack, when, max([*given, *_candidates_m(stack)]))
-    index, numbers = reading.tallied(_Mass(spec.where, spec.value), [_Mass(each.where, each.value) for each in family])
+    index, numbers = reading.tallied(
+        _Mass(spec.where, spec.value), [_Mass(each.where, each.value) for each in family]
+    )
     note_odd_features(spec, stack, reading, numbers)
     return index, reading
 
@@ -80,9 +90,7 @@ def _chosen_m(name: str, stack: "Stack") -> float:
     found = _correlations(group, stack, options_m)
     if found is None or np.isnan(found).all():
         bandwidth_m = options_m[len(options_m) // 2]
-        why = (
-            f"a default: to choose one takes {FEWEST_TO_CHOOSE} census zones that differ. Set `bandwidth` to change it"
-        )
+        why = f"a default: to choose one takes {FEWEST_TO_CHOOSE} census zones that differ. Set `bandwidth` to change it"
     else:
         bandwidth_m = options_m[np.nanargmax(found)]
         tried = f"{options_m[0]:,g} to {options_m[-1]:,g} m"
@@ -91,25 +99,43 @@ def _chosen_m(name: str, stack: "Stack") -> float:
     return bandwidth_m
 
 
-def _correlations(group: dict[str, DensitySpec], stack: "Stack", options_m: list[float]) -> np.ndarray | None:
+def _correlations(
+    group: dict[str, DensitySpec], stack: "Stack", options_m: list[float]
+) -> np.ndarray | None:
     if (census := stack.census) is None or len(census.count) < FEWEST_TO_CHOOSE:
         return None
-    indexes, readings = zip(*(_indexed(s, stack, nearest_date(s, census.when)) for s in group.values()), strict=True)
+    indexes, readings = zip(
+        *(_indexed(s, stack, nearest_date(s, census.when)) for s in group.values()), strict=True
+    )
     # A mask that itself waits for a bandwidth cannot help to choose one.
-    mask = stack.holds(stack.mask, census.when) if stack.mask and not _undecided(stack.mask.names, stack) else None
+    mask = (
+        stack.holds(stack.mask, census.when)
+        if stack.mask and not _undecided(stack.mask.names, stack)
+        else None
+    )
     kernels = [Kernel.of(bandwidth_m, stack.grid, readings[0].extent) for bandwidth_m in options_m]
-    key = key_of([index.key for index in indexes], census.zoning.key, census.count, mask and mask.key)
-    return stack.cache.arrays(key, lambda: {"r": correlations(indexes, kernels, census, mask, stack.engine)})["r"]
+    key = key_of(
+        [index.key for index in indexes], census.zoning.key, census.count, mask and mask.key
+    )
+    return stack.cache.arrays(
+        key, lambda: {"r": correlations(indexes, kernels, census, mask, stack.engine)}
+    )["r"]
 
 
 def _undecided(names: tuple[str, ...], stack: "Stack") -> dict[str, DensitySpec]:
     """The densities with `bandwidth = "auto"` among the layers and all that they are made from."""
     specs = {name: stack.spec(name) for name in stack.lineage(names)}
-    return {name: spec for name, spec in specs.items() if isinstance(spec, DensitySpec) and spec.bandwidth == "auto"}
+    return {
+        name: spec
+        for name, spec in specs.items()
+        if isinstance(spec, DensitySpec) and spec.bandwidth == "auto"
+    }
 
 
 def _sharing(name: str, stack: "Stack") -> dict[str, DensitySpec]:
-    composites = [_undecided(spec.pca, stack) for spec in stack.specs.values() if isinstance(spec, PcaSpec)]
+    composites = [
+        _undecided(spec.pca, stack) for spec in stack.specs.values() if isinstance(spec, PcaSpec)
+    ]
     group = _undecided((name,), stack)
     for members in composites * len(composites):  # Two composites may be linked through a third.
         if members.keys() & group.keys():

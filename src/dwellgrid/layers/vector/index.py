@@ -19,7 +19,9 @@ from dwellgrid.store import is_sealed, sealed
 
 BLOCK = 256  # No run crosses the edge of a block of this many cells a side.
 CHUNK = 2**19  # The runs in memory at once.
-_STEPS = 2**24 // BLOCK  # The places within a cell that float32 tells apart, measured from a block's corner.
+_STEPS = (
+    2**24 // BLOCK
+)  # The places within a cell that float32 tells apart, measured from a block's corner.
 _HALF_ROW = 2**30  # Block numbers count from this far west.
 
 
@@ -112,10 +114,18 @@ class Writer:
     _waiting: int = 0
     _written: int = 0
 
-    def add(self, rows: np.ndarray, cols: np.ndarray, lengths: np.ndarray | float, values: np.ndarray | float) -> None:
+    def add(
+        self,
+        rows: np.ndarray,
+        cols: np.ndarray,
+        lengths: np.ndarray | float,
+        values: np.ndarray | float,
+    ) -> None:
         runs, blocks = np.empty((len(rows), 4), np.float32), []
         for axis, places in enumerate((rows, cols)):
-            steps = np.floor(places * _STEPS).astype(np.int64)  # Rounding down keeps a point in its cell.
+            steps = np.floor(places * _STEPS).astype(
+                np.int64
+            )  # Rounding down keeps a point in its cell.
             blocks.append(steps >> 24)
             runs[:, axis] = (steps & (2**24 - 1)) / _STEPS
         runs[:, 2], runs[:, 3] = lengths, values
@@ -136,7 +146,9 @@ class Writer:
             order, firsts = grouped(numbers)
             self.file.write(runs.take(order, axis=0).tobytes())
             lengths = np.diff(firsts, append=len(order))
-            self._directory.append(np.stack([numbers[order[firsts]], firsts + self._written, lengths]))
+            self._directory.append(
+                np.stack([numbers[order[firsts]], firsts + self._written, lengths])
+            )
         self._held, self._waiting, self._written = [], 0, self._written + self._waiting
 
 

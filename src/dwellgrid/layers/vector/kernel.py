@@ -41,9 +41,13 @@ class Kernel:
         least = self.radii.min(axis=0)
         sides = least / _BINS
         down = math.ceil(self.radii[:, 0].max() + sides[0]) + 1
-        rows = (np.arange(tile.row - down, tile.row + tile.height + down) - self.first_row).clip(0, len(self.radii) - 1)
+        rows = (np.arange(tile.row - down, tile.row + tile.height + down) - self.first_row).clip(
+            0, len(self.radii) - 1
+        )
         across = math.ceil(self.radii[rows, 1].max() + sides[1]) + 1
-        halo = Tile(tile.row - down, tile.col - across, tile.height + 2 * down, tile.width + 2 * across)
+        halo = Tile(
+            tile.row - down, tile.col - across, tile.height + 2 * down, tile.width + 2 * across
+        )
         if least.min() < _WIDE:
             yield from index.runs(halo)
             return

@@ -17,7 +17,9 @@ from dwellgrid.read.features import Features
 from dwellgrid.read.projection import length_m
 from dwellgrid.zones.coverage import in_cells, rings_of
 
-_LONGEST_CHORD_M = 1000  # On the globe, a straight segment this long strays from its line by centimetres.
+_LONGEST_CHORD_M = (
+    1000  # On the globe, a straight segment this long strays from its line by centimetres.
+)
 _SPECK = 1e-9  # A feature with less length or area than this, in cells, is a point.
 
 
@@ -40,7 +42,12 @@ def pieces_of(features: Features, grid: Grid, extent: Tile) -> Iterator[np.ndarr
 
 
 def _points(
-    owner: np.ndarray, x: np.ndarray, y: np.ndarray, share: np.ndarray | float, grid: Grid, extent: Tile
+    owner: np.ndarray,
+    x: np.ndarray,
+    y: np.ndarray,
+    share: np.ndarray | float,
+    grid: Grid,
+    extent: Tile,
 ) -> np.ndarray:
     rows, cols = grid.to_cells(x, y)
     top, left, height, width = extent
@@ -61,7 +68,9 @@ def segments_of(shapes: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray,
 
 def _distorts_lengths(grid: Grid) -> bool:
     """Whether lengths on the plane are far from true. A world map that keeps areas still shears the ground."""
-    return not grid.curved and (grid.stretched or grid.globe.rim is not None or len(grid.globe.lobes) > 1)
+    return not grid.curved and (
+        grid.stretched or grid.globe.rim is not None or len(grid.globe.lobes) > 1
+    )
 
 
 def _lines(features: Features, grid: Grid, extent: Tile) -> Iterator[np.ndarray]:
@@ -77,7 +86,9 @@ def _lines(features: Features, grid: Grid, extent: Tile) -> Iterator[np.ndarray]
     for part in chunked(most):
         cut = cut_segments(starts[part], ends[part], low, low + extent.shape, most[part].sum())
         segment = cut[:, 0].astype(np.int64) + part.start
-        yield np.column_stack([owner[segment], cut[:, 1:3], np.ones(len(cut)), cut[:, 3] * shares[segment]])
+        yield np.column_stack(
+            [owner[segment], cut[:, 1:3], np.ones(len(cut)), cut[:, 3] * shares[segment]]
+        )
 
 
 def _polygons(features: Features, grid: Grid, extent: Tile) -> Iterator[np.ndarray]:
@@ -87,19 +98,29 @@ def _polygons(features: Features, grid: Grid, extent: Tile) -> Iterator[np.ndarr
 
     def areas_m2() -> Iterator[np.ndarray]:
         if grid.stretched:
-            yield from gathered(_cell_by_cell_m2(pieces, grid) for pieces in covering(rings, boxes, extent))
+            yield from gathered(
+                _cell_by_cell_m2(pieces, grid) for pieces in covering(rings, boxes, extent)
+            )
             return
         for pieces in gathered(covering(rings, boxes, extent)):
             pieces[:, 4] *= row_m2[pieces[:, 1].astype(np.int64) - extent.row]
             yield pieces
 
     whole_m2 = shapely.area(shapes) * row_m2[0]
-    if grid.curved or grid.stretched:  # Cells differ, so a polygon is measured in its own pieces, which add up to it.
+    if (
+        grid.curved or grid.stretched
+    ):  # Cells differ, so a polygon is measured in its own pieces, which add up to it.
         whole_m2 = np.zeros(len(shapes))
         for pieces in areas_m2():
-            whole_m2 += np.bincount(pieces[:, 0].astype(np.int64), pieces[:, 3] * pieces[:, 4], len(shapes))
+            whole_m2 += np.bincount(
+                pieces[:, 0].astype(np.int64), pieces[:, 3] * pieces[:, 4], len(shapes)
+            )
         top, left, height, width = extent
-        if (cut := ((boxes[:, :2] < (left, top)) | (boxes[:, 2:] > (left + width, top + height))).any(axis=1)).any():
+        if (
+            cut := (
+                (boxes[:, :2] < (left, top)) | (boxes[:, 2:] > (left + width, top + height))
+            ).any(axis=1)
+        ).any():
             whole_m2[cut] = features.take(cut).area_m2
     for pieces in areas_m2():
         pieces[:, 4] /= whole_m2[pieces[:, 0].astype(np.int64)].clip(1e-30)
@@ -128,12 +149,18 @@ def covering(rings: Rings, boxes: np.ndarray, extent: Tile) -> Iterator[np.ndarr
     firsts = (boxes[:, :2].clip(low, high) // BLOCK).astype(np.int64)
     across, down = (np.ceil(boxes[:, 2:].clip(low, high) / BLOCK).astype(np.int64) - firsts).T
     polygon = np.repeat(np.arange(len(boxes)), across * down)
-    rows, cols = np.divmod(counted_from(np.zeros(len(boxes), np.int64), across * down), across[polygon])
+    rows, cols = np.divmod(
+        counted_from(np.zeros(len(boxes), np.int64), across * down), across[polygon]
+    )
     rows, cols = rows + firsts[polygon, 1], cols + firsts[polygon, 0]
     order, starts = grouped(rows * 2**31 + cols)
     for pairs in np.split(order, starts)[1:]:
-        window = Tile(int(rows[pairs[0]]) * BLOCK, int(cols[pairs[0]]) * BLOCK, BLOCK, BLOCK) & extent
+        window = (
+            Tile(int(rows[pairs[0]]) * BLOCK, int(cols[pairs[0]]) * BLOCK, BLOCK, BLOCK) & extent
+        )
         if window.size:
             runs, shares = covered_runs(rings, polygon[pairs], window)
             row, col = np.divmod(runs[:, 1], window.width)
-            yield np.column_stack([polygon[pairs][runs[:, 0]], row + window.row, col + window.col, runs[:, 2], shares])
+            yield np.column_stack(
+                [polygon[pairs][runs[:, 0]], row + window.row, col + window.col, runs[:, 2], shares]
+            )

@@ -26,13 +26,17 @@ from dwellgrid.zones.coverage import in_cells, rings_of
 if TYPE_CHECKING:
     from dwellgrid.layers.stack import Stack
 
-FARTHEST_M = 3_000_000  # A file with nothing this near to the grid is for another place, or in another CRS.
+FARTHEST_M = (
+    3_000_000  # A file with nothing this near to the grid is for another place, or in another CRS.
+)
 
 
 def file_distance(spec: FileDistanceSpec, stack: "Stack", when: When) -> Field:
     grid, near = stack.grid, Reading.of(spec, stack, when)
     key = near.index("distance").key
-    reach_m = float(stack.cache.arrays(key, lambda: {"reach_m": np.array(_reach_m(near))})["reach_m"])
+    reach_m = float(
+        stack.cache.arrays(key, lambda: {"reach_m": np.array(_reach_m(near))})["reach_m"]
+    )
     inside, path = _gathered(near, reach_m)
 
     def compute(tile: Tile) -> np.ndarray:
@@ -109,7 +113,9 @@ def _packed(segments: np.ndarray) -> np.ndarray:
     across, along = np.argsort(np.ptp(segments[:, :3], axis=0))[1:]
     order = np.argsort(segments[:, along])
     strips = np.array_split(order, math.ceil(math.sqrt(len(order) / GROUP)))
-    order = np.concatenate([strip[np.argsort(segments[strip, across])][:: (-1) ** n] for n, strip in enumerate(strips)])
+    order = np.concatenate(
+        [strip[np.argsort(segments[strip, across])][:: (-1) ** n] for n, strip in enumerate(strips)]
+    )
     return segments[np.pad(order, (0, -len(order) % GROUP), "edge")]
 
 
@@ -120,6 +126,10 @@ def _mark_inside(shapes: np.ndarray, grid: Grid, extent: Tile, writer: Writer) -
         full = pieces[:, 4] == 1
         writer.add(*pieces[full, 1:].T)
         polygon, rows, cols, lengths = pieces[~full, :4].astype(np.int64).T
-        polygon, rows, cols = np.repeat(polygon, lengths), np.repeat(rows, lengths), counted_from(cols, lengths)
+        polygon, rows, cols = (
+            np.repeat(polygon, lengths),
+            np.repeat(rows, lengths),
+            counted_from(cols, lengths),
+        )
         held = shapely.contains_xy(polygons[polygon], cols + 0.5, rows + 0.5)
         writer.add(rows[held], cols[held], 1, 1)

@@ -39,7 +39,12 @@ class Tally:
 
     @property
     def columns(self) -> list[str]:
-        return [name for expression in (self.where, self.value) if expression for name in expression.names]
+        return [
+            name
+            for expression in (self.where, self.value)
+            if expression
+            for name in expression.names
+        ]
 
     def weigh(self, features: Features) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         """Give each feature's value, and masks of the features whose number a user should be told."""
@@ -64,14 +69,22 @@ class Reading:
     @classmethod
     def of(cls, spec: Vector, stack: "Stack", when: When, reach_m: float = 0) -> Self:
         source = source_of(spec, stack, when)
-        halo = sum(other.window // 2 for other in stack.specs.values() if isinstance(other, FocalSpec))
-        extent = stack.grid.whole.padded(MARGIN * (2 + halo // MARGIN))  # In steps, so that few edits change the key.
-        return cls(source, fingerprint(source.paths), stack.grid, extent, stack.cache).widened(reach_m)
+        halo = sum(
+            other.window // 2 for other in stack.specs.values() if isinstance(other, FocalSpec)
+        )
+        extent = stack.grid.whole.padded(
+            MARGIN * (2 + halo // MARGIN)
+        )  # In steps, so that few edits change the key.
+        return cls(source, fingerprint(source.paths), stack.grid, extent, stack.cache).widened(
+            reach_m
+        )
 
     def widened(self, metres: float) -> Self:
         (top, left, height, width), sizes_m = self.extent, cell_sides_m(self.grid, self.extent)
         down, across = (math.ceil(metres / size_m) for size_m in sizes_m.min(axis=0))
-        return replace(self, extent=Tile(top - down, left - across, height + 2 * down, width + 2 * across))
+        return replace(
+            self, extent=Tile(top - down, left - across, height + 2 * down, width + 2 * across)
+        )
 
     @property
     def bounds(self) -> Bounds:
@@ -79,7 +92,9 @@ class Reading:
         pole = 90 / self.grid.globe.unit_degrees if self.grid.geographic else math.inf
         return west, max(south, -pole), east, min(north, pole)
 
-    def features(self, columns: Sequence[str] = (), unplaced: list[int] | None = None) -> Iterator[Features]:
+    def features(
+        self, columns: Sequence[str] = (), unplaced: list[int] | None = None
+    ) -> Iterator[Features]:
         return read_features(self.source, columns, self.grid.crs, self.bounds, unplaced)
 
     def require(self) -> None:
@@ -88,7 +103,10 @@ class Reading:
 
     def index(self, definition: object) -> Index:
         """Where the index of something made from this reading lies, or will."""
-        return Index(self.cache.folder(key_of(self.source, self.stamp, self.grid, self.extent, definition)) / "index")
+        return Index(
+            self.cache.folder(key_of(self.source, self.stamp, self.grid, self.extent, definition))
+            / "index"
+        )
 
     def tallied(self, tally: Tally, others: Iterable[Tally] = ()) -> tuple[Index, dict[str, int]]:
         """Give a tally's index and its numbers of features. `others` of its class are made in the same pass."""
@@ -96,7 +114,9 @@ class Reading:
         if not self._is_filled(index):
             wanted = {each: self._filtered(each.where).index(each) for each in (tally, *others)}
             missing = {each: index for each, index in wanted.items() if not self._is_filled(index)}
-            self._filtered(tally.where if all(each.where == tally.where for each in missing) else None)._fill(missing)
+            self._filtered(
+                tally.where if all(each.where == tally.where for each in missing) else None
+            )._fill(missing)
         numbers = {name: int(number) for name, number in self.cache.arrays(index.key, dict).items()}
         if not numbers.get("features"):
             self._filtered(tally.where).require()
@@ -113,10 +133,16 @@ class Reading:
         numbers: dict[Tally, Counter[str]] = {tally: Counter() for tally in indexes}
         unplaced: list[int] = []
         with ExitStack() as files:
-            writers = {tally: files.enter_context(index.writer()) for tally, index in indexes.items()}
-            for features in self.features([name for tally in indexes for name in tally.columns], unplaced):
+            writers = {
+                tally: files.enter_context(index.writer()) for tally, index in indexes.items()
+            }
+            for features in self.features(
+                [name for tally in indexes for name in tally.columns], unplaced
+            ):
                 values = {tally: self._values(tally, features, numbers[tally]) for tally in indexes}
-                for pieces in pieces_of(next(iter(indexes)).placed(features), self.grid, self.extent):
+                for pieces in pieces_of(
+                    next(iter(indexes)).placed(features), self.grid, self.extent
+                ):
                     owner, rows, cols, lengths, shares = pieces.T
                     owner = owner.astype(np.int64)
                     for tally, writer in writers.items():
@@ -125,16 +151,27 @@ class Reading:
                         writer.add(rows[keep], cols[keep], lengths[keep], amounts[keep])
             for tally, index in indexes.items():
                 numbers[tally]["unplaced"] = sum(unplaced)
-                self.cache.arrays(index.key, {name: np.array(n) for name, n in numbers[tally].items()}.copy)
+                self.cache.arrays(
+                    index.key, {name: np.array(n) for name, n in numbers[tally].items()}.copy
+                )
 
     def _values(self, tally: Tally, features: Features, numbers: Counter[str]) -> np.ndarray:
         """Weigh a batch, with zero for the features that do not count, and add to the tally's numbers."""
         judged = tally.where is None or tally.where == self.source.where
-        matching = np.ones(len(features), bool) if judged or not tally.where else features.holds(tally.where)
+        matching = (
+            np.ones(len(features), bool)
+            if judged or not tally.where
+            else features.holds(tally.where)
+        )
         values = np.zeros(len(features))
         if matching.any():
             values[matching], masks = tally.weigh(features.take(matching))
-            numbers.update({name: np.count_nonzero(mask) for name, mask in {"features": matching, **masks}.items()})
+            numbers.update(
+                {
+                    name: np.count_nonzero(mask)
+                    for name, mask in {"features": matching, **masks}.items()
+                }
+            )
         values[np.isnan(values)] = 0
         return values
 
@@ -156,9 +193,21 @@ def siblings(spec: Spec, stack: "Stack") -> list[Spec]:
     """The layers of this one's class that read the same features."""
 
     def origin(each: Vector) -> tuple[object, ...]:
-        return getattr(each, each.family), each.years, each.layer, each.crs, each.x, each.y, each.encoding
+        return (
+            getattr(each, each.family),
+            each.years,
+            each.layer,
+            each.crs,
+            each.x,
+            each.y,
+            each.encoding,
+        )
 
-    return [other for other in stack.specs.values() if isinstance(other, type(spec)) and origin(other) == origin(spec)]
+    return [
+        other
+        for other in stack.specs.values()
+        if isinstance(other, type(spec)) and origin(other) == origin(spec)
+    ]
 
 
 def cell_sides_m(grid: Grid, tile: Tile) -> np.ndarray:
@@ -173,9 +222,13 @@ def nearest_date(spec: Vector, when: When) -> When:
     return When(max(bracket(when.year, spec.dates() or [0]), key=lambda date: date[1])[0])
 
 
-def note_odd_features(spec: Vector, stack: "Stack", reading: Reading, numbers: dict[str, int]) -> None:
+def note_odd_features(
+    spec: Vector, stack: "Stack", reading: Reading, numbers: dict[str, int]
+) -> None:
     if numbers["unplaced"]:
-        stack.note(f"Rows of {reading.source.name} with no usable coordinates are left out: {numbers['unplaced']:,}.")
+        stack.note(
+            f"Rows of {reading.source.name} with no usable coordinates are left out: {numbers['unplaced']:,}."
+        )
     if numbers["negative"]:
         stack.note(
             f"The layer {stack.name_of(spec)!r} adds up a negative `value` for {numbers['negative']:,} of "

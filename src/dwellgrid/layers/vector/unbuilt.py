@@ -13,13 +13,19 @@ CROWDED = 5  # Times the median of the neighbours.
 _NEIGHBOURS = 12
 
 
-def unbuilt_zones(name: str, count: Index, footprint: Index, census: Placed, engine: Engine, cache: Store) -> list[str]:
+def unbuilt_zones(
+    name: str, count: Index, footprint: Index, census: Placed, engine: Engine, cache: Store
+) -> list[str]:
     """Name the zones with people and no buildings, and those far more crowded than their neighbours."""
 
     def judge() -> dict[str, np.ndarray]:
-        buildings, footprint_m2 = (census.zoning.sums(engine, each.sums, "Buildings") for each in (count, footprint))
+        buildings, footprint_m2 = (
+            census.zoning.sums(engine, each.sums, "Buildings") for each in (count, footprint)
+        )
         # A block of flats has many people too, but it is large: a zone must stand out by both measures.
-        crowded = _stands_out(census, buildings) & (_stands_out(census, footprint_m2) | ~footprint_m2.any())
+        crowded = _stands_out(census, buildings) & (
+            _stands_out(census, footprint_m2) | ~footprint_m2.any()
+        )
         return {"empty": (census.count > 0) & (buildings == 0), "crowded": crowded}
 
     found = cache.arrays(key_of(count.key, footprint.key, census.zoning.key, census.count), judge)
@@ -27,7 +33,11 @@ def unbuilt_zones(name: str, count: Index, footprint: Index, census: Placed, eng
         "empty": "people but no buildings",
         "crowded": f"over {CROWDED} times their neighbours' people a building",
     }
-    return [_named(name, fault, census, found[kind]) for kind, fault in faults.items() if found[kind].any()]
+    return [
+        _named(name, fault, census, found[kind])
+        for kind, fault in faults.items()
+        if found[kind].any()
+    ]
 
 
 def _stands_out(census: Placed, room: np.ndarray) -> np.ndarray:
@@ -37,7 +47,9 @@ def _stands_out(census: Placed, room: np.ndarray) -> np.ndarray:
     if len(housed) > 1:
         grid, (top, bottom, left, right) = census.zoning.grid, census.zoning.boxes[housed].T
         centres = positions_m(grid, *grid.to_xy((top + bottom) / 2, (left + right) / 2)).T
-        _, near = KDTree(centres).query(centres, list(range(2, min(_NEIGHBOURS + 1, len(housed)) + 1)))
+        _, near = KDTree(centres).query(
+            centres, list(range(2, min(_NEIGHBOURS + 1, len(housed)) + 1))
+        )
         crowding = census.count[housed] / room[housed]
         crowded[housed] = crowding > CROWDED * np.median(crowding[near], axis=1)
     return crowded

@@ -39,7 +39,9 @@ class Learned(NamedTuple):
 
     @classmethod
     def of(cls, sample: Sample, settings: Settings, cells: int) -> "Learned":
-        if not sample.count.any():  # A fold may hold out all the people. What is left then says only "by area".
+        if (
+            not sample.count.any()
+        ):  # A fold may hold out all the people. What is left then says only "by area".
             sample = replace(sample, count=sample.area_km2)
         start = fit_start(sample, settings)
         density = np.exp(start.log_densities(sample.cells)[0])

@@ -10,13 +10,19 @@ from dwellgrid.models.sample import Sample
 
 _NEIGHBOURS = 6
 _THRESHOLDS = 32
-_MANY_ZONES = 2000  # Past so many, more cells are used: too few a zone would blur what the zones teach.
+_MANY_ZONES = (
+    2000  # Past so many, more cells are used: too few a zone would blur what the zones teach.
+)
 _RIDGE_ZONES = 0.5  # A leaf with fewer zones' worth of people is held back, or rare cells would soak up residuals.
-_UNRELATED = 0.1  # The odds of asking about a layer unrelated to the start, against 1.1 for the start's own.
+_UNRELATED = (
+    0.1  # The odds of asking about a layer unrelated to the start, against 1.1 for the start's own.
+)
 _BY_AREA = 0.35  # Cells matter mostly by their people, and by this much for their area: the start may be wrong.
 
 
-def learn_trees(sample: Sample, start_per_km2: np.ndarray, trees: int, cells: int, seed: int) -> SymmetricTrees:
+def learn_trees(
+    sample: Sample, start_per_km2: np.ndarray, trees: int, cells: int, seed: int
+) -> SymmetricTrees:
     """Fit the log of a factor on `start_per_km2`, which is given for the sampled cells; use about `cells` of them."""
     area = sample.weight * sample.cells.area_km2
     people, random = area * start_per_km2, np.random.default_rng(seed)
@@ -36,11 +42,18 @@ def learn_trees(sample: Sample, start_per_km2: np.ndarray, trees: int, cells: in
 
 
 def _thin(
-    sample: Sample, area: np.ndarray, people: np.ndarray, per_zone: float, random: np.random.Generator
+    sample: Sample,
+    area: np.ndarray,
+    people: np.ndarray,
+    per_zone: float,
+    random: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Take cells at even steps through each zone's range of densities, and give each one's chance of being taken."""
     zone = sample.zone
-    share = _BY_AREA * area / np.bincount(zone, area)[zone] + (1 - _BY_AREA) * people / np.bincount(zone, people)[zone]
+    share = (
+        _BY_AREA * area / np.bincount(zone, area)[zone]
+        + (1 - _BY_AREA) * people / np.bincount(zone, people)[zone]
+    )
     chance = np.minimum(per_zone * share, 1)
     density = np.log(people / area)
     order = np.argsort(zone + (density - density.min()) / (np.ptp(density) + 1), kind="stable")
@@ -50,7 +63,12 @@ def _thin(
 
 
 def _draw_questions(
-    values: np.ndarray, learn: list[int], mass: np.ndarray, start: np.ndarray, trees: int, random: np.random.Generator
+    values: np.ndarray,
+    learn: list[int],
+    mass: np.ndarray,
+    start: np.ndarray,
+    trees: int,
+    random: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Questions drawn at random make a smooth sum of trees, where the best of all questions would fit the zones' noise.
 
@@ -58,7 +76,10 @@ def _draw_questions(
     says something of where people live, so it is asked about more often.
     """
     options = [_thresholds(values[k], mass) for k in learn]
-    ties = [_correlation_ratio(np.searchsorted(options[i], values[k]), start, mass) for i, k in enumerate(learn)]
+    ties = [
+        _correlation_ratio(np.searchsorted(options[i], values[k]), start, mass)
+        for i, k in enumerate(learn)
+    ]
     odds = (_UNRELATED + np.array(ties)) * [1 if len(each) > 1 else 1e-9 for each in options]
     drawn = random.choice(len(learn), (trees, OFFERED), p=odds / odds.sum())
     threshold = np.zeros(drawn.shape, np.float32)
@@ -76,4 +97,6 @@ def _thresholds(values: np.ndarray, mass: np.ndarray) -> np.ndarray:
     """The least value, which is often a zero that much of the land shares, then quantiles of the rest up to the top."""
     order = np.argsort(values, kind="stable")
     below = np.cumsum(np.where(values[order] > values.min(), mass[order], 0))
-    return np.unique(values[order[np.searchsorted(below, np.linspace(0, below[-1], _THRESHOLDS + 1))]])
+    return np.unique(
+        values[order[np.searchsorted(below, np.linspace(0, below[-1], _THRESHOLDS + 1))]]
+    )

@@ -42,19 +42,29 @@ class AutoModel(Model):
 
 def _filled(cells: Cells, typical: np.ndarray) -> Cells:
     known = np.isfinite(cells.values)
-    return cells if known.all() else replace(cells, values=np.where(known, cells.values, typical[:, None]))
+    return (
+        cells
+        if known.all()
+        else replace(cells, values=np.where(known, cells.values, typical[:, None]))
+    )
 
 
 def fit_auto(method: str, sample: Sample, settings: Settings) -> AutoModel:
     if settings.params:
-        raise RecipeError(f"[model.params]: {method} has no settings. Remove {listed(settings.params)}.")
-    typical = (sample.sums.sum(axis=0) / np.maximum(sample.known.sum(axis=0), 1e-300)).astype(np.float32)
+        raise RecipeError(
+            f"[model.params]: {method} has no settings. Remove {listed(settings.params)}."
+        )
+    typical = (sample.sums.sum(axis=0) / np.maximum(sample.known.sum(axis=0), 1e-300)).astype(
+        np.float32
+    )
     habitable = np.bincount(sample.zone, minlength=len(sample)) > 0
     sample = replace(sample, cells=_filled(sample.cells, typical)).subset(habitable)
     with ThreadPoolExecutor(settings.workers) as pool:
         whole = pool.submit(Learned.of, sample, settings, _CELLS)
         errors, held = _cross_validate(sample, settings, pool)
-    held_out = FoldPredictions(np.full(len(habitable), -1), np.full(len(habitable), -1), np.zeros(len(habitable)))
+    held_out = FoldPredictions(
+        np.full(len(habitable), -1), np.full(len(habitable), -1), np.zeros(len(habitable))
+    )
     for everywhere, found in zip(held_out, held, strict=True):
         everywhere[habitable] = found
     shares = candidate_shares(errors, effective_zones(sample.count))
@@ -63,7 +73,9 @@ def fit_auto(method: str, sample: Sample, settings: Settings) -> AutoModel:
     return AutoModel(blend, typical, held_out, {"prior": prior, **account(shares, errors)})
 
 
-def _cross_validate(sample: Sample, settings: Settings, pool: ThreadPoolExecutor) -> tuple[np.ndarray, FoldPredictions]:
+def _cross_validate(
+    sample: Sample, settings: Settings, pool: ThreadPoolExecutor
+) -> tuple[np.ndarray, FoldPredictions]:
     """Give each candidate's relative error in splitting held-out groups, and the blend's held-out predictions."""
     group, fold = held_out_groups(sample.centre_km, settings.seed)
     folds = [fold == number for number in range(fold.max() + 1)]
@@ -71,7 +83,9 @@ def _cross_validate(sample: Sample, settings: Settings, pool: ThreadPoolExecutor
     def tried(held: np.ndarray) -> tuple[Learned, np.ndarray]:
         learned = Learned.of(sample.subset(~held), settings, _CELLS_A_FOLD)
         count, sums = sample.count[held], learned.sums(sample.subset(held), CANDIDATES.powers)
-        return learned, np.array([np.abs(split_groups(count, each, group[held]) - count).sum() for each in sums])
+        return learned, np.array(
+            [np.abs(split_groups(count, each, group[held]) - count).sum() for each in sums]
+        )
 
     fits, misplaced = zip(*pool.map(tried, folds), strict=True)
 
@@ -79,7 +93,9 @@ def _cross_validate(sample: Sample, settings: Settings, pool: ThreadPoolExecutor
         """A fold's own errors have no say in the blend that predicts it."""
         seen, unseen = sample.subset(~folds[number]), sample.subset(folds[number])
         errors = np.delete(misplaced, number, axis=0).sum(axis=0) / (seen.count.sum() or 1)
-        blend = fits[number].blend(candidate_shares(errors, effective_zones(seen.count)) @ CANDIDATES.powers, seen)
+        blend = fits[number].blend(
+            candidate_shares(errors, effective_zones(seen.count)) @ CANDIDATES.powers, seen
+        )
         return unseen.totals(blend.people(unseen.cells))
 
     people = np.zeros(len(sample))

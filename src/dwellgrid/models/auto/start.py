@@ -44,12 +44,20 @@ def _terms(cells: Cells, columns: tuple[int, ...], amount: tuple[bool, ...]) -> 
 
 def fit_start(sample: Sample, settings: Settings) -> Start:
     likely = _likely_layers(sample)
-    prior = choose_prior(sample, settings) if settings.prior is not None else next(iter(likely), None)
+    prior = (
+        choose_prior(sample, settings) if settings.prior is not None else next(iter(likely), None)
+    )
     positive = sample.cells.values.max(axis=1) > 0
-    others = [k for k, each in enumerate(sample.columns) if each.learn and (each.amount or k in likely) and k != prior]
+    others = [
+        k
+        for k, each in enumerate(sample.columns)
+        if each.learn and (each.amount or k in likely) and k != prior
+    ]
     columns = tuple(k for k in (prior, *others) if k is not None and positive[k])
     amount = tuple(sample.columns[k].amount for k in columns)
-    sums = np.column_stack([sample.totals(t * sample.cells.area_km2) for t in _terms(sample.cells, columns, amount)])
+    sums = np.column_stack(
+        [sample.totals(t * sample.cells.area_km2) for t in _terms(sample.cells, columns, amount)]
+    )
     rates = sample.count.sum() / sums.sum(axis=0)  # At these, each term alone would house everyone.
     lead = int(prior in columns)
     shares = _poisson_shares(sums * rates, sample.count, _belief(sums * rates, sample.count, lead))
@@ -84,7 +92,11 @@ def _likely_layers(sample: Sample) -> list[int]:
     by_area = misplaced(sample.count, sample.area_km2, group)
     errors = {k: misplaced(sample.count, sample.sums[:, k], group) for k in sample.non_negative()}
     best = min([by_area, *errors.values()])
-    if amounts := [k for k in errors if sample.columns[k].amount and errors[k] <= best * (_TIE + 5 / len(sample))]:
+    if amounts := [
+        k
+        for k in errors
+        if sample.columns[k].amount and errors[k] <= best * (_TIE + 5 / len(sample))
+    ]:
         return sorted(amounts, key=lambda k: errors[k])
     levels = [k for k in errors if errors[k] <= best * _TIE and errors[k] < by_area]
     return sorted(levels, key=lambda k: -_peakedness(sample, k))
@@ -92,4 +104,6 @@ def _likely_layers(sample: Sample) -> list[int]:
 
 def _peakedness(sample: Sample, column: int) -> float:
     values, area = sample.cells.values[column], sample.weight * sample.cells.area_km2
-    return float(np.average(values**2, weights=area) / max(np.average(values, weights=area) ** 2, 1e-300))
+    return float(
+        np.average(values**2, weights=area) / max(np.average(values, weights=area) ** 2, 1e-300)
+    )

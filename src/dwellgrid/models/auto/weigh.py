@@ -12,7 +12,9 @@ import numpy as np
 ROUNDS = np.array([0, 6, 12, 25, 50, 100, 200, 400])
 _PRIOR_POWERS = (0.0, 0.2, 0.4, 0.6)
 
-_EVIDENCE_A_TREE = 30  # Evidence is zones over their squared error: the ratio that sets a ridge penalty.
+_EVIDENCE_A_TREE = (
+    30  # Evidence is zones over their squared error: the ratio that sets a ridge penalty.
+)
 _EVIDENCE_FOR_PRIOR = 800
 _ZONES_A_VOTE = 6  # A good split of zones is only weak proof of a good split of cells, so the likelihood is tempered.
 _LEAST_ERROR = 1e-4
@@ -30,7 +32,9 @@ class Candidates:
         rows = {"area": np.zeros(len(ROUNDS) + 1), "prior": np.eye(len(ROUNDS) + 1)[0]}
         for trees in ROUNDS:
             for prior in _PRIOR_POWERS:
-                rows[f"{trees} trees, {prior:.0%} prior"] = np.append(prior, (1 - prior) * (trees >= ROUNDS))
+                rows[f"{trees} trees, {prior:.0%} prior"] = np.append(
+                    prior, (1 - prior) * (trees >= ROUNDS)
+                )
         return cls(tuple(rows), np.array(list(rows.values())))
 
 
@@ -63,7 +67,11 @@ def account(shares: np.ndarray, errors: np.ndarray) -> dict[str, Any]:
         "prior_share": round(float(powers[0]), 3),
         "trees": round(powers[2:] @ np.diff(ROUNDS)),
         "candidates": [
-            {"name": CANDIDATES.names[k], "share": round(float(shares[k]), 3), "error": round(float(errors[k]), 4)}
+            {
+                "name": CANDIDATES.names[k],
+                "share": round(float(shares[k]), 3),
+                "error": round(float(errors[k]), 4),
+            }
             for k in shown
         ],
     }

@@ -22,20 +22,36 @@ STREAMED_SUFFIXES = (*TEXT_SUFFIXES, ".txt", ".txt.gz")
 _UNTYPED = (*STREAMED_SUFFIXES, *SHEET_SUFFIXES)
 
 
-def open_vector(path: str, layer: str | None, encoding: str | None, expect: list[str]) -> VectorFile:
+def open_vector(
+    path: str, layer: str | None, encoding: str | None, expect: list[str]
+) -> VectorFile:
     """Open a file by its suffix. `expect` has names that tell a header from a title."""
     if has_suffix(path, RASTER_SUFFIXES):
         raise InputError(
             f"{short_name(path)} is a raster, and points, lines or polygons are needed here. For a `distance`, make it "
             "a `raster` layer and name that; for `cover`, give `classes`."
         )
-    return _described(path, fingerprint(path), layer, encoding, tuple(expect) if has_suffix(path, _UNTYPED) else ())
+    return _described(
+        path,
+        fingerprint(path),
+        layer,
+        encoding,
+        tuple(expect) if has_suffix(path, _UNTYPED) else (),
+    )
 
 
-@lru_cache(16)  # A source is read several times, and GDAL parses all of a GeoJSON file to say anything of it.
-def _described(path: str, stamp: str, layer: str | None, encoding: str | None, expect: Sequence[str]) -> VectorFile:
+@lru_cache(
+    16
+)  # A source is read several times, and GDAL parses all of a GeoJSON file to say anything of it.
+def _described(
+    path: str, stamp: str, layer: str | None, encoding: str | None, expect: Sequence[str]
+) -> VectorFile:
     if has_suffix(path, PARQUET_SUFFIXES):
         return ParquetFile(path)
     if has_suffix(path, STREAMED_SUFFIXES):
         return TextFile(path, encoding, expect)
-    return SheetFile(path, layer, expect) if has_suffix(path, SHEET_SUFFIXES) else GisFile(path, layer, encoding)
+    return (
+        SheetFile(path, layer, expect)
+        if has_suffix(path, SHEET_SUFFIXES)
+        else GisFile(path, layer, encoding)
+    )

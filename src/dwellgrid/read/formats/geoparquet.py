@@ -75,9 +75,16 @@ def _native_columns(file: pq.ParquetFile) -> dict[str, GeometryColumn]:
     for at in range(len(file.schema)):
         column = file.schema.column(at)
         described = json.loads(column.logical_type.to_json())
-        if described["Type"] in ("Geometry", "Geography") and column.path in file.schema_arrow.names:
+        if (
+            described["Type"] in ("Geometry", "Geography")
+            and column.path in file.schema_arrow.names
+        ):
             crs = _native_crs(described.get("crs") or LON_LAT, file.metadata.metadata or {})
-            edges = described.get("algorithm", "spherical") if described["Type"] == "Geography" else "planar"
+            edges = (
+                described.get("algorithm", "spherical")
+                if described["Type"] == "Geography"
+                else "planar"
+            )
             found[column.path] = GeometryColumn(column.path, "WKB", crs, edges, native=True)
     return found
 
@@ -100,7 +107,9 @@ def _geoarrow_columns(file: pq.ParquetFile) -> dict[str, GeometryColumn]:
         if family == "geoarrow" and encoding != "box":
             described = json.loads(metadata.get(b"ARROW:extension:metadata") or "{}")
             edges = described.get("edges") or "planar"
-            found[field.name] = GeometryColumn(field.name, encoding, _crs_text(described.get("crs")), edges)
+            found[field.name] = GeometryColumn(
+                field.name, encoding, _crs_text(described.get("crs")), edges
+            )
     return found
 
 

@@ -25,7 +25,8 @@ _GEOMETRY = "\0geometry"  # No attribute can have this name.
 _SIDECAR_BYTES = 2**18
 # The WKB types from CircularString to MultiSurface: flat, with Z, with M, and with both.
 _CURVED = pa.array(
-    [(kind + 1000 * axes).to_bytes(4, "little") for kind in range(8, 13) for axes in range(4)], pa.large_binary()
+    [(kind + 1000 * axes).to_bytes(4, "little") for kind in range(8, 13) for axes in range(4)],
+    pa.large_binary(),
 )
 _GEOJSON_KEYS = (b"geometry", b"properties", b"crs")
 
@@ -51,14 +52,23 @@ class GisFile(VectorFile):
 
     def batches(self, names: list[str], window: Window, places: list[str]) -> Iterator[Table]:
         fields = [name for name in names if name in self.fields]
-        options = {"columns": fields, "return_fids": True, "bbox": self._box(window), **self.options}
+        options = {
+            "columns": fields,
+            "return_fids": True,
+            "bbox": self._box(window),
+            **self.options,
+        }
         with (
             self._reading(),
-            pyogrio.open_arrow(self.address, batch_size=SHAPE_ROWS, use_pyarrow=True, **options) as (meta, reader),
+            pyogrio.open_arrow(
+                self.address, batch_size=SHAPE_ROWS, use_pyarrow=True, **options
+            ) as (meta, reader),
         ):
             row = 1
             for batch in reader:
-                shapes = self._straightened(batch[meta["geometry_name"] or "wkb_geometry"], batch.column(0))
+                shapes = self._straightened(
+                    batch[meta["geometry_name"] or "wkb_geometry"], batch.column(0)
+                )
                 columns = {name: batch.column(name if name in fields else 0) for name in names}
                 table = pa.table({**columns, _GEOMETRY: shapes})
                 table.validate(full=True)
@@ -71,7 +81,9 @@ class GisFile(VectorFile):
         curved = pc.is_in(pc.binary_slice(wkb, 1, 5), _CURVED)
         if not curved.true_count:
             return wkb
-        straight = pyogrio.raw.read(self.address, columns=[], fids=fids.filter(curved).to_numpy(), **self.options)[2]
+        straight = pyogrio.raw.read(
+            self.address, columns=[], fids=fids.filter(curved).to_numpy(), **self.options
+        )[2]
         return pc.replace_with_mask(wkb, curved, pa.array(straight, wkb.type))
 
     @contextlib.contextmanager
@@ -79,18 +91,28 @@ class GisFile(VectorFile):
         try:
             yield
         except (UnicodeError, LookupError, pa.ArrowInvalid) as error:
-            raise InputError(f"Cannot read the text in {self.path} ({error}). Set or correct `encoding`.") from error
+            raise InputError(
+                f"Cannot read the text in {self.path} ({error}). Set or correct `encoding`."
+            ) from error
         except (DataSourceError, DataLayerError, OSError) as error:
             raise unreadable(self.path, error) from error
 
     def _layer(self, layer: str | None) -> str:
-        names = [name for name, geometry_type in pyogrio.list_layers(self.address) if geometry_type is not None]
+        names = [
+            name
+            for name, geometry_type in pyogrio.list_layers(self.address)
+            if geometry_type is not None
+        ]
         if not names:
             raise InputError(f"{self.path} holds no points, lines or polygons.")
         if layer is None and len(names) > 1:
-            raise InputError(f"{short_name(self.path)} has several layers: {listed(names, 30)}. Set `layer`.")
+            raise InputError(
+                f"{short_name(self.path)} has several layers: {listed(names, 30)}. Set `layer`."
+            )
         if (found := names[0] if layer is None else find_name(layer, names)) is None:
-            raise InputError(f"{short_name(self.path)} has no `layer` {layer!r}. {suggestion(str(layer), names)}")
+            raise InputError(
+                f"{short_name(self.path)} has no `layer` {layer!r}. {suggestion(str(layer), names)}"
+            )
         return found
 
     def _text_encoding(self, given: str | None) -> str | None:
@@ -101,7 +123,8 @@ class GisFile(VectorFile):
             return given
         records = self._sidecar("dbf")
         words = re.findall(
-            rb"[!-~]*[\x80-\xff][!-~\x80-\xff]*(?= )", records[int.from_bytes(records[8:10], "little") :]
+            rb"[!-~]*[\x80-\xff][!-~\x80-\xff]*(?= )",
+            records[int.from_bytes(records[8:10], "little") :],
         )
         return codec_of(b" ".join(words), None, self.path).replace("_", "-") if words else None
 
@@ -114,7 +137,8 @@ class GisFile(VectorFile):
     def _box(self, window: Window) -> Bounds | None:
         """With no box to gain by, none is given: under one, GDAL skips the features that have no geometry."""
         if window is None or (
-            self.extent and any(shapely.box(*box).covers(shapely.box(*self.extent)) for box in window)
+            self.extent
+            and any(shapely.box(*box).covers(shapely.box(*self.extent)) for box in window)
         ):
             return None
         if len(window) == 1:
@@ -137,7 +161,9 @@ def _require_all_features(path: str, number: int) -> None:
     if Path(path).is_file():
         with open_bytes(path) as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
             # An attribute may hold a "geometry", and the file's "crs" has "properties"; a feature has both.
-            shapes, attributes, crs = (len(re.findall(rb'"%b"\s*:' % key, text)) for key in _GEOJSON_KEYS)
+            shapes, attributes, crs = (
+                len(re.findall(rb'"%b"\s*:' % key, text)) for key in _GEOJSON_KEYS
+            )
             if (written := min(shapes, attributes - crs)) > number:
                 raise InputError(
                     f"{short_name(path)} lists {written:,} features, and only {number:,} can be read. "

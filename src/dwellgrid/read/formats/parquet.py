@@ -21,7 +21,9 @@ from dwellgrid.sources.files import open_bytes, short_name, unreadable
 POINT_ROWS = 2**19
 _OVERTURE_BOX = [f"bbox.{side}" for side in SIDES]
 _OVERTURE_COLUMNS = {"id", "version", "sources", *_OVERTURE_BOX}
-_CHECKED_ROWS = 256  # A box that has outlived a change to the geometry is wrong in nearly every row.
+_CHECKED_ROWS = (
+    256  # A box that has outlived a change to the geometry is wrong in nearly every row.
+)
 _BOX_ROUNDING = 1e-4  # In degrees. Overture's boxes are float32.
 
 
@@ -50,16 +52,26 @@ class ParquetFile(VectorFile):
         """
         if described.covering:
             return list(described.covering) if set(described.covering) <= set(self.columns) else []
-        if described.states_crs or described.encoding != "WKB" or not set(self.columns) >= _OVERTURE_COLUMNS:
+        if (
+            described.states_crs
+            or described.encoding != "WKB"
+            or not set(self.columns) >= _OVERTURE_COLUMNS
+        ):
             return []
-        batch = next(file.iter_batches(_CHECKED_ROWS, columns=[described.name, *_OVERTURE_BOX]), None)
+        batch = next(
+            file.iter_batches(_CHECKED_ROWS, columns=[described.name, *_OVERTURE_BOX]), None
+        )
         if batch is None:
             return []
         table = tables.from_arrow(pa.table(batch).flatten(), short_name(self.path))
         places = shapes.decode(table.cells(described.name), table.source)
         true_boxes = np.array(places * 2) if isinstance(places, tuple) else shapely.bounds(places).T
         stated_boxes = np.array([table.numbers(side) for side in _OVERTURE_BOX])
-        return _OVERTURE_BOX if np.allclose(stated_boxes, true_boxes, rtol=0, atol=_BOX_ROUNDING) else []
+        return (
+            _OVERTURE_BOX
+            if np.allclose(stated_boxes, true_boxes, rtol=0, atol=_BOX_ROUNDING)
+            else []
+        )
 
     def batches(self, names: list[str], window: Window, places: list[str]) -> Iterator[Table]:
         box = (places * 2 if len(places) == 2 else self.box_columns) if window else []
@@ -74,22 +86,37 @@ class ParquetFile(VectorFile):
                 for batch in file.iter_batches(size, [group], wanted, use_threads=False):
                     table = tables.from_arrow(pa.table(batch).flatten(), short_name(self.path), row)
                     row += len(batch)
-                    if window and box and len(places) == 1:  # Cheaper than decoding the shapes to find their boxes.
-                        table = table.take(_near(window, np.array([table.numbers(side) for side in box])))
+                    if (
+                        window and box and len(places) == 1
+                    ):  # Cheaper than decoding the shapes to find their boxes.
+                        table = table.take(
+                            _near(window, np.array([table.numbers(side) for side in box]))
+                        )
                     yield replace(table, free_text=True)
 
     def _may_touch(self, group: Any, box: list[str], window: list[Bounds]) -> bool:
         """Whether a row group's statistics leave it possible that it has a feature in the window."""
-        chunks = {group.column(at).path_in_schema: group.column(at) for at in range(group.num_columns)}
+        chunks = {
+            group.column(at).path_in_schema: group.column(at) for at in range(group.num_columns)
+        }
         if not box and self.native and (stated := chunks[self.geometry].geo_statistics):
-            return bool(_near(window, np.array([stated.xmin, stated.ymin, stated.xmax, stated.ymax], np.float64)))
-        if not box and self.edges == "planar":  # GeoArrow keeps its vertices in two columns, deep in nested lists.
+            return bool(
+                _near(
+                    window,
+                    np.array([stated.xmin, stated.ymin, stated.xmax, stated.ymax], np.float64),
+                )
+            )
+        if (
+            not box and self.edges == "planar"
+        ):  # GeoArrow keeps its vertices in two columns, deep in nested lists.
             nested = [path for path in chunks if path.startswith(f"{self.geometry}.")]
             box = [path for axis in (".x", ".y") for path in nested if path.endswith(axis)] * 2
         if len(box) != len(SIDES) or not set(box) <= set(chunks):
             return True
         west, south, east, north = known = [chunks[path].statistics for path in box]
-        if not all(stats and stats.has_min_max and isinstance(stats.min, int | float) for stats in known):
+        if not all(
+            stats and stats.has_min_max and isinstance(stats.min, int | float) for stats in known
+        ):
             return True
         if box[0] != box[2] and (west.max > east.max or east.min < west.min or west.null_count):
             return True  # A box runs across the antimeridian, or a row has none.

@@ -27,7 +27,9 @@ class TextFile(VectorFile):
         with open_bytes(path) as file:
             head = file.read(HEAD_BYTES)
             head += file.readline()
-            head += file.read(len(head) % 2 * head.startswith(b"\xff\xfe"))  # The other half of UTF-16's line feed.
+            head += file.read(
+                len(head) % 2 * head.startswith(b"\xff\xfe")
+            )  # The other half of UTF-16's line feed.
         self.codec = codec_of(head, encoding, self.name)
         self.head = tables.from_text(decode_text(head, self.codec, self.name), expect, self.name)
         self.head = replace(self.head, decimal=layout.shown_decimal(self.head.frame, ()))
@@ -38,19 +40,31 @@ class TextFile(VectorFile):
             try:
                 blocks = _blocks(text)
                 first = next(blocks)
-                yield replace(self.head, frame=tables.from_text(first.lstrip("\ufeff"), self.expect, self.name).frame)
+                yield replace(
+                    self.head,
+                    frame=tables.from_text(first.lstrip("\ufeff"), self.expect, self.name).frame,
+                )
                 row = first.count("\n") + 1
                 for block in blocks:
-                    yield replace(self.head, frame=self._parse(block, list(dict.fromkeys(names + places)), row).frame)
+                    yield replace(
+                        self.head,
+                        frame=self._parse(block, list(dict.fromkeys(names + places)), row).frame,
+                    )
                     row += block.count("\n")
             except UnicodeError as error:
-                raise InputError(f"{self.name} is not all {self.codec} text ({error}). Set `encoding`.") from error
+                raise InputError(
+                    f"{self.name} is not all {self.codec} text ({error}). Set `encoding`."
+                ) from error
 
     def _parse(self, block: str, names: list[str], row: int) -> Table:
         delimiter = str(self.head.delimiter)
         if len(block) >= BLOCK_CHARACTERS:
-            with contextlib.suppress(pa.ArrowInvalid):  # Rows of uneven length are for the careful reader to judge.
-                read = pyarrow.csv.ReadOptions(column_names=self.columns, use_threads=False, block_size=4 * len(block))
+            with contextlib.suppress(
+                pa.ArrowInvalid
+            ):  # Rows of uneven length are for the careful reader to judge.
+                read = pyarrow.csv.ReadOptions(
+                    column_names=self.columns, use_threads=False, block_size=4 * len(block)
+                )
                 parse = pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True)
                 convert = pyarrow.csv.ConvertOptions(
                     column_types=dict.fromkeys(names, pa.large_string()),
