@@ -8,6 +8,7 @@ Each run records every command's messages, exit status and files under FOLDER/NA
 names start with one of them, such as `demo`, `fault` or `case-tokyo`.
 """
 
+import re
 import shutil
 import sys
 from collections.abc import Iterator
@@ -34,6 +35,8 @@ METHODS = [
     "mgwr",
     "local-forest",
 ]
+# A report finds its outlines by cache keys, which change with every edit of the source.
+CACHE_KEY = re.compile(rb'"[0-9a-f]{32}"')
 MODEL = "[model]\n"
 COUNT = 'table = "census.csv"\ncount = "population"\n'
 DEMAND = 'demand = "demand.csv"\n'
@@ -128,8 +131,10 @@ def record(folder: Path, name: str, arguments: list[str]) -> None:
 def recorded(folder: Path, name: str) -> dict[str, bytes]:
     """Give a job's messages and files by name, with the path of their own folder taken out."""
     files = [folder / f"{name}.txt", *(folder / name).glob("[!.]*")]
-    own_path = str(folder).encode()
-    return {file.name: file.read_bytes().replace(own_path, b"") for file in files if file.is_file()}
+    contents = {file.name: file.read_bytes() for file in files if file.is_file()}
+    if "report.html" in contents:
+        contents["report.html"] = CACHE_KEY.sub(b"", contents["report.html"])
+    return {name: data.replace(str(folder).encode(), b"") for name, data in contents.items()}
 
 
 def run(root: Path, run_name: str, prefixes: tuple[str, ...]) -> int:
