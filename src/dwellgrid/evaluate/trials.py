@@ -1,27 +1,49 @@
-"""The two trials of a map, on validation zones and on its own census's merged zones, and their results in words."""
+"""The two trials of a map: on validation zones, and on its own census's merged zones."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from dwellgrid.evaluate.held_out import HeldOut, hold_out
-from dwellgrid.evaluate.scores import Answer, Validation, parents
+from dwellgrid.evaluate.scores import Answer
+from dwellgrid.evaluate.validation import Validation, parent_zones
 from dwellgrid.population.series import Series
+from dwellgrid.summary.errors import BaselineRecord, DirectRecord, ErrorRecord
 from dwellgrid.when import When
 from dwellgrid.zonal.homes import PeopleMap
 from dwellgrid.zones.placed import Placed
 
+# A map and a validation whose totals differ by more than this share are hardly of one year and place.
 _TOTALS_DIFFER = 0.02
-_NO_FINER = (
-    0.02  # Zones that area alone gets as right as this are hardly finer than those that were kept.
-)
+# Zones that area alone gets as right as this are hardly finer than those that the map keeps.
+_NO_FINER = 0.02
+# A test that leaves out more than this share of the people says so.
 _MANY_MASKED = 0.005
+# From this size on, a zone's two figures of area have no decimals, and may need a separator.
+_WHOLE_KM2 = 10
 
 
 @dataclass(frozen=True)
 class Trial:
-    """A map's people in zones whose counts are known."""
+    """A map's people in zones whose counts are known.
+
+    Attributes
+    ----------
+    when : When
+        The map's date.
+    kind : str
+        What sort of zones they are, such as "validation".
+    scale : str
+        Their number and size, in words.
+    answer : Answer
+        Their counts, with the baseline's people.
+    mapped : numpy.ndarray
+        The map's people in each of them.
+    caveats : list of str
+        Sentences on what the trial does not show.
+    seen : bool
+        Whether the map or its model was given these counts, or ones that add up to them.
+    """
 
     when: When
     kind: str
@@ -29,111 +51,211 @@ class Trial:
     answer: Answer
     mapped: np.ndarray
     caveats: list[str] = field(default_factory=list)
-    seen: bool = (
-        False  # Whether the map or its model was given these counts, or ones that add up to them.
-    )
+    seen: bool = False
 
-    def entry(self, column: str | None = None) -> dict[str, Any]:
-        """The trial as one of the summary's `errors`; `column` names the groups of `by`."""
+    @property
+    def baseline(self) -> np.ndarray:
+        """The people that spreading by area puts in each zone."""
+        assert self.answer.baseline is not None
+        return self.answer.baseline
+
+    @property
+    def error(self) -> float:
+        """The map's relative mean absolute error."""
+        return self.answer.relative_mae(self.mapped)
+
+    @property
+    def baseline_error(self) -> float:
+        """The same for spreading by area."""
+        return self.answer.relative_mae(self.baseline)
+
+    def record(self, column: str, points: bool, direct: DirectRecord | None = None) -> ErrorRecord:
+        """Describe the trial for the summary.
+
+        Parameters
+        ----------
+        column : str
+            The name of the column that groups the zones, if they have groups.
+        points : bool
+            Whether to list the zones one by one.
+        direct : DirectRecord, optional
+            The papers' test of the same held-out zones, with no rescaling.
+
+        Returns
+        -------
+        ErrorRecord
+            One of the summary's `errors`.
+        """
         answer = self.answer
-        assert answer.baseline is not None
-        own, baseline = answer.scores(self.mapped, column), answer.scores(answer.baseline)
-        statement = self.when.sentence(
-            f"the error is {own['relative_mae']:.1%} of the people counted, against "
-            f"{baseline['relative_mae']:.1%} for spreading them by area. It is measured on {self.scale}."
+        own = answer.agreement(self.mapped)
+        baseline = answer.agreement(self.baseline)
+        headline = self.when.sentence(
+            f"the error is {self.error:.1%} of the people counted, against "
+            f"{self.baseline_error:.1%} for spreading them by area. It is measured on {self.scale}."
         )
-        return {
-            **{"year": self.when.year, "scenario": self.when.scenario, "measured": True},
-            "statement": " ".join([statement, *self.caveats]),
-            **{"kind": self.kind, "scale": self.scale, "seen": self.seen},
-            **{"zones": len(answer.ids), "median_zone_km2": np.median(answer.area_km2)},
-            **own,
-            "baseline_relative_mae": baseline["relative_mae"],
-            "baseline": {"counts": baseline["counts"], "density": baseline["density"]},
-            "worst": answer.worst(self.mapped),
-        }
+        return ErrorRecord(
+            year=self.when.year,
+            scenario=self.when.scenario,
+            measured=True,
+            statement=" ".join([headline, *self.caveats]),
+            kind=self.kind,
+            scale=self.scale,
+            seen=self.seen,
+            zones=len(answer.ids),
+            median_zone_km2=float(np.median(answer.area_km2)),
+            relative_mae=self.error,
+            counts=own.counts,
+            density=own.density,
+            by=answer.breakdown(self.mapped, column),
+            baseline_relative_mae=self.baseline_error,
+            baseline=BaselineRecord(counts=baseline.counts, density=baseline.density),
+            worst=answer.worst(self.mapped),
+            points=answer.points(self.mapped) if points else None,
+            direct=direct,
+        )
 
 
 def on_validation(series: Series, when: When, source: PeopleMap, validation: Validation) -> Trial:
+    """Try a map on validation zones.
+
+    Parameters
+    ----------
+    series : Series
+        The series that made the map. Its counts show whether the zones are really unseen.
+    when : When
+        The map's date.
+    source : PeopleMap
+        The map.
+    validation : Validation
+        The zones.
+
+    Returns
+    -------
+    Trial
+        The map's people in them, and what to bear in mind.
+    """
     answer = validation.answer
-    zones, calendar = validation.zones, series.calendar
-    mapped, counted = validation.people(series.stack.engine, source), answer.counted
-    learned = any(_same_zones(zones, census) for census in calendar.censuses)
-    kept = _same_zones(zones, calendar.counts(when))
-    implied = (
-        answer.baseline is not None
-        and np.abs(answer.baseline - counted).sum() < _NO_FINER * counted.sum()
-    )
-    caveats = []
-    if kept:
+    counted = answer.counted
+    mapped = validation.people(series.stack.engine, source)
+    why_seen = _why_seen(series, when, validation)
+    caveats = [why_seen] if why_seen else []
+    surplus = mapped.sum() / counted.sum() - 1
+    if abs(surplus) > _TOTALS_DIFFER:
+        direction = "more" if surplus > 0 else "fewer"
         caveats.append(
-            "These are the very counts that the map keeps, so this is no measure of its accuracy."
-        )
-    elif learned:
-        caveats.append(
-            "The model learned from these very zones' counts, so this is not a test on unseen counts."
-        )
-    elif implied:
-        caveats.append(
-            "Area alone nearly matches these counts, so they say little of the map within its zones."
-        )
-    if abs(gap := mapped.sum() / counted.sum() - 1) > _TOTALS_DIFFER:
-        caveats.append(
-            f"The map holds {abs(gap):.0%} {'more' if gap > 0 else 'fewer'} people there than they add up to, "
+            f"The map holds {abs(surplus):.0%} {direction} people there than they add up to, "
             "which is part of the error: check their year and their extent."
         )
-    caveats += validation.notes
-    scale = (
-        f"{len(counted):,} validation zone{'s' * (len(counted) > 1)} of typically {_size(answer)}"
-    )
-    return Trial(
-        when, "validation", scale, answer, mapped, caveats, bool(learned or kept or implied)
-    )
+    caveats += validation.caveats
+    noun = "zones" if len(counted) > 1 else "zone"
+    scale = f"{len(counted):,} validation {noun} of typically {_typical_size(answer)}"
+    return Trial(when, "validation", scale, answer, mapped, caveats, seen=why_seen is not None)
+
+
+def _why_seen(series: Series, when: When, validation: Validation) -> str | None:
+    """Say why a validation is no test of the map, if it is none."""
+    zones = validation.zones
+    answer = validation.answer
+    if _same_zones(zones, series.calendar.counts(when)):
+        return (
+            "These are the very counts that the map keeps, so this is no measure of its accuracy."
+        )
+    if any(_same_zones(zones, census) for census in series.calendar.censuses):
+        return (
+            "The model learned from these very zones' counts, so this is not a test on unseen "
+            "counts."
+        )
+    if answer.baseline is None:
+        return None
+    if np.abs(answer.baseline - answer.counted).sum() < _NO_FINER * answer.counted.sum():
+        return (
+            "Area alone nearly matches these counts, so they say little of the map within its "
+            "zones."
+        )
+    return None
 
 
 def _same_zones(zones: Placed, other: Placed) -> bool:
-    """Whether most of the people are in zones that the other has too, in the same place and with the same count."""
+    """Whether most of the people are in zones that the other has too, with the same count."""
+    known = set(_places_and_counts(other))
+    in_other = [zone in known for zone in _places_and_counts(zones)]
+    return bool(zones.count[in_other].sum() > zones.count.sum() / 2)
 
-    def marks(placed: Placed) -> list[tuple[float, ...]]:
-        table = np.column_stack([placed.zoning.boxes, placed.count[placed.zoning.labels]])
-        return list(map(tuple, table.round().tolist()))
 
-    known = set(marks(other))
-    return bool(zones.count[[mark in known for mark in marks(zones)]].sum() > zones.count.sum() / 2)
+def _places_and_counts(zones: Placed) -> list[tuple[float, ...]]:
+    """Give each polygon's box and its zone's count, to the nearest cell and person."""
+    table = np.column_stack([zones.zoning.boxes, zones.count[zones.zoning.labels]])
+    return [tuple(row) for row in table.round().tolist()]
 
 
 def held_out_of(series: Series, census: Placed, thorough: bool = False) -> HeldOut:
-    """Hold out a census's zones. If the map keeps coarser totals in its place, those are the zones to split."""
+    """Predict a census's zones by models that have not seen their counts.
+
+    Parameters
+    ----------
+    series : Series
+        The series whose method is tried.
+    census : Placed
+        The census. If the map keeps coarser totals in its place, those are the zones to split.
+    thorough : bool
+        Whether every method must get the very same folds, as a comparison needs.
+
+    Returns
+    -------
+    HeldOut
+        The zones, their groups and their predictions.
+    """
     held = hold_out(series.fit(census), thorough)
-    if series.calendar.census(census.when.year) is None and (
-        totals := series.calendar.total(census.when)
-    ):
-        held = held.regrouped(parents(census.zoning, totals.zoning)[held.zones])
-    return held
+    if series.calendar.census(census.when.year):
+        return held
+    totals = series.calendar.total(census.when)
+    if not totals:
+        return held
+    return held.regrouped(parent_zones(census.zoning, totals.zoning)[held.zones])
 
 
 def on_held_out(series: Series, census: Placed, held: HeldOut) -> Trial | None:
-    """None if there are no two zones with people to merge."""
+    """Try a method on its own census: merge neighbouring zones, and let it split them again.
+
+    Parameters
+    ----------
+    series : Series
+        The series whose method is tried.
+    census : Placed
+        The census.
+    held : HeldOut
+        What `held_out_of` gave for it.
+
+    Returns
+    -------
+    Trial or None
+        None if there are no two zones with people to merge.
+    """
     if not held.counted.any():
         return None
-    zoning, area_km2 = census.zoning, series.fit(census).sample.area_km2
-    masked = census.count[area_km2 == 0].sum() / census.count.sum()
-    if series.section.mask is not None:  # The baseline knows of no mask.
+    zoning = census.zoning
+    area_km2 = series.fit(census).sample.area_km2
+    masked_share = census.count[area_km2 == 0].sum() / census.count.sum()
+    if series.section.mask is not None:
+        # The sample has only the area within the mask, and the baseline knows of no mask.
         area_km2 = zoning.sums(series.stack.engine, zoning.grid.area_km2)
-    answer = Answer.of(census, area_km2[held.zones], held.split(area_km2[held.zones]), held.zones)
-    zones, merged = (
-        f"{len(held.zones):,} census zones of typically {_size(answer)}",
-        len(np.unique(held.group)),
+    held_km2 = area_km2[held.zones]
+    answer = Answer.of(census, held.zones, held_km2, baseline=held.split(held_km2))
+
+    merged = len(np.unique(held.group))
+    scale = (
+        f"{len(held.zones):,} census zones of typically {_typical_size(answer)}, {held.how}, "
+        f"merged into {merged:,} and split again"
     )
-    scale = f"{zones}, {held.how}, merged into {merged:,} and split again"
     caveats = ["Smaller areas are not tested, and their error is usually larger."]
-    if masked > _MANY_MASKED:
+    if masked_share > _MANY_MASKED:
         caveats.append(
-            f"It leaves out {masked:.1%} of the people, whose zones lie wholly outside the mask."
+            f"It leaves out {masked_share:.1%} of the people, whose zones lie wholly outside the "
+            "mask."
         )
     return Trial(census.when, held.kind, scale, answer, held.split(), caveats)
 
 
-def _size(answer: Answer) -> str:
+def _typical_size(answer: Answer) -> str:
     km2 = float(f"{np.median(answer.area_km2):.2g}")
-    return f"{km2:,.0f} km²" if km2 >= 10 else f"{km2:g} km²"
+    return f"{km2:,.0f} km²" if km2 >= _WHOLE_KM2 else f"{km2:g} km²"

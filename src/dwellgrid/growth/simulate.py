@@ -192,3 +192,23 @@ def patched(base: Field, ids: np.ndarray, values: np.ndarray, store: Store) -> F
         return cells
 
     return Field(key, grid, base.kind, compute)
+
+
+def grown_layers(futures: Sequence[Future]) -> Grown:
+    """Gather the grown layers of all the scenarios.
+
+    Parameters
+    ----------
+    futures : sequence of Future
+        The scenarios, which all grow the same layers.
+
+    Returns
+    -------
+    dict
+        The field of each date, by the layer's name.
+    """
+    layers: Grown = {}
+    for future in futures:
+        for name, by_date in future.grown.items():
+            layers.setdefault(name, {}).update(by_date)
+    return layers

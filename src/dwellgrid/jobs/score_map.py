@@ -6,31 +6,46 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from pydantic import ValidationError
 
-from dwellgrid.errors import InputError, RecipeError
-from dwellgrid.evaluate.metrics import Metrics
-from dwellgrid.evaluate.scores import raster_by_zone, validation_of_raster
-from dwellgrid.recipe.complaints import complaints
-from dwellgrid.recipe.schema import CountsBlock
+from dwellgrid.evaluate.published import raster_by_zone, read_true_counts, validation_of_raster
 from dwellgrid.tiles import Engine
-from dwellgrid.when import NO_YEAR
 from dwellgrid.zonal.opening import one_map_of_people, open_raster
-from dwellgrid.zones.counts import Counts, read_counts
+
+_NAME_WIDTH = 16
+_FIGURE_WIDTH = 14
+_WHOLE_FROM = 1000  # Decimals add nothing to a figure of this size.
+_GROUP_MEASURES = ("zones", "relative_mae", "r2")
 
 
 @dataclass(frozen=True)
 class MapScore:
-    """How well a raster agrees with counted zones. A measure that is undefined is None."""
+    """How well a raster agrees with counted zones. Printed, it gives the command's table.
 
-    counts: Metrics
-    """The measures on people a zone."""
-    density: Metrics
-    """The same on people per km2."""
+    Attributes
+    ----------
+    counts : dict
+        The measures on people a zone, by name. One that is undefined is None.
+    density : dict
+        The same on people per km2.
+    groups : list of dict
+        With `by`: the `name`, `people`, `counts` and `density` of each group, the largest first.
+    table : pandas.DataFrame
+        Each zone's `id`, `counted` and `mapped` people, and `area_km2`.
+    warnings : list of str
+        What there is to look into.
+
+    Examples
+    --------
+    >>> import dwellgrid
+    >>> score = dwellgrid.score_map("out/population_2020.tif", "blocks.gpkg", "population")
+    >>> score.counts["zones"], list(score.table)
+    (600, ['id', 'counted', 'mapped', 'area_km2'])
+    """
+
+    counts: dict[str, float | None]
+    density: dict[str, float | None]
     groups: list[dict[str, Any]]
-    """With `by`: the `name`, `people`, `counts` and `density` of each group, the largest first."""
     table: pd.DataFrame
-    """Each zone's `id`, `counted` and `mapped` people, and `area_km2`."""
     warnings: list[str]
 
     @property
@@ -39,30 +54,28 @@ class MapScore:
         return self.counts["relative_mae"]
 
     def __str__(self) -> str:
-        lines = [f"{'':<16}{'counts':>14}{'density':>14}"]
-        lines += [
-            f"{name:<16}{_figure(value):>14}{_figure(self.density[name]):>14}"
-            for name, value in self.counts.items()
-        ]
-        shown = ("zones", "relative_mae", "r2")
+        lines = [_line("", ["counts", "density"])]
+        for name, value in self.counts.items():
+            lines.append(_line(name, [_figure(value), _figure(self.density[name])]))
         if self.groups:
-            lines += ["", f"{'group':<16}" + "".join(f"{name:>14}" for name in shown)]
+            lines += ["", _line("group", list(_GROUP_MEASURES))]
         for group in self.groups:
-            lines.append(
-                f"{group['name']:<16}"
-                + "".join(f"{_figure(group['counts'][name]):>14}" for name in shown)
-            )
-        return "\n".join([*lines, *(f"Note: {warning}" for warning in self.warnings)])
+            figures = [_figure(group["counts"][name]) for name in _GROUP_MEASURES]
+            lines.append(_line(group["name"], figures))
+        lines += [f"Note: {warning}" for warning in self.warnings]
+        return "\n".join(lines)
+
+
+def _line(name: str, cells: list[str]) -> str:
+    return name.ljust(_NAME_WIDTH) + "".join(cell.rjust(_FIGURE_WIDTH) for cell in cells)
 
 
 def _figure(value: float | None) -> str:
-    return (
-        "-"
-        if value is None
-        else f"{value:,.0f}"
-        if isinstance(value, int) or abs(value) >= 1000
-        else f"{value:.4f}"
-    )
+    if value is None:
+        return "-"
+    if isinstance(value, int) or abs(value) >= _WHOLE_FROM:
+        return f"{value:,.0f}"
+    return f"{value:.4f}"
 
 
 def score_map(
@@ -76,46 +89,57 @@ def score_map(
 ) -> MapScore:
     """Sum a raster over zones just as `totals` does, and compare the sums with the zones' counts.
 
-    Args:
-        raster: People a cell: a path, glob, zip or URL, or an xarray.
-        zones: The polygons: a path or a GeoDataFrame. Those with no count, or wholly on nodata, are skipped.
-        count: The column of people.
-        band: The raster's band, if it has several.
-        workers: The number of threads; by default one a core.
-        keys: Any other key of a ``[[validation]]`` block, such as `id`, `by`, `table`, `where` or `year`.
+    Parameters
+    ----------
+    raster : path or xarray.DataArray
+        People a cell, ours or anyone's: a file, glob, zip or URL, or an array.
+    zones : path or geopandas.GeoDataFrame
+        The polygons. Those with no count, or wholly on nodata, are skipped.
+    count : str
+        The column of people.
+    band : int or str, optional
+        The raster's band, if it has several.
+    workers : int, optional
+        The number of threads; by default one a core.
+    **keys : any
+        Any other key of a ``[[validation]]`` block, such as `id`, `by`, `table`, `where` or `year`.
+
+    Returns
+    -------
+    MapScore
+        Every measure, and each zone's counted and mapped people.
+
+    Examples
+    --------
+    In the folder that `demo` writes, the blocks are finer than the census that the map was given:
+
+    >>> import dwellgrid
+    >>> score = dwellgrid.score_map("out/population_2020.tif", "blocks.gpkg", "population")
+    >>> 0 < score.relative_mae < 0.25
+    True
     """
-    with tempfile.TemporaryDirectory() as name, Engine.start(workers) as engine:
-        folder = Path(name)
-        counts = _one_year({"zones": zones, "count": count, **keys}, folder)
-        opened = open_raster(raster, folder, band)
+    with tempfile.TemporaryDirectory() as folder, Engine.start(workers) as engine:
+        scratch = Path(folder)
+        counts = read_true_counts({"zones": zones, "count": count, **keys}, scratch)
+        opened = open_raster(raster, scratch, band)
         mapped = raster_by_zone(engine, one_map_of_people(opened), counts, opened.path)
         validation = validation_of_raster(engine, opened.grid, counts, mapped)
-        raster_notes = opened.nodata_notes(validation.zoning.grid) + opened.homes_notes
+        nodata_notes = opened.nodata_notes(validation.zoning.grid)
+
     answer = validation.answer
     mapped = mapped[validation.scored]
-    scores = answer.scores(mapped)
-    table = pd.DataFrame(
-        {"id": answer.ids, "counted": answer.counted, "mapped": mapped, "area_km2": answer.area_km2}
-    )
-    warnings = list(counts.notes) + raster_notes + validation.notes
+    agreement = answer.agreement(mapped)
+    breakdown = answer.breakdown(mapped, column=None)
+    columns = {
+        "id": answer.ids,
+        "counted": answer.counted,
+        "mapped": mapped,
+        "area_km2": answer.area_km2,
+    }
     return MapScore(
-        scores["counts"],
-        scores["density"],
-        scores["by"]["groups"] if scores["by"] else [],
-        table,
-        warnings,
+        counts=agreement.counts.as_dict(),
+        density=agreement.density.as_dict(),
+        groups=[group.as_dict() for group in breakdown.groups] if breakdown else [],
+        table=pd.DataFrame(columns),
+        warnings=[*counts.notes, *nodata_notes, *opened.homes_notes, *validation.caveats],
     )
-
-
-def _one_year(keys: dict[str, Any], folder: Path) -> Counts:
-    given = {"year": NO_YEAR} | {key: value for key, value in keys.items() if value is not None}
-    try:
-        block = CountsBlock.model_validate(given, context={"base": Path.cwd(), "spill": folder})
-    except ValidationError as error:
-        raise RecipeError("\n".join(complaints(error))) from None
-    counts = read_counts(block, "validation")[0]
-    if not (counts.count > 0).any():
-        raise InputError(
-            f"{counts.source} counts nobody in {block.count!r}. Name the column of people."
-        )
-    return counts

@@ -1,17 +1,18 @@
-"""What a run was made from: its grid, its input files and the versions of its libraries."""
+"""What a run was made from: its recipe, its grid, its input files and its libraries."""
 
 import platform
 from importlib import metadata
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 
-from dwellgrid.grid import parse_crs
-from dwellgrid.layers.stack import Stack
-from dwellgrid.recipe.schema import Recipe
+from dwellgrid.grid import Grid, parse_crs
 from dwellgrid.sources.files import checksum, expand, fingerprint
 from dwellgrid.store import Store, digest_of
+from dwellgrid.study.study import Study
+from dwellgrid.summary.provenance import GridRecord, InputRecord, RecipeRecord
 
+# The libraries whose versions can change a map.
 _LIBRARIES = (
     "dwellgrid",
     "numpy",
@@ -22,49 +23,111 @@ _LIBRARIES = (
     "geopandas",
     "scikit-learn",
 )
+_MILLIMETRES = 3  # The decimals of a cell's size in metres.
 
 
-def input_files(recipe: Recipe, stack: Stack) -> list[str]:
-    blocks = (*recipe.census, *recipe.totals, *recipe.validation)
-    named = [
-        recipe.grid.like,
-        *(path for block in blocks for path in (*(block.zones or ()), block.table)),
-    ]
-    return expand(
-        [*filter(None, named), *(recipe.growth.inputs if recipe.growth else ()), *stack.inputs]
+def input_files(study: Study) -> list[str]:
+    """List the files that a study has read, or will.
+
+    Parameters
+    ----------
+    study : Study
+        Its layers' files count only once they have been asked for.
+
+    Returns
+    -------
+    list of str
+        The local path of each file, with globs, folders and zips expanded.
+    """
+    recipe = study.recipe
+    paths = [recipe.grid.like]
+    for block in (*recipe.census, *recipe.totals, *recipe.validation):
+        paths += block.zones or ()
+        paths.append(block.table)
+    if recipe.growth:
+        paths += recipe.growth.inputs
+    paths += study.stack.inputs
+    return expand([path for path in paths if path])
+
+
+def input_records(study: Study) -> list[InputRecord]:
+    """Give each input file with its checksum.
+
+    Parameters
+    ----------
+    study : Study
+        Its cache keeps the checksums, so that an unchanged file is read only once.
+
+    Returns
+    -------
+    list of InputRecord
+        In the order of `input_files`.
+    """
+    cache = study.stack.cache
+
+    def record(file: str) -> InputRecord:
+        return InputRecord(path=file, sha256=_cached_checksum(file, cache))
+
+    return list(study.engine.local.map(record, input_files(study)))
+
+
+def recipe_record(study: Study) -> RecipeRecord:
+    """Describe a study's recipe for the summary.
+
+    Parameters
+    ----------
+    study : Study
+        The study that was run.
+
+    Returns
+    -------
+    RecipeRecord
+        The recipe's file name, hash and text.
+    """
+    name = Path(study.loaded.name).name
+    return RecipeRecord(name=name, hash=study.recipe_hash, text=study.loaded.text)
+
+
+def grid_record(grid: Grid) -> GridRecord:
+    """Describe a grid for the summary.
+
+    Parameters
+    ----------
+    grid : Grid
+        The cells of the maps.
+
+    Returns
+    -------
+    GridRecord
+        Its CRS, cell size, shape and bounds.
+
+    Examples
+    --------
+    >>> grid_record(Grid("EPSG:32633", 500_000, 5_000_000, 100, 100, 2, 3)).crs
+    'EPSG:32633'
+    """
+    return GridRecord(
+        crs=_code_or_wkt(grid.crs),
+        resolution_m=round(grid.resolution_m, _MILLIMETRES),
+        height=grid.height,
+        width=grid.width,
+        bounds=list(grid.bounds()),
     )
 
 
-def provenance(recipe: Recipe, stack: Stack) -> dict[str, Any]:
-    grid, files = stack.grid, input_files(recipe, stack)
-    checksums = list(stack.engine.local.map(lambda file: _checksum(file, stack.cache), files))
-    return {
-        "grid": {
-            "crs": _short_name(grid.crs),
-            "resolution_m": round(grid.resolution_m, 3),
-            "height": grid.height,
-            "width": grid.width,
-            "bounds": grid.bounds(),
-        },
-        "inputs": [
-            {"path": file, "sha256": each} for file, each in zip(files, checksums, strict=True)
-        ],
-        "versions": {
-            "python": platform.python_version(),
-            **{name: metadata.version(name) for name in _LIBRARIES},
-        },
-    }
+def library_versions() -> dict[str, str]:
+    """Give the versions of Python and of the libraries that can change a map."""
+    versions = {name: metadata.version(name) for name in _LIBRARIES}
+    return {"python": platform.python_version(), **versions}
 
 
-def _short_name(crs: str) -> str:
-    """A CRS's own code, or else its WKT. Searching PROJ's database for a match takes longer than many maps."""
+def _code_or_wkt(crs: str) -> str:
+    """Give a CRS's own code, if it has one. Searching PROJ's database outlasts many maps."""
     code = parse_crs(crs).to_json_dict().get("id")
     return f"{code['authority']}:{code['code']}" if code else crs
 
 
-def _checksum(file: str, cache: Store) -> str:
-    return str(
-        cache.arrays(digest_of(fingerprint(file)), lambda: {"sha256": np.array(checksum(file))})[
-            "sha256"
-        ]
-    )
+def _cached_checksum(file: str, cache: Store) -> str:
+    key = digest_of(fingerprint(file))
+    stored = cache.arrays(key, lambda: {"sha256": np.array(checksum(file))})
+    return str(stored["sha256"])

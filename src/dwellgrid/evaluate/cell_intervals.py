@@ -1,0 +1,207 @@
+"""The 90% interval of each cell of one date's map."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from dwellgrid.evaluate.held_out import HeldOut
+from dwellgrid.evaluate.intervals import DRIFT_A_YEAR, FEWEST_TO_CALIBRATE, LEVEL, Law, Parts
+from dwellgrid.grid import Tile
+from dwellgrid.layers.field import Field
+from dwellgrid.population.carry import remembered
+from dwellgrid.population.series import Series
+from dwellgrid.summary.years import IntervalRecord
+from dwellgrid.tiles import Engine
+from dwellgrid.when import When
+from dwellgrid.zonal.homes import Homes, PeopleMap
+from dwellgrid.zonal.survey import people_by_zone
+from dwellgrid.zones.coverage import Zoning
+from dwellgrid.zones.placed import nearest_census
+
+
+class PinningZones(NamedTuple):
+    """Zones whose people are known, or nearly so, and which therefore pin a map down.
+
+    Attributes
+    ----------
+    zoning : Zoning
+        The zones.
+    people : numpy.ndarray
+        The map's people in each.
+    homes : Homes
+        How they divide the cells that they share.
+    """
+
+    zoning: Zoning
+    people: np.ndarray
+    homes: Homes
+
+    def parts(self, tile: Tile, cell_people: np.ndarray) -> Parts:
+        """Divide each of a tile's cells among the zones.
+
+        Parameters
+        ----------
+        tile : Tile
+            The cells.
+        cell_people : numpy.ndarray
+            The people of each, by flat index.
+
+        Returns
+        -------
+        Parts
+            Each cell as a sum of parts of zones.
+        """
+        return Parts.of_cells(self.homes, tile, cell_people, self.people[self.zoning.labels])
+
+
+@dataclass(frozen=True)
+class CellIntervals:
+    """A map's law of error, and the zones that it refers to.
+
+    Attributes
+    ----------
+    when : When
+        The map's date.
+    people : Field
+        The map.
+    law : Law
+        How its error grows with the smallness of a place, and with the years from a census.
+    kept : PinningZones
+        The zones whose counts the map keeps.
+    census : PinningZones or None
+        Those of a census of another year whose pattern it carries.
+    statement : str
+        What the intervals rest on, in words.
+    """
+
+    when: When
+    people: Field
+    law: Law
+    kept: PinningZones
+    census: PinningZones | None
+    statement: str
+
+    @classmethod
+    def calibrated(cls, series: Series, when: When, source: PeopleMap, held: HeldOut) -> Self | None:
+        """Calibrate a map's intervals on held-out zones.
+
+        Parameters
+        ----------
+        series : Series
+            The series that made the map.
+        when : When
+            The map's date.
+        source : PeopleMap
+            The map, as it was written.
+        held : HeldOut
+            The held-out zones of the nearest census.
+
+        Returns
+        -------
+        CellIntervals or None
+            None if too few of those zones have people.
+        """
+        if np.count_nonzero(held.counted) < FEWEST_TO_CALIBRATE:
+            return None
+        calendar = series.calendar
+        allocation = series.allocation(when)
+        kept = PinningZones(allocation.zoning, allocation.count, allocation.homes)
+        learned_year = nearest_census(calendar.censuses, when.year).when.year
+
+        years_away = abs(when.year - learned_year)
+        carried = 0.0
+        census_zones = None
+        if years_away and series.carry and calendar.kept:
+            census = nearest_census(calendar.kept, when.year)
+            years_away = abs(when.year - census.when.year)
+            carried = remembered(when.year - census.when.year)
+            people = np.nan_to_num(people_by_zone(series.stack.engine, source, census.zoning))
+            census_zones = PinningZones(census.zoning, people, series.allocation(census.when).homes)
+
+        is_counted = bool(calendar.census(when.year) or calendar.total(when))
+        law = Law.calibrated(held.counted, held.split(), held.group)
+        law = law.aged(years_away, carried, is_counted)
+        statement = _statement(when, learned_year, len(held.zones), law)
+        return cls(when, source.bands[0], law, kept, census_zones, statement)
+
+    def tiles(self, engine: Engine) -> Iterator[tuple[Tile, np.ndarray]]:
+        """Compute the bounds a tile at a time.
+
+        Parameters
+        ----------
+        engine : Engine
+            What runs the tiles.
+
+        Returns
+        -------
+        iterator of (Tile, numpy.ndarray)
+            Each tile's values by (low or high, flat cell). They are NaN where the map is.
+        """
+        tiles = self.kept.zoning.tiles(engine)
+        return engine.map(self._of_tile, tiles, f"Intervals of {self.when}")
+
+    def _of_tile(self, tile: Tile) -> tuple[Tile, np.ndarray]:
+        mapped = self.people.read(tile).ravel()
+        cell_people = np.nan_to_num(mapped).astype(np.float64)
+        kept_parts = self.kept.parts(tile, cell_people)
+        census_parts = None if self.census is None else self.census.parts(tile, cell_people)
+        bounds = np.array(self.law.bounds(cell_people, kept_parts, census_parts), np.float32)
+        return tile, np.where(np.isnan(mapped), np.float32(np.nan), bounds)
+
+
+def interval_record(when: When, file: str | None, statement: str) -> IntervalRecord:
+    """Describe one date's intervals for the summary.
+
+    Parameters
+    ----------
+    when : When
+        The map's date.
+    file : str or None
+        The name of their raster; None if there are none.
+    statement : str
+        What they rest on, or why there are none.
+
+    Returns
+    -------
+    IntervalRecord
+        An entry in the summary's `intervals`.
+    """
+    return IntervalRecord(
+        year=when.year, scenario=when.scenario, level=LEVEL, file=file, statement=statement
+    )
+
+
+def why_no_intervals(when: When) -> str:
+    """Say why `CellIntervals.calibrated` gave none.
+
+    Parameters
+    ----------
+    when : When
+        The map's date.
+
+    Returns
+    -------
+    str
+        A sentence.
+    """
+    return (
+        f"No interval is given for {when}: it takes {FEWEST_TO_CALIBRATE} held-out zones with "
+        "people to calibrate one."
+    )
+
+
+def _statement(when: When, learned_year: int, zones: int, law: Law) -> str:
+    sentences = [
+        f"The {LEVEL:.0%} intervals of {when} are calibrated on {zones:,} held-out zones of "
+        f"{learned_year}, and carried down to cells by a law that those zones cannot test."
+    ]
+    if law.years:
+        sentences.append(
+            f"They are widened by an assumed random drift of {DRIFT_A_YEAR:.0%} a year away from a "
+            "census."
+        )
+    sentences.append("They take the counts and the mask as right.")
+    sentences.append("Cells' bounds cannot be added up: `dwellgrid totals` gives those of sums.")
+    return " ".join(sentences)

@@ -1,0 +1,112 @@
+"""The steps from a series to its written and measured maps. `map` and `grow` share them."""
+
+from collections.abc import Sequence
+
+from dwellgrid.evaluate.assess import Assessor
+from dwellgrid.evaluate.cell_intervals import CellIntervals, interval_record, why_no_intervals
+from dwellgrid.evaluate.explain import explain
+from dwellgrid.evaluate.saturation import saturation
+from dwellgrid.jobs.stopwatch import Stopwatch
+from dwellgrid.models.covariates import layers_read
+from dwellgrid.population.series import Series
+from dwellgrid.population.year_map import YearMapper
+from dwellgrid.preflight.gaps import require_rasters
+from dwellgrid.summary.explanation import ExplanationRecord
+from dwellgrid.summary.years import IntervalRecord
+from dwellgrid.when import When
+from dwellgrid.write.maps import write_changes, write_intervals, write_year
+from dwellgrid.write.outputs import Outputs, raster_name
+from dwellgrid.write.summary import Findings
+from dwellgrid.zones.placed import Placed, nearest_census
+
+
+def write_people(
+    outputs: Outputs, stopwatch: Stopwatch, series: Series, dates: Sequence[When], density: bool
+) -> Findings:
+    """Fit the models, and write each date's map and the changes between them.
+
+    Parameters
+    ----------
+    outputs : Outputs
+        Where to write.
+    stopwatch : Stopwatch
+        It times the steps.
+    series : Series
+        The layers, the counts and the method.
+    dates : sequence of When
+        The dates to map.
+    density : bool
+        Whether also to write people per km2.
+
+    Returns
+    -------
+    Findings
+        The summary's `years` and `models`.
+    """
+    study = outputs.study
+    require_rasters(study, layers_read(series.stack, series.section), dates)
+    mapper = YearMapper(series)
+    years = []
+    for when in dates:
+        with stopwatch.timing("fitting"):
+            mapper.fit(when)
+        with stopwatch.timing("weighing"):
+            year_map = mapper.year_map(when)
+        with stopwatch.timing("writing"):
+            years.append(write_year(outputs, year_map, density))
+        study.notes.put_first(*year_map.basis.cautions)
+        study.notes.add(*year_map.basis.notes)
+    with stopwatch.timing("writing"):
+        write_changes(outputs, dates)
+    models = mapper.model_records()
+    for model in models:
+        study.notes.add(*model.notes)
+    return Findings(years=years, models=models)
+
+
+def assess_people(
+    outputs: Outputs, series: Series, dates: Sequence[When], validations: Sequence[Placed]
+) -> Findings:
+    """Measure the written maps, explain their model, and write their intervals if asked.
+
+    Parameters
+    ----------
+    outputs : Outputs
+        It holds the maps.
+    series : Series
+        The series that made them.
+    dates : sequence of When
+        Their dates.
+    validations : sequence of Placed
+        The counts that no model has seen.
+
+    Returns
+    -------
+    Findings
+        The summary's `errors`, `explanation` and `saturation`, and any `intervals`.
+    """
+    assessor = Assessor(outputs.study, series, validations, dates)
+    errors = [error for when in dates for error in assessor.errors(when, outputs.read_map)]
+
+    census = nearest_census(series.calendar.censuses, dates[-1].year)
+    fit = series.fit(census)
+    explained = explain(fit.model, fit.sample, series.seed)
+    explanation = explained and ExplanationRecord(year=census.when.year, **explained)
+    nearest_date = min(dates, key=lambda when: abs(when.year - census.when.year))
+    people = outputs.read_field(raster_name("population", nearest_date))
+    curve = saturation(series, fit, nearest_date, people)
+
+    findings = Findings(errors=errors, explanation=explanation or None, saturation=curve)
+    if series.section.intervals:
+        findings["intervals"] = [_intervals(outputs, series, assessor, when) for when in dates]
+    return findings
+
+
+def _intervals(outputs: Outputs, series: Series, assessor: Assessor, when: When) -> IntervalRecord:
+    source = outputs.read_map(when)
+    intervals = CellIntervals.calibrated(series, when, source, assessor.held_out(when))
+    if intervals is not None:
+        return write_intervals(outputs, intervals)
+    statement = why_no_intervals(when)
+    outputs.study.notes.add(statement)
+    return interval_record(when, None, statement)
