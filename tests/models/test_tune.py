@@ -7,8 +7,9 @@ from sklearn.svm import SVR
 
 import dwellgrid
 from dwellgrid.jobs.run import start
+from dwellgrid.models.methods import METHODS
 from dwellgrid.models.model import Settings
-from dwellgrid.models.tune import FOREST_TREES, GRIDS, tuned
+from dwellgrid.models.tune import tuned
 from dwellgrid.models.zone_means import Scaling
 from tests import made
 
@@ -24,13 +25,15 @@ def sample(tmp_path_factory):
 
 def test_the_grid_search_chooses_as_scikit_learns_does(sample):
     folds = PredefinedSplit(np.random.default_rng(0).permutation(100) % 5)
-    search = GridSearchCV(SVR(), GRIDS["svr"], scoring="neg_mean_squared_error", cv=folds)
+    search = GridSearchCV(
+        SVR(), METHODS["svr"].search[0], scoring="neg_mean_squared_error", cv=folds
+    )
     search.fit(Scaling.of(sample)(sample.means.T), np.log1p(sample.count / sample.area_km2))
     assert tuned("svr", sample, Settings(workers=2)).params == search.best_params_
 
 
 def test_a_forests_features_are_chosen_out_of_bag_and_given_settings_stay(sample):
-    assert 30 not in FOREST_TREES
+    assert 30 not in METHODS["forest"].search[1]["n_estimators"]
     params = tuned("forest", sample, Settings(params={"n_estimators": 30})).params
     assert params in (
         {"n_estimators": 30, "max_features": 1},

@@ -8,23 +8,22 @@ import numpy as np
 
 from dwellgrid.evaluate.held_out import mean_cells
 from dwellgrid.evaluate.scores import brief
+from dwellgrid.models.methods import METHODS
 from dwellgrid.models.model import Model
 from dwellgrid.models.sample import Cells, Sample
-from dwellgrid.models.zone_means import ZoneMeans
 
 CELLS, ZONES, DEPENDENCES = 300, 500, 8
 _SHUFFLES = 5
-_TREES = ("auto", "xgboost", "forest", "local-forest")
 _PREDICTIONS = 60_000  # About what sampling Shapley values may cost.
 
 
 def explain(model: Model, sample: Sample, seed: int) -> dict[str, Any] | None:
     """Rank the covariates; None for a model that uses none."""
-    method, random = model.describe()["method"], np.random.default_rng(seed)
-    if method == "area":
+    spec, random = METHODS[model.method], np.random.default_rng(seed)
+    if not spec.reads_layers:
         return None
     names = [column.name for column in sample.columns]
-    if method not in _TREES:
+    if not spec.trees:
         sample = sample.subset(np.sort(random.permutation(np.unique(sample.zone))[:ZONES]))
         ranking = _ranked(names, permutation_importance(model, sample, random))
         unit = "rise in the relative error of zone counts when the layer is shuffled"
@@ -36,9 +35,8 @@ def explain(model: Model, sample: Sample, seed: int) -> dict[str, Any] | None:
             "dependence": [],
         }
     cells = _typical_cells(sample, random)
-    if isinstance(model, ZoneMeans) and method == "xgboost":
-        effects = tree_shap(model, cells)
-    else:
+    effects = model.exact_shap(cells)
+    if effects is None:
         pairs = np.clip(_PREDICTIONS // (2 * cells.values.size), 3, 32)
         effects = sampled_shap(lambda each: _log_density(model, each), cells, int(pairs), random)
     importance = np.abs(effects).mean(axis=1)
@@ -71,17 +69,6 @@ def _typical_cells(sample: Sample, random: np.random.Generator) -> Cells:
 
 def _log_density(model: Model, cells: Cells) -> np.ndarray:
     return np.log1p(np.fmax(model.weights(cells), 0) / cells.area_km2)
-
-
-def tree_shap(model: ZoneMeans, cells: Cells) -> np.ndarray:
-    """XGBoost's own exact values, as (columns, cells)."""
-    from xgboost import DMatrix
-
-    table, effects = DMatrix(model.scaling(cells.values), nthread=1), np.zeros(cells.values.shape)
-    effects[model.scaling.columns] = (
-        model.learner.get_booster().predict(table, pred_contribs=True)[:, :-1].T
-    )
-    return effects
 
 
 def sampled_shap(

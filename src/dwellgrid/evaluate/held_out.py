@@ -11,13 +11,12 @@ from dwellgrid.evaluate.splits import in_words, split_zones
 from dwellgrid.models import methods
 from dwellgrid.models.auto.model import AutoModel
 from dwellgrid.models.fitting import FittedModel
+from dwellgrid.models.forest import Forest
 from dwellgrid.models.groups import split_groups
 from dwellgrid.models.model import Model
 from dwellgrid.models.sample import Cells, Sample
 from dwellgrid.models.tune import tuned
-from dwellgrid.models.zone_means import ZoneMeans
 
-_SLOW = ("svr", "gwr", "mgwr", "local-forest")
 _ENOUGH_ZONES = (
     100  # A slow method is refitted only until it has been tested on so many, unless `split` asks.
 )
@@ -71,7 +70,7 @@ def hold_out(fit: FittedModel, thorough: bool = False) -> HeldOut:
                 "out-of-bag",
                 by_means,
             )
-        if fit.section.method in _SLOW or tune:
+        if methods.METHODS[fit.section.method].slow or tune:
             fold = np.where(
                 fold <= np.searchsorted(np.bincount(fold).cumsum(), _ENOUGH_ZONES), fold, -1
             )
@@ -96,7 +95,9 @@ def _refitted(fit: FittedModel, sample: Sample, fold: np.ndarray, retune: bool) 
         model = methods.fit(method, seen, chosen)
         summed = unseen.totals(np.fmax(model.weights(unseen.cells), 0))
         by_means = from_means(model, sample)
-        as_published = by_means[fold == number] if isinstance(model, ZoneMeans) else summed
+        as_published = (
+            by_means[fold == number] if methods.METHODS[model.method].from_zone_means else summed
+        )
         # A model that lacks a crowded zone predicts fewer people everywhere, which a map's rescaling would undo.
         return np.array([summed / (np.nansum(by_means.clip(0)) or 1), as_published])
 
@@ -122,7 +123,7 @@ def from_means(model: Model, sample: Sample) -> np.ndarray:
 def _out_of_bag(fit: FittedModel, sample: Sample, zones: np.ndarray) -> np.ndarray | None:
     """As `_refitted`, from the trees of a forest that did not draw the zone; None for any other model."""
     model = fit.model
-    if not (isinstance(model, ZoneMeans) and model.method == "forest" and model.learner.bootstrap):
+    if not (isinstance(model, Forest) and model.learner.bootstrap):
         return None
     learned_from = np.flatnonzero(fit.sample.area_km2 > 0)
     draws = model.learner.estimators_samples_[:_BAGGED_TREES]

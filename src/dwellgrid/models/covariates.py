@@ -10,6 +10,7 @@ from dwellgrid.expression.expression import Expression
 from dwellgrid.grid import Grid, Tile
 from dwellgrid.layers.field import Field
 from dwellgrid.layers.stack import Stack
+from dwellgrid.models.methods import METHODS
 from dwellgrid.models.sample import Cells, Column
 from dwellgrid.recipe.schema import ModelSection
 from dwellgrid.store import key_of
@@ -28,7 +29,7 @@ def covariate_layers(stack: Stack, section: ModelSection) -> list[str]:
 
 def layers_read(stack: Stack, section: ModelSection) -> list[str]:
     """Every layer that a map rests on: the covariates, the prior and those of the mask."""
-    covariates = [] if section.method == "area" else covariate_layers(stack, section)
+    covariates = covariate_layers(stack, section) if METHODS[section.method].reads_layers else []
     return list(
         dict.fromkeys(
             [
@@ -42,7 +43,7 @@ def layers_read(stack: Stack, section: ModelSection) -> list[str]:
 
 def choose_columns(stack: Stack, section: ModelSection, census: Placed) -> tuple[Column, ...]:
     """Give a column for each covariate, one for each code of a class, and one for the prior."""
-    names = [] if section.method == "area" else covariate_layers(stack, section)
+    names = covariate_layers(stack, section) if METHODS[section.method].reads_layers else []
     columns = []
     for name in names:
         field = stack.field(name, census.when)

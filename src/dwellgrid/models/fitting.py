@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from dwellgrid.expression.expression import Expression
 from dwellgrid.grid import Tile
 from dwellgrid.layers.field import Field
 from dwellgrid.layers.stack import Stack
@@ -14,7 +15,7 @@ from dwellgrid.models.covariates import Covariates, choose_columns
 from dwellgrid.models.gather import gather
 from dwellgrid.models.methods import fit
 from dwellgrid.models.model import Model, Settings
-from dwellgrid.models.sample import Sample
+from dwellgrid.models.sample import Column, Sample
 from dwellgrid.models.sea import Sea, find_sea
 from dwellgrid.models.tune import tuned
 from dwellgrid.recipe.schema import ModelSection
@@ -26,57 +27,148 @@ from dwellgrid.zones.placed import Placed
 
 @dataclass(frozen=True)
 class FittedModel:
+    """A model with all that it needs to weigh cells at any date.
+
+    It predicts without `census`, `section` or `sample`, which are kept beside it for evaluation.
+
+    Attributes
+    ----------
+    model : Model
+        What turns the columns' values into weights.
+    columns : tuple of Column
+        The covariates that the model reads, in its order.
+    mask : Expression or None
+        Where people can live, if not everywhere.
+    sea : Sea or None
+        The rule that tells the sea, if any raster's nodata is taken for it.
+    settings : Settings
+        What the model was fitted with, after any search.
+    census : Placed
+        The counts that it was fitted to.
+    section : ModelSection
+        What the recipe asked for.
+    sample : Sample
+        That census's zone sums and sampled cells.
+    key : str
+        Its part of a store key. It is random, so weights are kept for one run only.
+    """
+
+    model: Model
+    columns: tuple[Column, ...]
+    mask: Expression | None
+    sea: Sea | None
+    settings: Settings
     census: Placed
     section: ModelSection
     sample: Sample
-    settings: Settings
-    model: Model
-    sea: Sea | None = None
-    key: str = field(default_factory=lambda: uuid.uuid4().hex)  # Weights are kept for one run only.
+    key: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     @classmethod
     def of(cls, stack: Stack, census: Placed, section: ModelSection, seed: int) -> Self:
-        covariates = Covariates.at(
-            stack, choose_columns(stack, section, census), section.mask, census.when
-        )
+        """Gather a census's sample, find the sea, and fit the recipe's method.
+
+        Parameters
+        ----------
+        stack : Stack
+            The layers, which are read at the census's date.
+        census : Placed
+            The counts to learn from, with their zones on the grid.
+        section : ModelSection
+            The recipe's `[model]`.
+        seed : int
+            The seed of the sample and of the fit.
+
+        Returns
+        -------
+        FittedModel
+            The model, with its sample beside it.
+        """
+        columns = choose_columns(stack, section, census)
+        covariates = Covariates.at(stack, columns, section.mask, census.when)
         sample = gather(stack.engine, covariates, census, seed)
         sea = find_sea(stack, covariates, sample, census, section.prior)
         if sea is not None and sea.sways_the_fit:
-            sample = gather(
-                stack.engine, sea.left_out(covariates, stack, census.when), census, seed
-            )
+            on_land = sea.left_out(covariates, stack, census.when)
+            sample = gather(stack.engine, on_land, census, seed)
         settings = Settings(section.prior, section.params, seed, stack.engine.workers)
         if section.tune:
             settings = tuned(section.method, sample, settings)
-        return cls(census, section, sample, settings, fit(section.method, sample, settings), sea)
+        model = fit(section.method, sample, settings)
+        return cls(model, columns, section.mask, sea, settings, census, section, sample)
 
     @property
     def layers(self) -> list[str]:
-        return list(dict.fromkeys(column.layer for column in self.sample.columns))
+        """The layers that the columns are read from, each named once."""
+        return list(dict.fromkeys(column.layer for column in self.columns))
 
     def covariates(self, stack: Stack, when: When) -> Covariates:
-        covariates = Covariates.at(stack, self.sample.columns, self.section.mask, when)
+        """Resolve the model's columns and mask at a date.
+
+        Parameters
+        ----------
+        stack : Stack
+            The layers to read.
+        when : When
+            The date at which to read them.
+
+        Returns
+        -------
+        Covariates
+            Their fields, with any sea outside the mask.
+        """
+        covariates = Covariates.at(stack, self.columns, self.mask, when)
         return covariates if self.sea is None else self.sea.left_out(covariates, stack, when)
 
     def weights(self, stack: Stack, when: When, zonings: Sequence[Zoning]) -> Field:
-        """The model's weights on one date's layers: zero outside the mask, at sea, and where no zone reaches."""
-        covariates, model = self.covariates(stack, when), self.model
+        """Apply the model to one date's layers.
+
+        Parameters
+        ----------
+        stack : Stack
+            The layers to read.
+        when : When
+            The date at which to read them.
+        zonings : sequence of Zoning
+            The sets of zones in whose cells weights are needed.
+
+        Returns
+        -------
+        Field
+            Each cell's weight: zero outside the mask, at sea, and where no zone reaches.
+        """
+        covariates = self.covariates(stack, when)
+        # A cluster pickles `compute`, which must therefore not hold the sample through `self`.
+        model = self.model
 
         def compute(tile: Tile) -> np.ndarray:
             weights = np.zeros(tile.size, np.float32)
-            if len(flat := inhabitable(covariates, zonings, tile)):
+            flat = inhabitable(covariates, zonings, tile)
+            if len(flat):
                 weights[flat] = np.fmax(model.weights(covariates.cells(tile, flat)), 0)
             return weights.reshape(tile.shape)
 
-        return Field(
-            key_of(self.key, covariates.key, [zoning.key for zoning in zonings]),
-            stack.grid,
-            "amount",
-            compute,
-        )
+        key = key_of(self.key, covariates.key, [zoning.key for zoning in zonings])
+        return Field(key, stack.grid, "amount", compute)
 
 
 def inhabitable(covariates: Covariates, zonings: Sequence[Zoning], tile: Tile) -> np.ndarray:
-    """The flat indices of a tile's cells that lie in the mask and in some zone."""
+    """Find the cells of a tile that lie in the mask and in some zone.
+
+    Parameters
+    ----------
+    covariates : Covariates
+        Its mask is read, unless no zone reaches the tile.
+    zonings : sequence of Zoning
+        The sets of zones, of which any one will do.
+    tile : Tile
+        The part of the grid to look at.
+
+    Returns
+    -------
+    numpy.ndarray
+        Those cells' flat indices within the tile.
+    """
     reached = np.logical_or.reduce([zoning.coverage(tile).spread() > 0 for zoning in zonings])
-    return np.flatnonzero(reached & covariates.habitable(tile) if reached.any() else reached)
+    if reached.any():
+        reached &= covariates.habitable(tile)
+    return np.flatnonzero(reached)

@@ -1,149 +1,118 @@
-"""Counts regressed on zone sums, with coefficients that are global (`linear`) or local (`gwr` and `mgwr`)."""
+"""Counts regressed on zone sums, with one set of coefficients for the whole map."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from dwellgrid.errors import InputError, RecipeError, listed, suggestion
+from dwellgrid.errors import RecipeError, suggestion
 from dwellgrid.models.model import Model, Settings
 from dwellgrid.models.sample import Cells, Sample
-from dwellgrid.models.surfaces import Surfaces
+from dwellgrid.models.spec import MethodSpec
 from dwellgrid.models.terms import Terms, choose_terms
-from dwellgrid.regression import hat
 from dwellgrid.regression.design import Design
 from dwellgrid.regression.diagnostics import adjusted_r2, r2
-from dwellgrid.regression.estimator import LocalRegression
-from dwellgrid.regression.gwr import GWR
-from dwellgrid.regression.mgwr import MGWR
 from dwellgrid.regression.search import aicc
 
-ESTIMATORS: dict[str, type[LocalRegression]] = {"gwr": GWR, "mgwr": MGWR}
-_LOCAL_PARAMS = ("bandwidth", "kernel", "fixed", "criterion", "inference")
-# Clipped at zero, a coefficient that turns negative would empty part of a zone and crowd its people into the rest.
-_FLOOR = 0.1
+_BOOLEAN_PARAMS = ("screen", "inference")
 
 
 @dataclass(frozen=True)
 class Linear(Model):
-    """A cell's weight is its terms times one set of coefficients, or zero if that is negative."""
+    """A cell's weight is its terms times one set of coefficients, or zero if that is negative.
 
+    Attributes
+    ----------
+    method : str
+        The name of its method.
+    params : mapping
+        The settings that the recipe gave.
+    terms : Terms
+        What the counts are regressed on.
+    design : Design
+        The zones' terms and counts, with the coefficients of least squares.
+    notes : tuple of str
+        A sentence for each reason that terms were left out.
+    """
+
+    method: str
     params: Mapping[str, Any]
     terms: Terms
     design: Design
     notes: tuple[str, ...]
 
     def weights(self, cells: Cells) -> np.ndarray:
+        """Weigh each cell by its terms.
+
+        Parameters
+        ----------
+        cells : Cells
+            Any habitable cells.
+
+        Returns
+        -------
+        numpy.ndarray
+            The people expected in each.
+        """
         return self._global_weights(self.terms.in_cells(cells))
 
     def _global_weights(self, values: np.ndarray) -> np.ndarray:
-        return np.maximum((self.design.global_coefficients[:, None] * values).sum(axis=0), 0)
+        people = (self.design.global_coefficients[:, None] * values).sum(axis=0)
+        return np.maximum(people, 0)
 
     def describe(self) -> dict[str, Any]:
+        """Give the measures of the fit, and each term's coefficient."""
         design = self.design
-        (zones, terms), rss = (
-            design.X.shape,
-            ((design.y - design.X @ design.global_coefficients) ** 2).sum(),
-        )
-        fit = float(r2(rss, design.y.var() * zones))
+        zones, terms = design.X.shape
+        residuals = design.y - design.X @ design.global_coefficients
+        rss = (residuals**2).sum()
+        explained = float(r2(rss, design.y.var() * zones))
+        coefficients = zip(design.names, design.global_coefficients, strict=True)
         return {
-            "method": "linear",
+            "method": self.method,
             "params": dict(self.params),
-            "r2": fit,
-            "adjusted_r2": adjusted_r2(fit, terms, zones),
+            "r2": explained,
+            "adjusted_r2": adjusted_r2(explained, terms, zones),
             "aicc": float(aicc(rss, terms, zones)),
             "effective_parameters": terms,
-            "terms": [
-                {"name": name, "coefficient": float(coefficient)}
-                for name, coefficient in zip(design.names, design.global_coefficients, strict=True)
-            ],
+            "terms": [{"name": name, "coefficient": float(value)} for name, value in coefficients],
             "notes": list(self.notes),
         }
 
 
-@dataclass(frozen=True)
-class Local(Linear):
-    """Coefficients vary smoothly from cell to cell. A weight keeps at least a tenth of the global fit's."""
+def fit_linear(
+    spec: MethodSpec, sample: Sample, settings: Settings, *, other_params: Sequence[str] = ()
+) -> Linear:
+    """Regress the counts of the zones that have some habitable area on their sums.
 
-    method: str
-    estimator: LocalRegression
-    surfaces: Surfaces
-    inference: bool
+    Parameters
+    ----------
+    spec : MethodSpec
+        The method's name and defaults.
+    sample : Sample
+        The zones to learn from.
+    settings : Settings
+        Its `params` may give `screen`, as `choose_terms` takes it.
+    other_params : sequence of str
+        The other `params` to allow, for a method that builds on this fit.
 
-    def weights(self, cells: Cells) -> np.ndarray:
-        values = self.terms.in_cells(cells)
-        return np.maximum(
-            (self.coefficients(cells) * values).sum(axis=0), _FLOOR * self._global_weights(values)
-        )
-
-    def coefficient_names(self) -> tuple[str, ...]:
-        return tuple(self.design.names)
-
-    def coefficients(self, cells: Cells) -> np.ndarray:
-        return self.surfaces.at(cells)
-
-    def describe(self) -> dict[str, Any]:
-        """Each term's `coefficient` stays the global one; `min`, `median` and `max` are of the zones' local ones."""
-        fit, statistics = self.estimator, ("adjusted_r2", "aicc", "effective_parameters")
-        found: dict[str, Any] = super().describe() | {"method": self.method, "r2": fit.r2_}
-        found |= {name: getattr(fit, f"{name}_") if self.inference else None for name in statistics}
-        found["bandwidth_unit"] = "km" if fit.fixed else "zones"
-        shares = (
-            fit.significant().mean(axis=0).tolist() if self.inference else [None] * len(fit.names_)
-        )
-        spreads = np.percentile(fit.coefficients_, [0, 50, 100], axis=0).T.tolist()
-        for term, bandwidth, spread, share in zip(
-            found["terms"], fit.bandwidths_, spreads, shares, strict=True
-        ):
-            term |= dict(zip(("min", "median", "max"), spread, strict=True))
-            term |= {"bandwidth": bandwidth.item(), "significant": share}
-        return found
-
-
-def fit_linear(method: str, sample: Sample, settings: Settings) -> Linear:
-    params = _checked(method, settings.params)
+    Returns
+    -------
+    Linear
+        The fitted model.
+    """
+    _check_params(spec.name, settings.params, ("screen", *other_params))
     sample = sample.subset(sample.area_km2 > 0)
-    terms, notes = choose_terms(sample, params.pop("screen", True))
+    terms, notes = choose_terms(sample, screen=settings.params.get("screen", True))
     design = Design(terms.in_zones(sample), sample.count, terms.names.tolist())
-    if method == "linear":
-        return Linear(settings.params, terms, design, tuple(notes))
-    inference = params.pop("inference", method == "gwr" or hat.affordable(design.X))
-    if inference and method == "mgwr":
-        hat.require_within_limit(design.X)
-    if "bandwidth" in params:
-        given = _by_name(params["bandwidth"], Terms.of(sample).names.tolist())
-        widest = (
-            np.inf if params.get("fixed") else len(sample)
-        )  # A fit on part of the zones has fewer neighbours.
-        params["bandwidth"] = [min(given[name], widest) for name in design.names]
-    try:
-        estimator = ESTIMATORS[method](**params, intercept=False, workers=settings.workers)
-        estimator.fit(design.X, design.y, sample.centre_km)
-    except (InputError, RecipeError) as error:
-        raise RecipeError(f"[model] {method}: {error}") from None
-    surfaces = Surfaces.of(estimator.coefficients_at, sample)
-    return Local(
-        settings.params, terms, design, tuple(notes), method, estimator, surfaces, inference
-    )
+    return Linear(spec.name, settings.params, terms, design, tuple(notes))
 
 
-def _by_name(bandwidth: Any, names: list[str]) -> Mapping[str, float]:
-    table = bandwidth if isinstance(bandwidth, Mapping) else dict.fromkeys(names, bandwidth)
-    if set(table) != set(names) or not all(type(value) in (int, float) for value in table.values()):
-        raise RecipeError(
-            f"[model.params] `bandwidth` must be a number, or a table of one each for {listed(names, 30)}."
-        )
-    return table
-
-
-def _checked(method: str, params: Mapping[str, Any]) -> dict[str, Any]:
-    known = ("screen", *(() if method == "linear" else _LOCAL_PARAMS))
+def _check_params(method: str, params: Mapping[str, Any], known: Sequence[str]) -> None:
     for name, value in params.items():
         if name not in known:
-            raise RecipeError(
-                f"[model.params]: {method} takes no {name!r}. {suggestion(name, known)}"
-            )
-        if name in ("screen", "inference") and not isinstance(value, bool):
+            hint = suggestion(name, known)
+            raise RecipeError(f"[model.params]: {method} takes no {name!r}. {hint}")
+        if name in _BOOLEAN_PARAMS and not isinstance(value, bool):
             raise RecipeError(f"[model.params] `{name}` is {value!r}. Give true or false.")
-    return dict(params)

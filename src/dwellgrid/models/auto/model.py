@@ -12,6 +12,7 @@ from dwellgrid.models.auto.weigh import CANDIDATES, account, candidate_shares
 from dwellgrid.models.groups import effective_zones, held_out_groups, split_groups
 from dwellgrid.models.model import Model, Settings
 from dwellgrid.models.sample import Cells, Sample
+from dwellgrid.models.spec import MethodSpec
 
 _CELLS, _CELLS_A_FOLD = 48_000, 16_000
 
@@ -28,6 +29,7 @@ class FoldPredictions(NamedTuple):
 class AutoModel(Model):
     """The blend of candidates that the held-out zones favour, fitted to all the zones."""
 
+    method: str
     blend: Blend
     typical: np.ndarray  # Each column's mean, which stands in for an unknown value.
     held_out: FoldPredictions
@@ -37,7 +39,7 @@ class AutoModel(Model):
         return self.blend.people(_filled(cells, self.typical))
 
     def describe(self) -> dict[str, Any]:
-        return {"method": "auto", **self.account}
+        return {"method": self.method, **self.account}
 
 
 def _filled(cells: Cells, typical: np.ndarray) -> Cells:
@@ -49,10 +51,10 @@ def _filled(cells: Cells, typical: np.ndarray) -> Cells:
     )
 
 
-def fit_auto(method: str, sample: Sample, settings: Settings) -> AutoModel:
+def fit_auto(spec: MethodSpec, sample: Sample, settings: Settings) -> AutoModel:
     if settings.params:
         raise RecipeError(
-            f"[model.params]: {method} has no settings. Remove {listed(settings.params)}."
+            f"[model.params]: {spec.name} has no settings. Remove {listed(settings.params)}."
         )
     typical = (sample.sums.sum(axis=0) / np.maximum(sample.known.sum(axis=0), 1e-300)).astype(
         np.float32
@@ -70,7 +72,9 @@ def fit_auto(method: str, sample: Sample, settings: Settings) -> AutoModel:
     shares = candidate_shares(errors, effective_zones(sample.count))
     blend = whole.result().blend(shares @ CANDIDATES.powers, sample)
     prior = sample.columns[blend.start.columns[0]].name if blend.start.has_prior else None
-    return AutoModel(blend, typical, held_out, {"prior": prior, **account(shares, errors)})
+    return AutoModel(
+        spec.name, blend, typical, held_out, {"prior": prior, **account(shares, errors)}
+    )
 
 
 def _cross_validate(
