@@ -13,7 +13,8 @@ from tests import made
 HOSTILE = """</script><img src=x onerror="window.hacked=1">'{{7*7}}<!--"""
 QUIET = ["gpu", "quic", "background-networking", "component-update", "sync"]
 TILES = "#map .leaflet-tile"
-DRAWN = f"""() => [...document.querySelectorAll('{TILES}')].map(tile => tile.toDataURL()).sort().join()"""
+DRAWN = f"""() => [...document.querySelectorAll('{TILES}')]
+    .map(tile => tile.toDataURL()).sort().join()"""
 COLOUR_AT = f"""([x, y]) => {{
     for (const tile of document.querySelectorAll('{TILES}')) {{
         const box = tile.getBoundingClientRect();
@@ -39,7 +40,10 @@ def browser():
 
 @pytest.fixture
 def visit(browser):
-    """Open a result's report. The test fails if the page logs an error, fetches anything or runs a user's text."""
+    """Open a result's report.
+
+    The test fails if the page logs an error, fetches anything or runs a user's text.
+    """
     context, faults = browser.new_context(offline=True), []
     page = context.new_page()
     page.on("console", lambda message: message.type == "error" and faults.append(message.text))
@@ -60,7 +64,10 @@ def visit(browser):
 
 @pytest.fixture(scope="module")
 def recipe(tmp_path_factory):
-    """A town that is dense in the north-east and empty in the south-west, with hostile text wherever it can go."""
+    """A town that is dense in the north-east and empty in the south-west.
+
+    It has hostile text wherever that can go.
+    """
     folder, random = tmp_path_factory.mktemp("town"), np.random.default_rng(0)
     rows, cols = np.indices((40, 40))
     volume = (random.gamma(9, 100, (40, 40)) * (cols - rows + 10).clip(0)).astype("float32")

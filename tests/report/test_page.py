@@ -103,7 +103,7 @@ def test_each_code_of_a_class_has_a_thumbnail(tmp_path):
 
 def test_a_year_with_no_test_says_so_and_a_long_series_keeps_to_its_budget(tmp_path, monkeypatch):
     monkeypatch.setattr(atlas, "MOST_ATLAS_BYTES", 4000)
-    monkeypatch.setattr(atlas, "MOST_VERTICES", 40)
+    monkeypatch.setattr(atlas, "MOST_ATLAS_VERTICES", 40)
     totals = {"table": pd.DataFrame({"year": range(2010, 2020), "people": 5000}), "count": "people"}
     recipe = made.town(tmp_path) | {"totals": [totals], "years": {"from": 2010, "to": 2019}}
     result = dwellgrid.map_population(recipe, model="proportional", out=tmp_path / "out")
@@ -193,7 +193,10 @@ def test_estimated_demand_is_drawn_with_its_interval(tmp_path):
 
 
 def test_the_page_is_made_without_matplotlib():
-    code = "import sys, dwellgrid.report.page, dwellgrid.jobs.results; sys.exit('matplotlib' in sys.modules)"
+    code = (
+        "import sys, dwellgrid.report.page, dwellgrid.jobs.results; "
+        "sys.exit('matplotlib' in sys.modules)"
+    )
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

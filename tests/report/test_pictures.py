@@ -11,7 +11,13 @@ from dwellgrid.grid import Grid
 from dwellgrid.layers.field import Field
 from dwellgrid.report import colours
 from dwellgrid.report.charts import ChartAxis
-from dwellgrid.report.pictures import block_means, by_rank, by_ratio, overview, per_km2
+from dwellgrid.report.pictures import (
+    block_means,
+    per_km2,
+    picture_by_rank,
+    picture_by_ratio,
+    read_overview,
+)
 from dwellgrid.tiles import Engine
 from dwellgrid.write.geotiff import tiles_of, write_geotiff
 from tests import made
@@ -37,7 +43,7 @@ def field_of(values):
 
 @given(VALUES)
 def test_a_picture_keeps_signs_zeros_and_unknowns_and_rounds_by_under_8_percent(values):
-    shown = decoded(by_ratio(values))
+    shown = decoded(picture_by_ratio(values))
     np.testing.assert_array_equal(np.sign(shown), np.sign(values))
     large = np.abs(values) > 2e-8 * np.nanmax(np.abs(values), initial=0)
     np.testing.assert_allclose(shown[large], values[large], rtol=0.08)
@@ -45,7 +51,7 @@ def test_a_picture_keeps_signs_zeros_and_unknowns_and_rounds_by_under_8_percent(
 
 @given(VALUES)
 def test_a_thumbnail_of_few_values_keeps_them_all(values):
-    np.testing.assert_allclose(decoded(by_rank(values)), values, rtol=1e-5)
+    np.testing.assert_allclose(decoded(picture_by_rank(values)), values, rtol=1e-5)
 
 
 @pytest.mark.parametrize("factor", [2, 8, 64])
@@ -54,7 +60,7 @@ def test_a_town_of_one_cell_never_drops_out_of_an_overview(tmp_path, factor):
     values[37::271, 11::307] = 1000
     field, engine = field_of(values), Engine()
     write_geotiff(tmp_path / "a.tif", field.grid, tiles_of(engine, [field]), ["people"], {}, engine)
-    density = per_km2(overview(tmp_path / "a.tif", factor), field.grid)
+    density = per_km2(read_overview(tmp_path / "a.tif", factor), field.grid)
     rows, cols = np.nonzero(values)
     assert (density[rows * len(density) // 1100, cols * density.shape[1] // 1301] > 0).all()
     assert density.mean() * values.size / 100 == pytest.approx(values.sum(), rel=0.01)
@@ -76,7 +82,17 @@ def test_block_means_skip_unknown_cells_at_any_tile_size(tile_size):
     )
 
 
-@given(VALUES, st.sampled_from([colours.amounts, colours.changes, colours.ranks, colours.signs]))
+@given(
+    VALUES,
+    st.sampled_from(
+        [
+            colours.amount_scale,
+            colours.change_scale,
+            colours.quantile_scale,
+            colours.coefficient_scale,
+        ]
+    ),
+)
 def test_every_scale_has_rising_stops_that_a_legend_has_room_for(values, choose):
     scale = choose(values[np.isfinite(values)])
     assert 2 <= len(scale.stops) == len(scale.colours) == len(scale.labels) <= 9
@@ -85,7 +101,7 @@ def test_every_scale_has_rising_stops_that_a_legend_has_room_for(values, choose)
 
 def test_skewed_counts_use_the_whole_ramp():
     values = np.random.default_rng(0).lognormal(4, 2, 10_000)
-    stops = colours.amounts(values).stops
+    stops = colours.amount_scale(values).stops
     shares = np.histogram(values, [*stops, np.inf], weights=values)[0] / values.sum()
     assert shares.max() < 0.4 and shares[0] + shares[-1] < 0.02
 

@@ -1,7 +1,7 @@
 """Matplotlib figures, in the report's colours."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -11,71 +11,130 @@ from matplotlib.ticker import PercentFormatter
 
 from dwellgrid.grid import Grid
 from dwellgrid.read.rasters import grid_of
-from dwellgrid.report import colours
-from dwellgrid.report.numbers import percent
-from dwellgrid.report.pictures import aspect, halving, overview, per_km2
-from dwellgrid.report.wording import Summary
+from dwellgrid.report.colours import COOL, EMPTY_GREY, SHARE_SCALE, ColourScale, amount_scale
+from dwellgrid.report.numbers import as_percent
+from dwellgrid.report.pictures import cell_aspect, per_km2, read_overview, shrink_factor
+from dwellgrid.summary.comparison import RankedRecord
 
-_PIXELS = 1.5e6
-_LEAST = (
-    1e-9  # The ramp starts just above zero, so that zero takes the colour of what lies under it.
-)
+# A figure on a screen shows no more pixels than this.
+_MOST_PIXELS = 1.5e6
+
+# The ramp starts just above zero, so that zero takes the colour of what lies under it.
+_RAMP_START = 1e-9
+
+# These are a matter of looks. The legend's height is a share of the map's.
+_MAP_SIZE_INCHES = (8, 6.5)
+_LEGEND_HEIGHT = 0.55
+_RANKING_WIDTH_INCHES = 7
+_BAR_HEIGHT_INCHES = 0.35
+_BAR_COLOUR = COOL[4]
+_BAR_LABEL_GAP_POINTS = 3
 
 
 def draw_density(path: Path, title: str, ax: Axes | None) -> Axes:
-    """Draw a raster of people a cell, in its own coordinates, so that other layers can be drawn over it."""
+    """Draw people per km² in a raster's own coordinates, so that other layers can go over it.
+
+    Parameters
+    ----------
+    path : Path
+        A raster of people a cell.
+    title : str
+        The heading above the map.
+    ax : matplotlib.axes.Axes or None
+        Where to draw, or None for a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes of the map.
+    """
     grid = grid_of(str(path))
-    values = per_km2(overview(path, halving(grid, _PIXELS)), grid)
-    return _draw(values, grid, colours.amounts(values), "People per km²", title, ax)
+    per_cell = read_overview(path, shrink_factor(grid, _MOST_PIXELS))
+    density = per_km2(per_cell, grid)
+    return _draw_map(density, grid, amount_scale(density), "People per km²", title, ax)
 
 
 def draw_share(path: Path, title: str, ax: Axes | None) -> Axes:
+    """Draw the likelihood of being urban, in a raster's own coordinates.
+
+    Parameters
+    ----------
+    path : Path
+        A raster of the share of runs in which each cell is urban.
+    title : str
+        The heading above the map.
+    ax : matplotlib.axes.Axes or None
+        Where to draw, or None for a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes of the map.
+    """
     grid = grid_of(str(path))
-    return _draw(
-        overview(path, halving(grid, _PIXELS)), grid, colours.SHARES, "Share of runs", title, ax
-    )
+    shares = read_overview(path, shrink_factor(grid, _MOST_PIXELS))
+    return _draw_map(shares, grid, SHARE_SCALE, "Share of runs", title, ax)
 
 
-def _draw(
-    values: np.ndarray, grid: Grid, scale: colours.Scale, unit: str, title: str, ax: Axes | None
+def _draw_map(
+    values: np.ndarray, grid: Grid, scale: ColourScale, unit: str, title: str, ax: Axes | None
 ) -> Axes:
-    ax = ax or plt.subplots(figsize=(8, 6.5), layout="constrained")[1]
-    ramp = LinearSegmentedColormap.from_list("dwellgrid", scale.colours).with_extremes(
-        under=colours.EMPTY
-    )
+    if ax is None:
+        _, ax = plt.subplots(figsize=_MAP_SIZE_INCHES, layout="constrained")
+    ramp = LinearSegmentedColormap.from_list("dwellgrid", scale.colours)
     left, bottom, right, top = grid.bounds()
-    shape: dict[str, Any] = {
-        "extent": (left, right, bottom, top),
-        "aspect": grid.dx / grid.dy / aspect(grid),
-    }
-    image = ax.imshow(values, ramp, _norm(scale.stops), interpolation_stage="rgba", **shape)
+    image = ax.imshow(
+        values,
+        ramp.with_extremes(under=EMPTY_GREY),
+        _even_stops(scale.stops),
+        interpolation_stage="rgba",
+        extent=(left, right, bottom, top),
+        aspect=grid.dx / grid.dy / cell_aspect(grid),
+    )
     ax.set_axis_off()
     ax.set_title(title, loc="left", parse_math=False)
-    legend = ax.figure.colorbar(image, ax=ax, shrink=0.55, label=unit)
-    legend.set_ticks([_LEAST, *scale.stops[1:]], labels=scale.labels)
+    legend = ax.figure.colorbar(image, ax=ax, shrink=_LEGEND_HEIGHT, label=unit)
+    legend.set_ticks([_RAMP_START, *scale.stops[1:]], labels=scale.labels)
     legend.ax.set_frame_on(False)
     return ax
 
 
-def _norm(stops: list[float]) -> FuncNorm:
+def _even_stops(stops: list[float]) -> FuncNorm:
     """Give each stop an equal length of the ramp, as the report does."""
     places = np.arange(len(stops))
-    spacing = (
-        lambda value: np.interp(value, stops, places),
-        lambda place: np.interp(place, places, stops),
-    )
-    return FuncNorm(spacing, _LEAST, stops[-1])
+
+    def place_of(value: np.ndarray) -> np.ndarray:
+        return np.interp(value, stops, places)
+
+    def value_at(place: np.ndarray) -> np.ndarray:
+        return np.interp(place, places, stops)
+
+    return FuncNorm((place_of, value_at), _RAMP_START, stops[-1])
 
 
-def draw_ranking(rows: list[Summary], ax: Axes | None) -> Axes:
-    ax = ax or plt.subplots(figsize=(7, 1 + 0.35 * len(rows)), layout="constrained")[1]
-    errors = np.array([row["relative_mae"] for row in rows], float)
-    ax.bar_label(
-        ax.barh(range(len(rows)), errors, color=colours.COOL[4]),
-        list(map(percent, errors)),
-        padding=3,
-    )
-    ax.set_yticks(range(len(rows)), [row["name"] for row in rows], parse_math=False)
+def draw_ranking(rows: Sequence[RankedRecord], ax: Axes | None) -> Axes:
+    """Draw each compared map's error as a bar.
+
+    Parameters
+    ----------
+    rows : sequence of RankedRecord
+        The maps, from the top bar down.
+    ax : matplotlib.axes.Axes or None
+        Where to draw, or None for a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes of the bars.
+    """
+    if ax is None:
+        size_inches = (_RANKING_WIDTH_INCHES, 1 + _BAR_HEIGHT_INCHES * len(rows))
+        _, ax = plt.subplots(figsize=size_inches, layout="constrained")
+    places = range(len(rows))
+    errors = np.array([row.relative_mae for row in rows], float)
+    bars = ax.barh(places, errors, color=_BAR_COLOUR)
+    ax.bar_label(bars, [as_percent(error) for error in errors], padding=_BAR_LABEL_GAP_POINTS)
+    ax.set_yticks(places, [row.name for row in rows], parse_math=False)
     ax.invert_yaxis()
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     ax.set_xlabel("Absolute error, as a share of the population")

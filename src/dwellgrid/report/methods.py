@@ -1,89 +1,113 @@
-"""A paragraph on how the maps were made, to adapt for a paper. It says only what the summary records."""
+"""A paragraph on how the maps were made, to adapt for a paper.
+
+It says only what the summary records.
+"""
 
 from collections.abc import Iterator
 
 from dwellgrid.errors import listed
 from dwellgrid.grid import parse_crs
-from dwellgrid.report import wording
-from dwellgrid.report.numbers import counted, length
-from dwellgrid.report.wording import Summary
+from dwellgrid.models.methods import METHODS
+from dwellgrid.report.headlines import STOCK_NAMES, accuracy_headline
+from dwellgrid.report.numbers import as_count, as_length
+from dwellgrid.report.wording import covariates_used
+from dwellgrid.summary.growth import GrowthRecord
+from dwellgrid.summary.whole import Summary
 
-_ZONE_MEANS = "fitted to the logarithm of the zones' population density and their mean covariates"
-_ZONE_SUMS = "of the zones' counts on their summed covariates, with cell weights kept non-negative"
-_MODELS = {
-    "auto": "a blend of simple and gradient-boosted models, fitted at cell level to the zones' counts by Poisson "
-    "deviance and weighed on held-out zones",
-    "area": "cell area alone",
-    "proportional": "a model in which people are proportional to one layer",
-    "forest": f"a random forest {_ZONE_MEANS}",
-    "local-forest": f"a blend of one global and several local random forests {_ZONE_MEANS}",
-    "xgboost": f"gradient-boosted trees (XGBoost) {_ZONE_MEANS}",
-    "svr": f"support vector regression {_ZONE_MEANS}",
-    "linear": f"a linear regression {_ZONE_SUMS}",
-    "gwr": f"a geographically weighted regression {_ZONE_SUMS}",
-    "mgwr": f"a multiscale geographically weighted regression {_ZONE_SUMS}",
-}
-_GROWTH = {
+_RANKED_BY = {
     "change": "a model of the change observed between the dates {dates}",
     "present": "a model of where the land was built on in the start year",
     "nearness": "their nearness to urban land",
 }
 
+# A paper must name what it used, so these lists are cut short only where they grow unreadable.
+_MOST_LAYERS = 40
+_MOST_COMPARED_MAPS = 30
+_MOST_CENSUSES = 8
+_MOST_YEARS = 6
 
-def paragraph(summary: Summary) -> str:
-    grid, version = summary["grid"], summary["versions"]["dwellgrid"]
-    cells = f"{grid['height']:,} by {grid['width']:,} cells of {length(grid['resolution_m'])}"
-    sentences = [
-        f"The maps were made with dwellgrid {version} on a grid of {cells} in {_crs_name(summary)}."
-    ]
-    if "growth" in summary:
-        sentences += _growth(summary["growth"])
-    if summary.get("models"):
+# A CRS that is shorter than this is a code, such as EPSG:3035. A longer one is its whole WKT.
+_CRS_CODE_CHARACTERS = 20
+
+
+def methods_paragraph(summary: Summary) -> str:
+    """Say how a run's maps were made, and how accurate they are.
+
+    Parameters
+    ----------
+    summary : Summary
+        The run's findings.
+
+    Returns
+    -------
+    str
+        Sentences in the past tense, as plain text.
+    """
+    grid = summary.grid
+    version = summary.versions["dwellgrid"]
+    cells = f"{grid.height:,} by {grid.width:,} cells of {as_length(grid.resolution_m)}"
+    crs = _crs_name(grid.crs)
+    sentences = [f"The maps were made with dwellgrid {version} on a grid of {cells} in {crs}."]
+    if summary.growth:
+        sentences += _growth(summary.growth)
+    if summary.models:
         sentences += _population(summary)
-    if comparison := summary.get("comparison"):
-        names = listed((row["name"] for row in comparison["rows"]), 30)
+    if summary.comparison:
+        names = listed((row.name for row in summary.comparison.rows), _MOST_COMPARED_MAPS)
         sentences.append(
-            f"These maps were scored on the same counts, by absolute error over population: {names}."
+            "These maps were scored on the same counts, by absolute error over population: "
+            f"{names}."
         )
-    return " ".join([*sentences, wording.accuracy(summary).sentence])
+    sentences.append(accuracy_headline(summary).sentence)
+    return " ".join(sentences)
 
 
-def _crs_name(summary: Summary) -> str:
-    text = summary["grid"]["crs"]
-    crs = parse_crs(text)
+def _crs_name(code_or_wkt: str) -> str:
+    crs = parse_crs(code_or_wkt)
     if crs.name == "unknown" and crs.coordinate_operation:
         return f"a {crs.coordinate_operation.method_name} projection"
-    return f"{crs.name} ({text})" if len(text) < 20 else crs.name
+    if len(code_or_wkt) < _CRS_CODE_CHARACTERS:
+        return f"{crs.name} ({code_or_wkt})"
+    return crs.name
 
 
 def _population(summary: Summary) -> Iterator[str]:
-    models, years = summary["models"], summary["years"]
-    model = models[-1]
-    censuses = listed((f"{each['year']} ({counted(each['zones'], 'zone')})" for each in models), 8)
-    yield f"Population was disaggregated from the census of {censuses}."
-    yield f"Each cell's weight came from {_MODELS[model['method']]}."
-    if layers := wording.covariates(model):
-        yield f"It used {listed(layers, 40)}."
-    yield "Each zone's count was divided among its cells by weight, with shared cells split by exact area."
-    if bound := dict.fromkeys(entry["year"] for entry in years if entry["basis"] == "totals"):
-        yield f"The maps of {listed(bound, 6)} were scaled to those years' totals."
-    if between := [entry["year"] for entry in years if entry["basis"] == "between censuses"]:
-        yield f"Those of {listed(between, 6)} were interpolated between censuses."
+    censuses = [f"{each.year} ({as_count(each.zones, 'zone')})" for each in summary.models]
+    yield f"Population was disaggregated from the census of {listed(censuses, _MOST_CENSUSES)}."
+    model = summary.models[-1]
+    yield f"Each cell's weight came from {METHODS[model.method].description}."
+    if layers := covariates_used(model):
+        yield f"It used {listed(layers, _MOST_LAYERS)}."
+    yield (
+        "Each zone's count was divided among its cells by weight, with shared cells split by "
+        "exact area."
+    )
+    scaled = dict.fromkeys(each.year for each in summary.years if each.basis == "totals")
+    if scaled:
+        yield f"The maps of {listed(scaled, _MOST_YEARS)} were scaled to those years' totals."
+    between = [each.year for each in summary.years if each.basis == "between censuses"]
+    if between:
+        yield f"Those of {listed(between, _MOST_YEARS)} were interpolated between censuses."
     yield "An audit of the written maps found every count preserved to one part in a million."
 
 
-def _growth(growth: Summary) -> Iterator[str]:
-    model, what = growth["model"], "built volume" if growth["unit"] == "m3" else "urban land"
-    scenarios = f"{counted(len(growth['scenarios']), 'scenario')} ({listed(growth['scenarios'])})"
-    source = "a fixed-effects panel regression" if growth["estimate"] else "a given table"
+def _growth(growth: GrowthRecord) -> Iterator[str]:
+    scenarios = f"{as_count(len(growth.scenarios), 'scenario')} ({listed(growth.scenarios)})"
+    stock = STOCK_NAMES[growth.unit].lower()
+    regions = as_count(len(growth.regions), "region")
+    source = "a fixed-effects panel regression" if growth.estimate else "a given table"
     yield (
-        f"Growth was simulated from {growth['start']} to {growth['years'][-1]} under {scenarios}, "
-        f"with the demand for {what} in {counted(len(growth['regions']), 'region')} taken from {source}."
+        f"Growth was simulated from {growth.start} to {growth.years[-1]} under {scenarios}, "
+        f"with the demand for {stock} in {regions} taken from {source}."
     )
-    if growth["method"] == "meca":
-        yield "A multi-task SE-ResUNet predicted suitability and height, and a roulette automaton placed the growth."
+    if growth.method == "meca":
+        yield (
+            "A multi-task SE-ResUNet predicted suitability and height, and a roulette automaton "
+            "placed the growth."
+        )
     else:
-        yield f"Cells were ranked by {_GROWTH[model['learned_from']].format(dates=listed(model['dates']))}."
-    if growth["drivers"]:
-        yield f"The drivers were {listed(growth['drivers'], 40)}."
-    yield f"The likelihood of urban land is its share of {counted(growth['runs'], 'run')}."
+        ranking = _RANKED_BY[growth.model.learned_from].format(dates=listed(growth.model.dates))
+        yield f"Cells were ranked by {ranking}."
+    if growth.drivers:
+        yield f"The drivers were {listed(growth.drivers, _MOST_LAYERS)}."
+    yield f"The likelihood of urban land is its share of {as_count(growth.runs, 'run')}."

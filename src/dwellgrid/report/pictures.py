@@ -1,4 +1,8 @@
-"""Rasters made small enough for a page. They are averaged and never sampled, so that no town drops out."""
+"""Rasters made small enough for a page.
+
+A pixel stands for a block of the grid's cells. It is their mean and never a sample of them, so that
+no town drops out.
+"""
 
 import base64
 import math
@@ -6,7 +10,7 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 import rasterio
@@ -16,104 +20,275 @@ from dwellgrid.grid import Grid, Tile
 from dwellgrid.layers.field import Field
 from dwellgrid.tiles import Engine
 
-Picture = dict[str, Any]
-"""`width`, `height`, and `data`: a byte a pixel, deflated, in base 64. It indexes `levels`; 255 is unknown."""
+# A pixel is one byte. Its last value means "unknown", and the others lie evenly about zero's.
+_UNKNOWN_CODE = 255
+_ZERO_CODE = _UNKNOWN_CODE // 2
 
-_UNKNOWN = 255
-_STEPS_A_DECADE = 16
+# With this many codes to a power of ten, a value is rounded by under 8%, and the codes of one sign
+# span eight powers of ten.
+_CODES_A_DECADE = 16
+
+# More shades than this add bytes to a thumbnail, and little that the eye can see.
+_MOST_RANKS = 48
+
+# Halving both sides of a picture leaves a quarter of its pixels.
+_PIXELS_MERGED_BY_HALVING = 4
 
 
-def halving(grid: Grid, most_pixels: float) -> int:
-    """The power of two that a grid's sides must be divided by. A COG has an overview at each."""
-    return 2 ** max(math.ceil(math.log(grid.whole.size / most_pixels, 4)), 0)
+class Picture(TypedDict):
+    """A raster, as the page's script reads it.
+
+    Attributes
+    ----------
+    height, width : int
+        The numbers of rows and of columns of pixels.
+    levels : list of float
+        The value that each code stands for.
+    data : str
+        A byte a pixel, deflated, in base 64. It is a position in `levels`, or 255 if unknown.
+    """
+
+    height: int
+    width: int
+    levels: list[float]
+    data: str
 
 
-def overview(path: Path, factor: int, band: int = 1) -> np.ndarray:
-    """The mean of the known cells under each pixel. The pixels span the whole grid."""
+def shrink_factor(grid: Grid, most_pixels: float) -> int:
+    """Choose how many cells a pixel's side spans.
+
+    Parameters
+    ----------
+    grid : Grid
+        The cells to be drawn.
+    most_pixels : float
+        The number of pixels that the picture may have.
+
+    Returns
+    -------
+    int
+        The least power of two that is enough. A Cloud-Optimised GeoTIFF has an overview at each.
+    """
+    halvings = math.ceil(math.log(grid.whole.size / most_pixels, _PIXELS_MERGED_BY_HALVING))
+    return 2 ** max(halvings, 0)
+
+
+def shrunk_shape(height: int, width: int, factor: int) -> tuple[int, int]:
+    """Give the size of a grid's picture.
+
+    Parameters
+    ----------
+    height, width : int
+        The grid's numbers of rows and of columns.
+    factor : int
+        The number of cells along a pixel's side.
+
+    Returns
+    -------
+    tuple of int
+        The numbers of rows and of columns of pixels, of which there is at least one.
+
+    Examples
+    --------
+    >>> shrunk_shape(3, 1001, factor=4)
+    (1, 250)
+    """
+    return max(height // factor, 1), max(width // factor, 1)
+
+
+def read_overview(path: Path, factor: int, band: int = 1) -> np.ndarray:
+    """Read a raster as pixels that span its whole grid.
+
+    Parameters
+    ----------
+    path : Path
+        One of the run's rasters.
+    factor : int
+        The number of cells along a pixel's side.
+    band : int
+        The band to read, counted from 1.
+
+    Returns
+    -------
+    numpy.ndarray
+        The mean of the known cells under each pixel, by row and column.
+    """
     with rasterio.open(path) as file:
-        shape = max(file.height // factor, 1), max(file.width // factor, 1)
+        shape = shrunk_shape(file.height, file.width, factor)
         return file.read(band, out_shape=shape, resampling=Resampling.average)
 
 
 def per_km2(per_cell: np.ndarray, grid: Grid) -> np.ndarray:
-    if (
-        grid.stretched
-    ):  # A pixel is measured as one large cell, and its area shared among the cells under it.
-        height, width = per_cell.shape
+    """Turn a picture of amounts a cell into one of densities.
+
+    Parameters
+    ----------
+    per_cell : numpy.ndarray
+        The mean amount in each pixel's cells, by row and column. The pixels span the whole grid.
+    grid : Grid
+        The cells, whose areas may differ.
+
+    Returns
+    -------
+    numpy.ndarray
+        The amount per km² in each pixel.
+    """
+    height, width = per_cell.shape
+    if grid.stretched:
+        # A pixel is measured as one large cell, and its area shared among the cells under it.
         across = grid.width / width
         down = grid.height / height
         pixels = replace(grid, dx=grid.dx * across, dy=grid.dy * down, height=height, width=width)
-        return per_cell / (pixels.area_km2(pixels.whole) / (across * down)).astype(np.float32)
-    rows = ((np.arange(len(per_cell)) + 0.5) * grid.height / len(per_cell)).astype(int)
-    return per_cell / grid.area_km2(Tile(0, 0, grid.height, 1))[rows].astype(np.float32)
+        cell_km2 = pixels.area_km2(pixels.whole) / (across * down)
+    else:
+        middle_rows = ((np.arange(height) + 0.5) * grid.height / height).astype(int)
+        cell_km2 = grid.area_km2(Tile(0, 0, grid.height, 1))[middle_rows]
+    return per_cell / cell_km2.astype(np.float32)
 
 
-def aspect(grid: Grid) -> float:
-    """A cell's width over its height, on the ground, in the middle of the grid."""
+def cell_aspect(grid: Grid) -> float:
+    """Find the shape in which to draw a cell.
+
+    Parameters
+    ----------
+    grid : Grid
+        The cells to be drawn.
+
+    Returns
+    -------
+    float
+        A cell's width over its height, on the ground, in the grid's middle row.
+    """
     width_m, height_m = grid.cell_size_m(Tile(grid.height // 2, 0, 1, 1))
     return (width_m / height_m).item()
 
 
 def pixels_of(tile: Tile, grid: Grid, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-    """The pixel row of each of a tile's rows, and the pixel column of each of its columns."""
-    rows, cols = tile.row + np.arange(tile.height), tile.col + np.arange(tile.width)
-    return rows * shape[0] // grid.height, cols * shape[1] // grid.width
+    """Find the pixels that a tile's cells lie under.
+
+    Parameters
+    ----------
+    tile : Tile
+        A part of the grid.
+    grid : Grid
+        All the cells, which the picture spans.
+    shape : tuple of int
+        The picture's numbers of rows and of columns.
+
+    Returns
+    -------
+    rows, columns : numpy.ndarray
+        The pixel row of each of the tile's rows, and the pixel column of each of its columns.
+    """
+    rows = tile.row + np.arange(tile.height)
+    columns = tile.col + np.arange(tile.width)
+    return rows * shape[0] // grid.height, columns * shape[1] // grid.width
 
 
 def block_means(
     engine: Engine, field: Field, tiles: Sequence[Tile], shape: tuple[int, ...]
 ) -> np.ndarray:
-    """As `overview`, for some tiles of a field that has no file."""
+    """Shrink a field that has no file, as `read_overview` does a raster.
+
+    Parameters
+    ----------
+    engine : Engine
+        Runs the tiles.
+    field : Field
+        The values to be drawn.
+    tiles : sequence of Tile
+        The parts of the grid to read. The rest counts as unknown.
+    shape : tuple of int
+        The picture's numbers of rows and of columns.
+
+    Returns
+    -------
+    numpy.ndarray
+        The mean of the known cells under each pixel, or NaN where there is none.
+    """
     grid = field.grid
 
-    def chunk(tile: Tile) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def sum_tile(tile: Tile) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Give the tile's pixels, with the sum and the number of the known values in each."""
         values = field.read(tile)
-        (rows, first_rows), (cols, first_cols) = (
-            np.unique(p, return_index=True) for p in pixels_of(tile, grid, shape)
-        )
         known = np.isfinite(values)
-        parts = (np.where(known, values, 0), known.astype(np.float32))
-        sums = [
-            np.add.reduceat(np.add.reduceat(part, first_cols, axis=1), first_rows) for part in parts
-        ]
-        return rows, cols, np.stack(sums)
+        pixel_rows, pixel_columns = pixels_of(tile, grid, shape)
+        rows, first_rows = np.unique(pixel_rows, return_index=True)
+        columns, first_columns = np.unique(pixel_columns, return_index=True)
+        sums = []
+        for part in (np.where(known, values, 0), known.astype(np.float32)):
+            across = np.add.reduceat(part, first_columns, axis=1)
+            sums.append(np.add.reduceat(across, first_rows))
+        return rows, columns, np.stack(sums)
 
     totals = np.zeros((2, *shape))
-    for rows, cols, sums in engine.map(chunk, tiles, "Report"):
-        totals[:, rows[:, None], cols] += sums
-    return np.divide(totals[0], totals[1], out=np.full(shape, np.nan), where=totals[1] > 0)
+    for rows, columns, sums in engine.map(sum_tile, tiles, "Report"):
+        totals[:, rows[:, None], columns] += sums
+    value_sums, known_cells = totals
+    return np.divide(value_sums, known_cells, out=np.full(shape, np.nan), where=known_cells > 0)
 
 
-def by_ratio(values: np.ndarray) -> Picture:
-    """Round to within 8% over eight decades. Zero stays zero, and nothing else becomes it."""
+def picture_by_ratio(values: np.ndarray) -> Picture:
+    """Encode amounts, rounded to within 8% over eight powers of ten.
+
+    Parameters
+    ----------
+    values : numpy.ndarray
+        Pixels of either sign, by row and column, with NaN where they are unknown.
+
+    Returns
+    -------
+    Picture
+        The pixels. Zero stays zero, and nothing else becomes it.
+    """
     known = np.isfinite(values)
-    found, half = values[known], _UNKNOWN // 2
-    top = float(np.abs(found).max(initial=0)) or 1.0
+    found = values[known]
+    largest = float(np.abs(found).max(initial=0)) or 1.0
     with np.errstate(divide="ignore"):
-        steps = np.rint(half + _STEPS_A_DECADE * np.log10(np.abs(found) / top)).clip(1, half)
-    sizes = top * 10 ** ((np.arange(1, half + 1) - half) / _STEPS_A_DECADE)
-    return _picture(known, half + np.sign(found) * steps, np.r_[-sizes[::-1], 0, sizes])
+        decades = np.log10(np.abs(found) / largest)
+    # A code's distance from zero's gives the size. The largest value is the furthest from it.
+    distances = np.rint(_ZERO_CODE + _CODES_A_DECADE * decades).clip(1, _ZERO_CODE)
+    sizes = largest * 10 ** ((np.arange(1, _ZERO_CODE + 1) - _ZERO_CODE) / _CODES_A_DECADE)
+    codes = _ZERO_CODE + np.sign(found) * distances
+    return _encoded(known, codes, levels=np.r_[-sizes[::-1], 0, sizes])
 
 
-def by_rank(values: np.ndarray) -> Picture:
-    """Round to quantiles, which suit a layer of any offset and range."""
+def picture_by_rank(values: np.ndarray) -> Picture:
+    """Encode a layer of any offset and range, rounded up to quantiles of its distinct values.
+
+    Parameters
+    ----------
+    values : numpy.ndarray
+        Pixels by row and column, with NaN where they are unknown.
+
+    Returns
+    -------
+    Picture
+        The pixels. A layer of few values keeps them all.
+
+    Examples
+    --------
+    >>> picture_by_rank(np.array([[5.0, -1.0], [np.nan, 5.0]]))["levels"]
+    [-1.0, 5.0]
+    """
     known = np.isfinite(values)
-    distinct = np.unique(values[known])
-    levels = distinct[
-        np.unique(np.linspace(0, len(distinct) - 1, min(len(distinct), 48)).astype(int))
-    ]
-    return _picture(known, np.searchsorted(levels, values[known]), levels)
+    found = values[known]
+    distinct = np.unique(found)
+    ranks = np.linspace(0, len(distinct) - 1, min(len(distinct), _MOST_RANKS)).astype(int)
+    levels = distinct[np.unique(ranks)]
+    return _encoded(known, np.searchsorted(levels, found), levels)
 
 
-def _picture(known: np.ndarray, codes: np.ndarray, levels: np.ndarray) -> Picture:
-    pixels = np.full(known.shape, _UNKNOWN, np.uint8)
+def _encoded(known: np.ndarray, codes: np.ndarray, levels: np.ndarray) -> Picture:
+    """Pack the codes of the known pixels."""
+    pixels = np.full(known.shape, _UNKNOWN_CODE, np.uint8)
     pixels[known] = codes
-    packer = zlib.compressobj(
-        strategy=zlib.Z_RLE
-    )  # Several times quicker than the default, and as small here.
+    # This strategy is several times quicker than the default, and as small here.
+    packer = zlib.compressobj(strategy=zlib.Z_RLE)
+    packed = packer.compress(pixels.tobytes()) + packer.flush()
     return {
         "height": known.shape[0],
         "width": known.shape[1],
         "levels": [float(f"{level:.6g}") for level in levels],
-        "data": base64.b64encode(packer.compress(pixels.tobytes()) + packer.flush()).decode(),
+        "data": base64.b64encode(packed).decode(),
     }

@@ -2,186 +2,243 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
-from dwellgrid.report import wording
-from dwellgrid.report.charts import Chart, ChartAxis, ChartSeries
-from dwellgrid.report.numbers import figure, percent
-from dwellgrid.report.wording import Summary
+from dwellgrid.report.charts import Chart, ChartAxis, ChartSeries, ChartValues, finite_values
+from dwellgrid.report.headlines import STOCK_NAMES, STOCK_SYMBOLS, telling_errors
+from dwellgrid.report.numbers import as_figure, as_percent
+from dwellgrid.summary.comparison import RankedRecord
+from dwellgrid.summary.errors import ErrorRecord, PointsRecord
+from dwellgrid.summary.explanation import ExplanationRecord
+from dwellgrid.summary.growth import DemandRecord, GrowthRecord, StockRecord
+from dwellgrid.summary.whole import Summary
 
-_MOST_SCATTERS, _MOST_REGIONS = 6, 12
-_OBSERVED = 7  # The grey of the charts' colours.
+# No more maps or regions than these are charted, to keep the page small and short.
+_MOST_MAPS = 6
+_MOST_REGIONS = 12
+
+# The last of the page's colours is grey. It is kept for what was observed.
+_OBSERVED_COLOUR = 7
+
+# An axis is logarithmic if its largest value is this many times the median, since an even axis
+# would crowd half of the points into its first tenth.
+_SKEWED_RATIO = 10
 
 
-def agreement(summary: Summary) -> Iterator[Chart]:
-    """Mapped against counted people."""
-    if comparison := summary.get("comparison"):
-        scored = [(row["name"], row) for row in comparison["rows"]]
+def agreement_charts(summary: Summary) -> Iterator[Chart]:
+    """Chart mapped against counted people.
+
+    Parameters
+    ----------
+    summary : Summary
+        The run's findings.
+
+    Yields
+    ------
+    Chart
+        One for each of a comparison's best maps, or for each of the most telling errors.
+    """
+    scored: list[tuple[str, RankedRecord | ErrorRecord, PointsRecord]] = []
+    if summary.comparison:
+        scored += [(row.name, row, row.points) for row in summary.comparison.rows]
     else:
-        scored = [
-            (f"{error['year']}, {error['kind']} zones", error)
-            for error in wording.measured(summary)
-        ]
-    for name, entry in [(name, entry) for name, entry in scored if entry.get("points")][
-        :_MOST_SCATTERS
-    ]:
-        counted, mapped = entry["points"]["counted"], entry["points"]["mapped"]
-        x = ChartAxis.decades("Counted", [*counted, *mapped])
-        series = [ChartSeries("guide", x.ticks, x.ticks), ChartSeries("dots", counted, mapped)]
-        caption = f"Error {percent(entry['relative_mae'])}, R² {figure(entry['counts']['r2'], 2)}."
-        if min(value or 0 for value in (*counted, *mapped)) < x.ticks[0]:
-            caption += f" Zones under {figure(x.ticks[0])} sit on the edge."
-        yield Chart(name, x, ChartAxis("Mapped", x.ticks, log=True), series, caption)
+        for error in telling_errors(summary):
+            if error.points:
+                scored.append((f"{error.year}, {error.kind} zones", error, error.points))
+    for title, scores, points in scored[:_MOST_MAPS]:
+        yield _agreement(title, scores, points)
 
 
-def dependence(summary: Summary) -> Iterator[Chart]:
-    """Each leading layer's effect against its value, all on one scale of effect."""
-    layers = (summary.get("explanation") or {}).get("dependence", ())
-    y = ChartAxis.over("Effect", [effect for layer in layers for effect in layer["effect"]])
+def _agreement(title: str, scores: RankedRecord | ErrorRecord, points: PointsRecord) -> Chart:
+    people = [*points.counted, *points.mapped]
+    x = ChartAxis.decades("Counted", people)
+    y = ChartAxis("Mapped", x.ticks, log=True)
+    diagonal = ChartSeries("guide", x.ticks, x.ticks)
+    zones = ChartSeries("dots", points.counted, points.mapped)
+    r2 = as_figure(scores.counts.r2, digits=2)
+    caption = f"Error {as_percent(scores.relative_mae)}, R² {r2}."
+    if min(people) < x.ticks[0]:
+        caption += f" Zones under {as_figure(x.ticks[0])} sit on the edge."
+    return Chart(title, x, y, [diagonal, zones], caption)
+
+
+def dependence_charts(explanation: ExplanationRecord) -> Iterator[Chart]:
+    """Chart each leading layer's effect against its value.
+
+    Parameters
+    ----------
+    explanation : ExplanationRecord
+        What a model leans on.
+
+    Yields
+    ------
+    Chart
+        One for each layer, all on one scale of effect.
+    """
+    layers = explanation.dependence
+    y = ChartAxis.over("Effect", [effect for layer in layers for effect in layer.effect])
     for layer in layers:
-        x = _axis_for("Value", layer["value"])
-        series = [
-            ChartSeries("guide", x.ticks[[0, -1]], [0, 0]),
-            ChartSeries("dots", layer["value"], layer["effect"]),
-        ]
-        yield Chart(layer["name"], x, y, series)
+        x = _even_or_log_axis("Value", layer.value)
+        no_effect = ChartSeries("guide", x.ticks[[0, -1]], [0, 0])
+        cells = ChartSeries("dots", layer.value, layer.effect)
+        yield Chart(layer.name, x, y, [no_effect, cells])
 
 
-def _axis_for(label: str, values: list[float | None]) -> ChartAxis:
-    known = np.array([value for value in values if value is not None] or [0.0])
-    skewed = known.min() >= 0 and known.max() > 10 * np.median(
-        known[known > 0] if known.any() else np.inf
-    )
-    return ChartAxis.decades(label, values) if skewed else ChartAxis.over(label, values)
+def saturation_charts(summary: Summary) -> Iterator[Chart]:
+    """Chart people against building volume.
 
+    Parameters
+    ----------
+    summary : Summary
+        The run's findings.
 
-def saturation_chart(summary: Summary) -> Iterator[Chart]:
-    """People against building volume."""
-    rows = summary.get("comparison", {}).get("rows", ())
-    curves = [(row["name"], row["saturation"]) for row in rows if row.get("saturation")][
-        :_MOST_SCATTERS
-    ]
-    series = [
-        ChartSeries("line", c["amount"], c["people"], colour, name)
-        for colour, (name, c) in enumerate(curves)
-    ]
-    if curve := summary.get("saturation"):
-        curves = [("", curve)]
-        series = [
-            ChartSeries.band(curve["amount"], curve["low"], curve["high"]),
-            ChartSeries("line", curve["amount"], curve["people"]),
-        ]
-    if series:
-        layer = curves[0][1]["layer"]
-        x = _axis_for(f"{layer} in a cell", [value for each in series for value in each.x])
-        y = ChartAxis.over("People in a cell", [0, *(value for each in series for value in each.y)])
-        band = ", with the middle half of cells shaded" if curve else ""
-        yield Chart(f"People against {layer}", x, y, series, f"The mean of the mapped cells{band}.")
-
-
-def people(summary: Summary) -> Iterator[Chart]:
-    """The whole population by year."""
-    years = sorted(summary.get("years", ()), key=lambda entry: entry["year"])
-    if len({entry["year"] for entry in years}) > 1:
-        series = []
-        for colour, scenario in enumerate(
-            list(dict.fromkeys(filter(None, (e["scenario"] for e in years)))) or [""]
-        ):
-            own = [entry for entry in years if entry["scenario"] in (None, scenario)]
-            series.append(
-                ChartSeries("line", _column(own, "year"), _column(own, "people"), colour, scenario)
-            )
-        yield _over_time("Population", "People", series)
-
-
-def demand(summary: Summary) -> Iterator[Chart]:
-    """The stock of the largest regions: observed, demanded, and reached."""
-    if not (growth := summary.get("growth")):
+    Yields
+    ------
+    Chart
+        At most one: of the run's map with its quartiles, or with a line for each compared map.
+    """
+    if curve := summary.saturation:
+        quartiles = ChartSeries.band(curve.amount, curve.low, curve.high)
+        mean = ChartSeries("line", curve.amount, curve.people)
+        caption = "The mean of the mapped cells, with the middle half of cells shaded."
+        yield _saturation(curve.layer, [quartiles, mean], caption)
         return
-    history, futures = _by(growth["history"], "region"), _by(growth["demand"], "region")
-    regions = sorted(futures, key=lambda region: -futures[region][-1]["demand"])[:_MOST_REGIONS]
-    for region in regions:
-        past = history[region]
-        series = [
-            ChartSeries("line", _column(past, "year"), _column(past, "stock"), _OBSERVED, "past")
+    rows = summary.comparison.rows if summary.comparison else []
+    curves = [(row.name, row.saturation) for row in rows if row.saturation]
+    if curves:
+        means = [
+            ChartSeries("line", each.amount, each.people, colour, name)
+            for colour, (name, each) in enumerate(curves[:_MOST_MAPS])
         ]
-        for colour, (scenario, rows) in enumerate(_by(futures[region], "scenario").items()):
-            rows = [
-                *(
-                    {"demand": r["stock"], "low": r["stock"], "high": r["stock"], **r}
-                    for r in past[-1:]
-                ),
-                *rows,
-            ]
-            years, colour = _column(rows, "year"), colour % _OBSERVED
-            if growth["estimate"]:
-                series.insert(
-                    0, ChartSeries.band(years, _column(rows, "low"), _column(rows, "high"), colour)
-                )
-            series.append(
-                ChartSeries("line", years, _column(rows, "demand"), colour, f"demand ({scenario})")
-            )
-            if any(row.get("shortfall") for row in rows):
-                series.append(
-                    ChartSeries(
-                        "dots", years, _column(rows, "stock"), colour, f"built ({scenario})"
-                    )
-                )
-        what = "Built volume" if growth["unit"] == "m3" else "Urban land"
-        caption = "The shading is the 95% interval." if growth["estimate"] else ""
-        yield _over_time(
-            what if len(futures) == 1 else region, wording.UNITS[growth["unit"]], series, caption
-        )
+        _, best = curves[0]
+        yield _saturation(best.layer, means, "The mean of the mapped cells.")
 
 
-def skill(summary: Summary) -> Iterator[Chart]:
-    """The ROC curve of the growth model, and the network's training."""
-    growth = summary.get("growth") or {"check": None, "model": {}}
-    if (check := growth["check"]) and (roc := check.get("roc")):
-        x, y = (
-            ChartAxis.over("False positive rate", [0, 1]),
-            ChartAxis.over("True positive rate", [0, 1]),
-        )
-        series = [
-            ChartSeries("guide", [0, 1], [0, 1]),
-            ChartSeries("line", roc["false_positive"], roc["true_positive"]),
-        ]
-        yield Chart(
-            f"ROC curve, {check['kind']}",
-            x,
-            y,
-            series,
-            f"The area under it is {figure(check['auc'])}.",
-        )
-    if losses := growth["model"].get("losses"):
+def _saturation(layer: str, series: list[ChartSeries], caption: str) -> Chart:
+    x = _even_or_log_axis(f"{layer} in a cell", [value for each in series for value in each.x])
+    y = _axis_from_zero("People in a cell", series)
+    return Chart(f"People against {layer}", x, y, series, caption)
+
+
+def population_charts(summary: Summary) -> Iterator[Chart]:
+    """Chart the whole population by year.
+
+    Parameters
+    ----------
+    summary : Summary
+        The run's findings.
+
+    Yields
+    ------
+    Chart
+        One with a line for each scenario, if several years are mapped.
+    """
+    maps = sorted(summary.years, key=lambda each: each.year)
+    if len({each.year for each in maps}) <= 1:
+        return
+    scenarios = list(dict.fromkeys(each.scenario for each in maps if each.scenario))
+    series = []
+    for colour, scenario in enumerate(scenarios or [""]):
+        own = [each for each in maps if each.scenario in (None, scenario)]
+        years = [each.year for each in own]
+        people = [each.people for each in own]
+        series.append(ChartSeries("line", years, people, colour, scenario))
+    yield _over_time("Population", "People", series)
+
+
+def demand_charts(growth: GrowthRecord) -> Iterator[Chart]:
+    """Chart the stock that was observed, demanded and reached.
+
+    Parameters
+    ----------
+    growth : GrowthRecord
+        A simulation's findings.
+
+    Yields
+    ------
+    Chart
+        One for each of the largest regions, largest first.
+    """
+    futures: dict[str, list[DemandRecord]] = defaultdict(list)
+    for row in growth.demand:
+        futures[row.region].append(row)
+    largest = sorted(futures, key=lambda region: -futures[region][-1].demand)
+    is_estimated = growth.estimate is not None
+    caption = "The shading is the 95% interval." if is_estimated else ""
+    for region in largest[:_MOST_REGIONS]:
+        past = [row for row in growth.history if row.region == region]
+        series = _demand_series(past, futures[region], with_intervals=is_estimated)
+        title = STOCK_NAMES[growth.unit] if len(futures) == 1 else region
+        yield _over_time(title, STOCK_SYMBOLS[growth.unit], series, caption)
+
+
+def _demand_series(
+    past: list[StockRecord], future: list[DemandRecord], *, with_intervals: bool
+) -> list[ChartSeries]:
+    """Draw one region: its past, and each scenario from the last stock that was observed."""
+    past_years = [row.year for row in past]
+    past_stocks = [row.stock for row in past]
+    series = [ChartSeries("line", past_years, past_stocks, _OBSERVED_COLOUR, "past")]
+    start = past_stocks[-1:]
+    for number, scenario in enumerate(dict.fromkeys(row.scenario for row in future)):
+        rows = [row for row in future if row.scenario == scenario]
+        colour = number % _OBSERVED_COLOUR
+        years = past_years[-1:] + [row.year for row in rows]
+        if with_intervals:
+            low = [*start, *(row.low for row in rows)]
+            high = [*start, *(row.high for row in rows)]
+            # A band goes behind all the lines.
+            series.insert(0, ChartSeries.band(years, low, high, colour))
+        demanded = start + [row.demand for row in rows]
+        series.append(ChartSeries("line", years, demanded, colour, f"demand ({scenario})"))
+        if any(row.shortfall for row in rows):
+            built = start + [row.stock for row in rows]
+            series.append(ChartSeries("dots", years, built, colour, f"built ({scenario})"))
+    return series
+
+
+def skill_charts(growth: GrowthRecord) -> Iterator[Chart]:
+    """Chart how well the growth model learned.
+
+    Parameters
+    ----------
+    growth : GrowthRecord
+        A simulation's findings.
+
+    Yields
+    ------
+    Chart
+        The ROC curve if there is one, and the training of a network if there was one.
+    """
+    check = growth.check
+    if check and check.roc:
+        x = ChartAxis.over("False positive rate", [0, 1])
+        y = ChartAxis.over("True positive rate", [0, 1])
+        chance = ChartSeries("guide", [0, 1], [0, 1])
+        curve = ChartSeries("line", check.roc.false_positive, check.roc.true_positive)
+        caption = f"The area under it is {as_figure(check.auc)}."
+        yield Chart(f"ROC curve, {check.kind}", x, y, [chance, curve], caption)
+    if losses := growth.model.losses:
         epochs = np.arange(1, len(losses) + 1)
         x = ChartAxis.over("Epoch", epochs, least_step=1)
-        yield Chart(
-            "Training", x, ChartAxis.over("Loss", losses), [ChartSeries("line", epochs, losses)]
-        )
+        y = ChartAxis.over("Loss", losses)
+        yield Chart("Training", x, y, [ChartSeries("line", epochs, losses)])
 
 
 def _over_time(title: str, unit: str, series: list[ChartSeries], caption: str = "") -> Chart:
-    x = ChartAxis.over(
-        "Year", [year for each in series for year in each.x], "{:.0f}".format, least_step=1
-    )
-    return Chart(
-        title,
-        x,
-        ChartAxis.over(unit, [0, *(value for each in series for value in each.y)]),
-        series,
-        caption,
-    )
+    years = [year for each in series for year in each.x]
+    x = ChartAxis.over("Year", years, text="{:.0f}".format, least_step=1)
+    return Chart(title, x, _axis_from_zero(unit, series), series, caption)
 
 
-def _column(rows: list[Summary], key: str) -> list[Any]:
-    return [row[key] for row in rows]
+def _axis_from_zero(label: str, series: list[ChartSeries]) -> ChartAxis:
+    return ChartAxis.over(label, [0, *(value for each in series for value in each.y)])
 
 
-def _by(rows: list[Summary], key: str) -> dict[str, list[Summary]]:
-    groups = defaultdict(list)
-    for row in rows:
-        groups[row[key]].append(row)
-    return groups
+def _even_or_log_axis(label: str, values: ChartValues) -> ChartAxis:
+    known = finite_values(values)
+    can_be_log = known.any() and known.min() >= 0
+    if can_be_log and known.max() > _SKEWED_RATIO * np.median(known[known > 0]):
+        return ChartAxis.decades(label, values)
+    return ChartAxis.over(label, values)

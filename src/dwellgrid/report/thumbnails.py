@@ -3,66 +3,132 @@
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 import rasterio
 
+from dwellgrid.layers.field import Field
 from dwellgrid.layers.stack import Stack
-from dwellgrid.report import colours
-from dwellgrid.report.pictures import block_means, by_rank, halving, overview, pixels_of
-from dwellgrid.report.wording import Summary, dates
+from dwellgrid.report.colours import ColourScale, coefficient_scale, quantile_scale
+from dwellgrid.report.pictures import (
+    Picture,
+    block_means,
+    picture_by_rank,
+    pixels_of,
+    read_overview,
+    shrink_factor,
+    shrunk_shape,
+)
+from dwellgrid.report.wording import dates
+from dwellgrid.summary.whole import Summary
 from dwellgrid.when import When
 
-MOST = 24
-_PIXELS = 70_000
+# These bound the page's size, and the time spent on reading layers again. A thumbnail is shown a
+# few hundred pixels wide.
+_MOST_THUMBNAILS = 24
+_MOST_PIXELS = 70_000
 
 
-def layer_thumbnails(folder: Path, summary: Summary, stack: Stack) -> Iterator[dict[str, Any]]:
-    """The layers that the last model learned from, or that drove growth, where the map has cells."""
-    if growth := summary.get("growth"):
-        names, when = (
-            [*filter(None, growth["layers"].values()), *growth["drivers"]],
-            When(growth["start"]),
-        )
-    elif summary.get("models"):
-        names, when = summary["models"][-1]["covariates"], When(summary["models"][-1]["year"])
+class Thumbnail(TypedDict):
+    """One small picture, as the page's script reads it.
+
+    Attributes
+    ----------
+    name : str
+        Its heading.
+    picture : Picture
+        Its pixels.
+    scale : dict
+        The fields of its `ColourScale`.
+    """
+
+    name: str
+    picture: Picture
+    scale: dict[str, Any]
+
+
+def layer_thumbnails(folder: Path, summary: Summary, stack: Stack) -> Iterator[Thumbnail]:
+    """Draw the layers that drove growth, or else those that the last model learned from.
+
+    Parameters
+    ----------
+    folder : Path
+        Where the run's rasters are.
+    summary : Summary
+        The run's findings.
+    stack : Stack
+        The run's layers.
+
+    Yields
+    ------
+    Thumbnail
+        One for each of the first few layers, drawn only where the map has cells.
+    """
+    grid = stack.grid
+    factor = shrink_factor(grid, _MOST_PIXELS)
+    if growth := summary.growth:
+        grown = [name for name in (growth.layers.urban, growth.layers.volume) if name]
+        names = [*grown, *growth.drivers]
+        when = When(growth.start)
+        is_mapped = np.ones(shrunk_shape(grid.height, grid.width, factor), bool)
+    elif summary.models:
+        names = summary.models[-1].covariates
+        when = When(summary.models[-1].year)
+        is_mapped = np.isfinite(read_overview(folder / summary.years[-1].file, factor))
     else:
         return
-    grid, factor = stack.grid, halving(stack.grid, _PIXELS)
-    mapped = np.ones((max(grid.height // factor, 1), max(grid.width // factor, 1)), bool)
-    if not growth:
-        mapped = np.isfinite(overview(folder / summary["years"][-1]["file"], factor))
-    tiles = [
-        tile
-        for tile in stack.engine.tiles(grid)
-        if mapped[np.ix_(*map(np.unique, pixels_of(tile, grid, mapped.shape)))].any()
-    ]
-    for name in list(dict.fromkeys(names))[:MOST]:
-        layer, _, code = (name, "", "") if name in stack.specs else name.rpartition("=")
-        field = stack.share(layer, float(code), when) if code else stack.field(layer, when)
-        values = np.where(mapped, block_means(stack.engine, field, tiles, mapped.shape), np.nan)
-        yield _thumbnail(f"{name}, {when}" if stack.dates(layer) else name, values, colours.ranks)
+
+    tiles = []
+    for tile in stack.engine.tiles(grid):
+        rows, columns = pixels_of(tile, grid, is_mapped.shape)
+        if is_mapped[np.ix_(np.unique(rows), np.unique(columns))].any():
+            tiles.append(tile)
+    for name in list(dict.fromkeys(names))[:_MOST_THUMBNAILS]:
+        layer, field = _covariate(stack, name, when)
+        means = block_means(stack.engine, field, tiles, is_mapped.shape)
+        heading = f"{name}, {when}" if stack.dates(layer) else name
+        yield _thumbnail(heading, np.where(is_mapped, means, np.nan), quantile_scale)
 
 
-def coefficient_thumbnails(
-    folder: Path, summary: Summary, stack: Stack
-) -> Iterator[dict[str, Any]]:
-    for when in dates(summary, "coefficients")[-1:]:
-        path = folder / f"coefficients_{when.label}.tif"
-        with rasterio.open(path) as file:
-            names = file.descriptions[:MOST]
-        for band, name in enumerate(names, 1):
-            yield _thumbnail(
-                name, overview(path, halving(stack.grid, _PIXELS), band), colours.signs
-            )
+def _covariate(stack: Stack, name: str, when: When) -> tuple[str, Field]:
+    """Give a covariate's layer and values. ``LAYER=CODE`` names the share of one class."""
+    if name in stack.specs:
+        return name, stack.field(name, when)
+    layer, _, code = name.rpartition("=")
+    return layer, stack.share(layer, float(code), when)
+
+
+def coefficient_thumbnails(folder: Path, summary: Summary, stack: Stack) -> Iterator[Thumbnail]:
+    """Draw the local coefficients of the last year that has any.
+
+    Parameters
+    ----------
+    folder : Path
+        Where the run's rasters are.
+    summary : Summary
+        The run's findings.
+    stack : Stack
+        The run's layers, for their grid.
+
+    Yields
+    ------
+    Thumbnail
+        One for each of the first few terms.
+    """
+    written = dates(summary, "coefficients")
+    if not written:
+        return
+    path = folder / f"coefficients_{written[-1].label}.tif"
+    with rasterio.open(path) as file:
+        names = file.descriptions[:_MOST_THUMBNAILS]
+    factor = shrink_factor(stack.grid, _MOST_PIXELS)
+    for band, name in enumerate(names, start=1):
+        yield _thumbnail(name, read_overview(path, factor, band), coefficient_scale)
 
 
 def _thumbnail(
-    name: str, values: np.ndarray, scale: Callable[[np.ndarray], colours.Scale]
-) -> dict[str, Any]:
-    return {
-        "name": name,
-        "picture": by_rank(values),
-        "scale": asdict(scale(values[np.isfinite(values)])),
-    }
+    name: str, values: np.ndarray, choose_scale: Callable[[np.ndarray], ColourScale]
+) -> Thumbnail:
+    scale = choose_scale(values[np.isfinite(values)])
+    return {"name": name, "picture": picture_by_rank(values), "scale": asdict(scale)}
