@@ -5,6 +5,7 @@ import numpy as np
 import shapely
 
 from dwellgrid.grid import Grid
+from dwellgrid.jobs.vocabulary import VOCABULARY
 from dwellgrid.layers.stack import Stack
 from dwellgrid.recipe.load import load_recipe
 from dwellgrid.store import Store
@@ -35,7 +36,7 @@ def stack_of(folder, layers, grid=PLANE, census=None, mask=None, tile_size=512, 
         "model": {"mask": mask} if mask else {},
     }
     unread = {"year": 2020, "zones": "unread.gpkg", "count": "people"}
-    recipe = load_recipe(recipe | {"census": [census or unread]}, folder).recipe
+    recipe = load_recipe(recipe | {"census": [census or unread]}, folder, VOCABULARY).recipe
     placed = place(read_counts(recipe.census[0], "census"), grid)[0] if census else None
     cache = Store(folder / f"cache{tile_size}", tile_size)
     return Stack(recipe.layers, grid, Engine(workers, tile_size), cache, placed, recipe.model.mask)

@@ -41,14 +41,14 @@ def test_heights_come_from_the_column_then_floors_then_the_default(
 ):
     for _ in range(2):  # The second time from the cache.
         stack = stack_of(tmp_path, {"b": houses | default})
-        assert stack.parts["b"] == ["b_count", "b_footprint", "b_volume", "b_height"]
+        assert stack.graph.parts["b"] == ["b_count", "b_footprint", "b_volume", "b_height"]
         assert row(stack, "b_count") == pytest.approx([1, 1, 1, 1, 0])
         assert row(stack, "b_footprint") == pytest.approx([200, 200, 200, 200, 0])
         assert row(stack, "b_height") == pytest.approx([10, 6, height_m, height_m, 0])
         assert row(stack, "b_volume") == pytest.approx(
             [2000, 1200, 200 * height_m, 200 * height_m, 0]
         )
-        (note,) = stack.notes
+        (note,) = stack.notes.texts
         assert f"75% have no height: 1 were given 3 m a floor and 2 were given {height_m} m" in note
 
 
@@ -68,13 +68,13 @@ def test_with_no_heights_at_all_there_is_no_volume(tmp_path, keys):
         tmp_path,
         {"b": {"buildings": saved(tmp_path / "b.parquet", HOUSES, h=[np.nan] * 4), **keys}},
     )
-    assert list(stack.specs) == ["b_count", "b_footprint"]
-    assert "no b_volume" in stack.notes[0]
+    assert list(stack.graph.specs) == ["b_count", "b_footprint"]
+    assert "no b_volume" in stack.notes.texts[0]
 
 
 def test_volumes_by_use_have_safe_names_and_add_up(tmp_path, houses):
     stack = stack_of(tmp_path, {"b": houses | {"use": "use"}})
-    volumes = {name: stack.field(name, NOW).read().sum() for name in stack.parts["b"][4:]}
+    volumes = {name: stack.field(name, NOW).read().sum() for name in stack.graph.parts["b"][4:]}
     assert volumes == pytest.approx(
         {"b_volume_corner_shop": 600, "b_volume_flats": 3200, "b_volume_unknown": 600}
     )
@@ -84,7 +84,7 @@ def test_rare_uses_are_joined(tmp_path):
     uses = [*range(MAX_USES), *range(MAX_USES + 5)]
     file = saved(tmp_path / "b.parquet", HOUSES[:1] * len(uses), use=uses)
     stack = stack_of(tmp_path, {"b": {"buildings": file, "use": "use", "default_height": 1}})
-    assert len(stack.parts["b"]) == 4 + MAX_USES + 1
+    assert len(stack.graph.parts["b"]) == 4 + MAX_USES + 1
     assert stack.field("b_volume_other", NOW).read().sum() == pytest.approx(1000)
 
 
@@ -144,7 +144,7 @@ def test_zones_with_no_buildings_or_far_too_few_are_named_but_not_towers(tmp_pat
         tmp_path, {"b": {"buildings": saved(tmp_path / "b.parquet", outlines)}}, census=census
     )
     stack.field("b_footprint", NOW)
-    _, empty, crowded = stack.notes
+    _, empty, crowded = stack.notes.texts
     assert "no buildings: z3." in empty and "a building: z12." in crowded
 
 
@@ -182,4 +182,4 @@ def test_columns_of_the_usual_names_give_heights_unasked(tmp_path):
     )
     stack = stack_of(tmp_path, {"b": {"buildings": file}})
     assert stack.field("b_volume", NOW).read().sum() == pytest.approx(100 * 10 + 100 * 6, rel=1e-3)
-    assert "'height', 'num_floors'" in stack.notes[0]
+    assert "'height', 'num_floors'" in stack.notes.texts[0]

@@ -118,7 +118,7 @@ def settled(folder, bandwidth_m, habitable=1):
 def chosen(stack):
     return [
         (names, int(m.replace(",", "")))
-        for names, m in re.findall(r"bandwidth of (.*?) is (\S+) m", " ".join(stack.notes))
+        for names, m in re.findall(r"bandwidth of (.*?) is (\S+) m", " ".join(stack.notes.texts))
     ]
 
 
@@ -151,8 +151,8 @@ def test_auto_looks_only_within_the_mask_unless_the_mask_needs_the_density(tmp_p
         stack_of(tmp_path, layers, SQUARE, census, mask) for mask in ("land > 0", "it > 0")
     )
     masked.field("it", NOW), circular.field("it", NOW)
-    assert "1,500 m, which correlates best with the census (r = 1.00)" in masked.notes[0]
-    assert "r = 0." in circular.notes[0]
+    assert "1,500 m, which correlates best with the census (r = 1.00)" in masked.notes.texts[0]
+    assert "r = 0." in circular.notes.texts[0]
 
 
 def test_the_densities_of_a_pca_share_one_bandwidth_on_finer_cells_too(tmp_path):
@@ -183,7 +183,7 @@ def test_with_too_few_zones_auto_takes_a_default_and_says_so(tmp_path):
         counts(tmp_path / "z.parquet", squares(2, 40), [1, 2, 3, 4]),
     )
     stack.field("it", NOW)
-    assert "2,000 m, a default" in stack.notes[0]
+    assert "2,000 m, a default" in stack.notes.texts[0]
 
 
 @pytest.mark.parametrize("cell_m", [1, 10, 30, 500, 1000, 10_000, 100_000])

@@ -172,7 +172,7 @@ def test_layers_of_one_source_share_a_pass_and_a_rerun_reads_nothing_but_keeps_i
         stack = stack_of(tmp_path, layers)
         assert [stack.field(name, NOW).read().sum() for name in "abc"] == [1, 4, 8]
         assert len(passes) == 1
-        assert "'a' leaves out 1 of 2 features" in stack.notes[0]
+        assert "'a' leaves out 1 of 2 features" in stack.notes.texts[0]
 
 
 @pytest.mark.parametrize("family", ["sum", "cover", "distance", "density"])
@@ -236,5 +236,6 @@ def test_rows_with_no_place_and_negative_values_are_reported(tmp_path, suffix):
     stack = stack_of(tmp_path, {"it": {"sum": str(file), "value": "v", "crs": CRS}})
     assert stack.field("it", NOW).read().sum() == -3
     assert (
-        stack.notes[0].endswith("left out: 2.") and "negative `value` for 3 of 3" in stack.notes[1]
+        stack.notes.texts[0].endswith("left out: 2.")
+        and "negative `value` for 3 of 3" in stack.notes.texts[1]
     )

@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dwellgrid.errors import DwellgridError, RecipeError
-from dwellgrid.recipe.layers import SPECS
+from dwellgrid.jobs.vocabulary import VOCABULARY
 from dwellgrid.recipe.load import load_recipe
 from dwellgrid.recipe.schema import CountsBlock, ModelSection, Recipe
 from dwellgrid.zones.counts import read_counts
@@ -33,7 +33,7 @@ count = "Bevölkerung"
 
 def load(tmp_path, text, encoding="utf-8"):
     (tmp_path / "recipe.toml").write_bytes(text.encode(encoding))
-    return load_recipe(tmp_path / "recipe.toml").recipe
+    return load_recipe(tmp_path / "recipe.toml", None, VOCABULARY).recipe
 
 
 @pytest.mark.parametrize(
@@ -94,14 +94,16 @@ def test_all_faults_are_listed_at_once(tmp_path):
 
 def test_a_dict_is_shown_as_it_was_written(tmp_path):
     text = load_recipe(
-        {"grid": {"resolution": 100}, "layers": {"a": {"sum": tmp_path / "a.csv"}}}
+        {"grid": {"resolution": 100}, "layers": {"a": {"sum": tmp_path / "a.csv"}}},
+        None,
+        VOCABULARY,
     ).text
     assert json.loads(text)["layers"] == {"a": {"sum": [str(tmp_path / "a.csv")]}}
 
 
 def test_a_missing_recipe_is_our_error(tmp_path):
     with pytest.raises(RecipeError, match="Cannot read the recipe"):
-        load_recipe(tmp_path / "absent.toml")
+        load_recipe(tmp_path / "absent.toml", None, VOCABULARY)
 
 
 def test_frames_stand_for_files_and_are_stored_once(tmp_path):
@@ -115,7 +117,7 @@ def test_frames_stand_for_files_and_are_stored_once(tmp_path):
             "grid": {"resolution": 100},
             "census": [{"zones": zones, "id": "id", "table": table}],
         }
-        return load_recipe(recipe, tmp_path).recipe.census[0]
+        return load_recipe(recipe, tmp_path, VOCABULARY).recipe.census[0]
 
     first = block([5, 7])
     stamp = Path(first.table).stat().st_ctime_ns
@@ -133,9 +135,11 @@ def test_an_xarray_stands_for_a_raster(tmp_path):
     coords = {"lon": [10.5, 11.5, 12.5], "lat": [1.5, 0.5]}
     array = xr.DataArray(np.arange(6.0).reshape(3, 2), coords, dims=("lon", "lat"))
     with pytest.raises(RecipeError, match="write_crs"):
-        load_recipe({"grid": {"like": array}}, tmp_path)
+        load_recipe({"grid": {"like": array}}, tmp_path, VOCABULARY)
     with rasterio.open(
-        load_recipe({"grid": {"like": array.rio.write_crs(4326)}}, tmp_path).recipe.grid.like
+        load_recipe(
+            {"grid": {"like": array.rio.write_crs(4326)}}, tmp_path, VOCABULARY
+        ).recipe.grid.like
     ) as file:
         assert tuple(file.bounds) == (10, 0, 13, 2)
         np.testing.assert_array_equal(file.read(1), array.values.T)
@@ -156,7 +160,11 @@ VALID = {
 }
 keys = st.sampled_from(
     sorted(
-        {key for kind in (Recipe, CountsBlock, ModelSection, *SPECS) for key in kind.model_fields}
+        {
+            key
+            for kind in (Recipe, CountsBlock, ModelSection, *VOCABULARY.families)
+            for key in kind.model_fields
+        }
     )
 )
 scalars = (
@@ -185,10 +193,10 @@ def tables_of(value):
 @given(st.data())
 def test_generated_recipes_load_or_raise_our_error(tmp_path, data):
     recipe = copy.deepcopy(VALID)
-    assert load_recipe(recipe, tmp_path).recipe.growth.start == 2020
+    assert load_recipe(recipe, tmp_path, VOCABULARY).recipe.growth.start == 2020
     table = data.draw(st.sampled_from(tables_of(recipe)))
     table[data.draw(st.sampled_from(sorted(table)) | keys)] = data.draw(values)
     try:
-        load_recipe(recipe, tmp_path)
+        load_recipe(recipe, tmp_path, VOCABULARY)
     except DwellgridError as error:
         assert all(line.startswith("the recipe: ") for line in str(error).split("\n")[:1])

@@ -1,34 +1,53 @@
-"""Which function builds which kind of layer.
+"""The registry of the kinds of layer.
 
-A builder takes the layer's definition, the stack and a date. It reduces whatever is global to a small frozen value,
-and gives a field whose tiles are then pure.
+To add one, write its definition, its builder and its `Family` in a file of their own, and give it
+a line in `FAMILIES`. Recipes, messages and the manual's reference all follow from that line.
 """
 
-from collections.abc import Callable
-from typing import Any
+from dwellgrid.layers import class_cover, distance, focal, formula, pca, raster, slope
+from dwellgrid.layers.family import Family
+from dwellgrid.layers.vector import buildings, cover, density, proximity, summed
+from dwellgrid.recipe.layers import LayerSpec
 
-from dwellgrid.layers import derived, distance, pca, raster
-from dwellgrid.layers.field import Field
-from dwellgrid.layers.vector import buildings, cover, density, proximity, reading
-from dwellgrid.recipe import layers as specs
+# Messages and the manual list them in this order. Where several share a key, as three do `cover`,
+# the first whose definition suits the user's table is taken.
+FAMILIES: tuple[Family, ...] = (
+    raster.RASTER_FAMILY,
+    formula.FORMULA_FAMILY,
+    focal.FOCAL_FAMILY,
+    slope.SLOPE_FAMILY,
+    distance.LAYER_DISTANCE_FAMILY,
+    proximity.FILE_DISTANCE_FAMILY,
+    density.DENSITY_FAMILY,
+    summed.SUM_FAMILY,
+    class_cover.CLASS_COVER_FAMILY,
+    class_cover.LAYER_COVER_FAMILY,
+    cover.COVER_FAMILY,
+    buildings.BUILDINGS_FAMILY,
+    pca.PCA_FAMILY,
+)
 
-BUILDERS: dict[type[specs.LayerSpec], Callable[..., Field]] = {
-    specs.RasterSpec: raster.raster,
-    specs.ClassCoverSpec: raster.class_cover,
-    specs.LayerCoverSpec: raster.layer_cover,
-    specs.FormulaSpec: derived.formula,
-    specs.FocalSpec: derived.focal_layer,
-    specs.SlopeSpec: derived.slope,
-    specs.LayerDistanceSpec: distance.layer_distance,
-    specs.FileDistanceSpec: proximity.file_distance,
-    specs.SumSpec: reading.summed,
-    specs.CoverSpec: cover.cover,
-    specs.DensitySpec: density.density,
-    specs.PcaSpec: pca.pca,
-    buildings.BuildingsPart: buildings.buildings_part,
-}
 
-# For a definition that gives several layers: (name, definition, stack) to a definition for each of their names.
-EXPANDERS: dict[type[specs.LayerSpec], Callable[[str, Any, Any], dict[str, specs.LayerSpec]]] = {
-    specs.BuildingsSpec: buildings.building_parts,
-}
+def family_of(spec: LayerSpec) -> Family:
+    """Find the family that builds a layer.
+
+    Parameters
+    ----------
+    spec : LayerSpec
+        The layer's definition.
+
+    Returns
+    -------
+    Family
+        The family of its class, or else of the nearest class that it extends.
+
+    Examples
+    --------
+    >>> family_of(slope.SlopeSpec(slope="elevation")).units
+    'degrees'
+    """
+    by_class: dict[type, Family] = {family.spec: family for family in FAMILIES}
+    for spec_class in type(spec).__mro__:
+        if spec_class in by_class:
+            return by_class[spec_class]
+    raise LookupError(f"{type(spec).__name__} has no line in FAMILIES.")

@@ -12,6 +12,8 @@ from dwellgrid.recipe.values import Kind
 from dwellgrid.store import Store, key_of
 from dwellgrid.tiles import MARGIN, tiles_over
 
+EXACT_CODES = 2**24
+
 
 @dataclass(frozen=True)
 class Field:

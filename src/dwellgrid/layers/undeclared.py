@@ -1,20 +1,17 @@
 """Say which values of a raster are taken for no data, though the file does not declare them."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from dwellgrid.errors import listed
 from dwellgrid.grid import Grid, Tile
-from dwellgrid.layers.regrid import warps_between
+from dwellgrid.layers.context import BuildContext
+from dwellgrid.layers.warp import warps_between
 from dwellgrid.read.nodata import MOST_SAMPLED, sample_of
 from dwellgrid.read.rasters import HOW_TO_KEEP, Band
 from dwellgrid.sources.files import short_name
 from dwellgrid.store import key_of
-
-if TYPE_CHECKING:
-    from dwellgrid.layers.stack import Stack
 
 _STEPS = 33  # Along each side of a grid: enough points to follow its outline through a projection.
 
@@ -24,13 +21,13 @@ def undeclared_notes(bands: Sequence[Band], grid: Grid | None = None) -> list[st
     return _notes(bands, _codes(bands, grid))
 
 
-def note_undeclared(bands: Sequence[Band], stack: "Stack") -> None:
-    grid = stack.home.grid
-    found = stack.cache.arrays(
+def note_undeclared(bands: Sequence[Band], context: BuildContext) -> None:
+    grid = context.home.grid
+    found = context.cache.arrays(
         key_of(bands, grid, "undeclared"), lambda: {"codes": _codes(bands, grid)}
     )
     for note in _notes(bands, found["codes"]):
-        stack.note(note)
+        context.notes.add(note)
 
 
 def _codes(bands: Sequence[Band], grid: Grid | None) -> np.ndarray:

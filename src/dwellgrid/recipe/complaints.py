@@ -10,6 +10,8 @@ from pydantic_core import ErrorDetails, InitErrorDetails, PydanticCustomError
 
 from dwellgrid.errors import suggestion
 
+Place = tuple[str | int, ...]
+
 _WORDED = "worded"
 _PLAINER = {
     "model_type": "should be a table of keys",

@@ -1,42 +1,72 @@
-"""The `[layers]` table: one class for each way to define a layer."""
+"""What the definitions under `[layers]` share. Each family adds its own keys in its own file.
 
+A family is one way to make a layer, such as `raster` or `focal`. Its definition extends one of
+the classes here, and lies beside its builder in `dwellgrid.layers`.
+"""
+
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, Field, TypeAdapter, ValidationInfo, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from dwellgrid.errors import suggestion
+from dwellgrid.errors import RecipeError
 from dwellgrid.recipe.values import (
     ColumnName,
     Crs,
     Formula,
-    Kind,
     Locations,
     Metres,
-    Names,
     Section,
     Year,
     Years,
     as_list,
 )
+from dwellgrid.sources.sources import Sources
 from dwellgrid.when import When
 
-MAX_WINDOW = 2001
-
-Sources = dict[Year | None, Locations]
+# The paths of each year. Those that the user gave with no year are held under None.
+PathsByYear = dict[Year | None, Locations]
 Codes = Annotated[tuple[float, ...], BeforeValidator(as_list), Field(min_length=1)]
+
+_PATH_CHARACTERS = frozenset("./\\*")
 
 
 class LayerSpec(Section):
     """What every layer takes."""
 
+    # The key that says what kind of layer this is. Each family also has a field of that name.
     family: ClassVar[str]
+
     covariate: bool = True
     """Whether the model may use the layer."""
+
+    @classmethod
+    def suits(cls, table: Mapping[str, Any], layer_names: Container[str]) -> bool:
+        """Tell whether a table is meant for this class, where several classes share its key.
+
+        Parameters
+        ----------
+        table : mapping
+            One layer's keys as the user wrote them, not yet checked. It has the key `family`.
+        layer_names : container of str
+            All the names under `[layers]`.
+
+        Returns
+        -------
+        bool
+            By default True. The first class that suits is taken, in the registry's order.
+        """
+        return True
 
     @property
     def parents(self) -> tuple[str, ...]:
         """The names of the layers that this one is made from."""
         return ()
+
+    @property
+    def halo_cells(self) -> int:
+        """How far around a cell this layer reads its parents, so that features are read as far."""
+        return 0
 
 
 class Derived(LayerSpec):
@@ -44,6 +74,11 @@ class Derived(LayerSpec):
 
     resolution: Metres | None = None
     """Compute the layer on cells of this size in metres, then aggregate it to the grid."""
+
+    @property
+    def needs_finest_cells(self) -> bool:
+        """Whether averaging the parents first would spoil it, so that their own pixels are used."""
+        return False
 
 
 class Sourced(LayerSpec):
@@ -54,44 +89,120 @@ class Sourced(LayerSpec):
 
     @model_validator(mode="before")
     @classmethod
-    def _by_year(cls, data: dict[str, Any]) -> dict[str, Any]:
-        source = data[cls.family]
-        return data if isinstance(source, dict) else data | {cls.family: {None: source}}
+    def _by_year(cls, table: dict[str, Any]) -> dict[str, Any]:
+        source = table[cls.family]
+        if isinstance(source, dict):
+            return table
+        return table | {cls.family: {None: source}}
 
     @model_validator(mode="after")
     def _dated_once(self) -> Self:
-        if not self._sources:
+        if not self._paths_by_year:
             raise ValueError("the table of year to path is empty")
-        if any("{year}" in path for path in self._sources.get(None, ())) != (
-            self.years is not None
-        ):
+        undated_paths = self._paths_by_year.get(None, ())
+        has_placeholder = any("{year}" in path for path in undated_paths)
+        if has_placeholder != (self.years is not None):
             raise ValueError("`{year}` in the path and `years` go together")
         return self
 
     @property
-    def _sources(self) -> Sources:
+    def _paths_by_year(self) -> PathsByYear:
         return getattr(self, self.family)
 
     def dates(self, scenario: str | None = None) -> tuple[int, ...]:
-        """The years that have a source, in a scenario or in the past; none for an undated layer."""
-        years = self.years or sorted(year for year in self._sources if year is not None)
-        past = (
-            year
-            for year in years
-            if not any("{scenario}" in path for path in self.paths(When(year)))
-        )
-        return tuple(years if scenario else past)
+        """List the years that have a source.
+
+        Parameters
+        ----------
+        scenario : str, optional
+            A future. By default the past, which lacks the years whose paths hold `{scenario}`.
+
+        Returns
+        -------
+        tuple of int
+            The years in order, or none for an undated layer.
+        """
+        years = self.years or sorted(year for year in self._paths_by_year if year is not None)
+        if scenario:
+            return tuple(years)
+        return tuple(year for year in years if not self._needs_scenario(year))
 
     def paths(self, when: When) -> tuple[str, ...]:
-        """The paths, globs or URLs of one of the dates."""
-        # The past has no date of its own if all paths hold {scenario}. It gets the first, for the stack to refuse.
-        templates = self._sources.get(when.year) or next(iter(self._sources.values()))
-        paths = (path.replace("{year}", str(when.year)) for path in templates)
-        return tuple(path.replace("{scenario}", when.scenario or "{scenario}") for path in paths)
+        """Give the paths, globs or URLs of one date, with its year and scenario filled in.
+
+        Parameters
+        ----------
+        when : When
+            One of the `dates`, or any date for an undated layer.
+
+        Returns
+        -------
+        tuple of str
+            Paths that still hold `{scenario}` if the date has none.
+        """
+        # The past has no date of its own if all paths hold {scenario}. It gets the first, which
+        # is refused when it is to be read.
+        first_templates = next(iter(self._paths_by_year.values()))
+        templates = self._paths_by_year.get(when.year) or first_templates
+        scenario = when.scenario or "{scenario}"
+        of_year = (path.replace("{year}", str(when.year)) for path in templates)
+        return tuple(path.replace("{scenario}", scenario) for path in of_year)
+
+    def local_paths(self, sources: Sources, when: When) -> tuple[str, ...]:
+        """Give the paths or globs of one date, with each URL fetched.
+
+        Parameters
+        ----------
+        sources : Sources
+            The run's inputs, which will record these.
+        when : When
+            One of the `dates`, or any date for an undated layer.
+
+        Returns
+        -------
+        tuple of str
+            A local path or glob for each of the `paths`.
+        """
+        return tuple(sources.local(path) for path in self._complete_paths(when))
+
+    def local_files(self, sources: Sources, when: When, suffixes: Sequence[str] = ()) -> list[str]:
+        """List the files of one date, with URLs fetched, and globs, folders and zips looked into.
+
+        Parameters
+        ----------
+        sources : Sources
+            The run's inputs, which will record these.
+        when : When
+            One of the `dates`, or any date for an undated layer.
+        suffixes : sequence of str
+            The endings of the files that are wanted. By default all are.
+
+        Returns
+        -------
+        list of str
+            Each file once, in a fixed order.
+        """
+        return sources.files(self._complete_paths(when), suffixes)
+
+    def _needs_scenario(self, year: int) -> bool:
+        return any("{scenario}" in path for path in self.paths(When(year)))
+
+    def _complete_paths(self, when: When) -> Iterator[str]:
+        """Yield the paths of a date, and refuse one that still lacks its scenario."""
+        for path in self.paths(when):
+            if "{scenario}" in path:
+                raise RecipeError(
+                    f"{path} needs a scenario, and the past has none. Give a table of year to "
+                    "path, in which a past year has a path with no {scenario}."
+                )
+            yield path
 
 
 class Vector(Sourced):
     """What every layer read from points, lines or polygons takes."""
+
+    # Whether the features are buildings, whose files may also list each one's parts.
+    reads_buildings: ClassVar[bool] = False
 
     where: Formula | None = None
     """Keep the features for which this holds."""
@@ -115,7 +226,8 @@ class Gridded(Sourced):
     crs: Crs | None = None
     """The file's CRS, if it states none or a wrong one."""
     nodata: float | Literal["declared"] | None = None
-    """A stored value that stands for no data; or `"declared"`, to take none for that unless the file says so."""
+    """A stored value that stands for no data; or `"declared"`, to take none for that unless the
+    file says so."""
 
     @model_validator(mode="after")
     def _true_crs(self) -> Self:
@@ -126,209 +238,26 @@ class Gridded(Sourced):
         return self
 
 
-class RasterSpec(Gridded):
-    """A raster, aligned to the grid."""
+def names_a_layer(value: Any, layer_names: Container[str]) -> bool:
+    """Tell a layer's name from a path, which has a suffix or a folder.
 
-    family = "raster"
-    raster: Sources
-    """A file, glob, zip or URL."""
-    kind: Kind
-    """What resampling keeps: an `amount` its sum, a `level` its mean, a `class` its majority."""
-    fill: float | Literal["unknown"] | None = None
-    """What nodata, and ground beyond the files, stand for. By default zero in an amount, and otherwise unknown."""
+    Parameters
+    ----------
+    value : object
+        What the user wrote for a key that takes either.
+    layer_names : container of str
+        All the names under `[layers]`.
 
+    Returns
+    -------
+    bool
+        True even for a mistyped name, so that the complaint is of a layer and not of a file.
 
-class FormulaSpec(Derived):
-    """An expression over layers."""
-
-    family = "formula"
-    formula: Formula
-    """The expression."""
-    kind: Kind = "level"
-    """An `amount` over finer rasters is computed on their cells, then summed."""
-
-    @property
-    def parents(self) -> tuple[str, ...]:
-        return self.formula.names
-
-
-class FocalSpec(Derived):
-    """A statistic over a square window. Unknown cells are left out."""
-
-    family = "focal"
-    focal: str
-    """The layer."""
-    window: int
-    """The window's side in cells: an odd number."""
-    statistic: Literal["mean", "sum", "min", "max", "range"] = "mean"
-    """What to take of the window."""
-
-    @model_validator(mode="after")
-    def _centred(self) -> Self:
-        if self.window % 2 == 0 or not 0 < self.window <= MAX_WINDOW:
-            raise ValueError(
-                f"`window` is {self.window}; it must be an odd number of cells, from 1 to {MAX_WINDOW}"
-            )
-        return self
-
-    @property
-    def parents(self) -> tuple[str, ...]:
-        return (self.focal,)
-
-
-class SlopeSpec(Derived):
-    """Slope in degrees, taken on the elevation's own cells where those are finer."""
-
-    family = "slope"
-    slope: str
-    """The layer of elevation, in metres."""
-
-    @property
-    def parents(self) -> tuple[str, ...]:
-        return (self.slope,)
-
-
-class LayerDistanceSpec(Derived):
-    """Metres to the nearest non-zero cell of a layer."""
-
-    family = "distance"
-    distance: str
-    """The layer."""
-
-    @property
-    def parents(self) -> tuple[str, ...]:
-        return (self.distance,)
-
-
-class FileDistanceSpec(Vector):
-    """Metres to the nearest feature of a file."""
-
-    family = "distance"
-    distance: Sources
-    """Points, lines or polygons."""
-
-
-class DensitySpec(Vector):
-    """Quartic kernel density of points, or of the length of lines, per km2."""
-
-    family = "density"
-    density: Sources
-    """Points or lines."""
-    value: Formula | None = None
-    """What each feature counts for."""
-    bandwidth: Metres | Literal["auto"] = "auto"
-    """The kernel's radius in metres; `"auto"` picks it by correlation with the census."""
-
-
-class SumSpec(Vector):
-    """Features counted, or a value summed. Lines and polygons are split by their share of each cell."""
-
-    family = "sum"
-    sum: Sources
-    """Points, lines or polygons."""
-    value: Formula | None = None
-    """What to sum; by default 1 a feature."""
-
-
-class CoverSpec(Vector):
-    """The share of the cell under polygons."""
-
-    family = "cover"
-    cover: Sources
-    """Polygons."""
-
-
-class ClassCoverSpec(Gridded):
-    """The share of the cell under some classes of a raster."""
-
-    family = "cover"
-    cover: Sources
-    """A raster of classes."""
-    classes: Codes
-    """The codes to count."""
-    fill: float | Literal["unknown"] | None = None
-    """The code that nodata, and ground beyond the files, stand for. By default they are unknown."""
-
-
-class LayerCoverSpec(LayerSpec):
-    """The share of the cell under some classes of a layer; those of a raster are counted on its own pixels."""
-
-    family = "cover"
-    cover: str
-    """The layer."""
-    classes: Codes
-    """The codes to count."""
-
-    @property
-    def parents(self) -> tuple[str, ...]:
-        return (self.cover,)
-
-
-class BuildingsSpec(Vector):
-    """Buildings, as the layers `NAME_count`, `NAME_footprint`, `NAME_volume`, `NAME_height` and volume by use."""
-
-    family = "buildings"
-    buildings: Sources
-    """Outlines, or points that have a `footprint`."""
-    footprint: Formula | None = None
-    """The ground area in m2; by default the outline's own."""
-    height: Formula | None = None
-    """Height in metres. With no `floors` either, columns of the usual names are taken for both."""
-    floors: Formula | None = None
-    """The number of floors, at 3 m each, for buildings with no height."""
-    default_height: Metres | str | None = None
-    """Metres, or a layer of them, for buildings with neither. By default one storey."""
-    use: ColumnName | None = None
-    """The column of uses; each gives a layer `NAME_volume_USE`."""
-
-    @property
-    def parents(self) -> tuple[str, ...]:
-        return (self.default_height,) if isinstance(self.default_height, str) else ()
-
-
-class PcaSpec(Derived):
-    """The first principal component of several layers, never negative."""
-
-    family = "pca"
-    pca: Annotated[Names, Field(min_length=2)]
-    """The layers."""
-
-    @property
-    def parents(self) -> tuple[str, ...]:
-        return self.pca
-
-
-SPECS: tuple[type[LayerSpec], ...] = (
-    *(RasterSpec, FormulaSpec, FocalSpec, SlopeSpec, LayerDistanceSpec, FileDistanceSpec),
-    *(DensitySpec, SumSpec, ClassCoverSpec, LayerCoverSpec, CoverSpec, BuildingsSpec, PcaSpec),
-)
-
-
-def _names_a_layer(value: Any, names: set[str]) -> bool:
-    """Tell a layer's name from a path, which has a suffix or a folder."""
-    return isinstance(value, str) and (value in names or not set(value) & set("./\\*"))
-
-
-def _spec(data: Any, info: ValidationInfo) -> LayerSpec:
-    assert info.context is not None
-    families = {spec.family: spec for spec in SPECS}
-    if not isinstance(data, dict):
-        raise ValueError('must be a table, such as { raster = "built.tif", kind = "amount" }')
-    given = [key for key in data if key in families]
-    if len(given) > 1:
-        raise ValueError(f"has both `{given[0]}` and `{given[1]}`; make two layers of them")
-    if not given:
-        raise ValueError(
-            f"does not say what the layer is. {suggestion(str(next(iter(data), '')), families)}"
-        )
-    spec = families[given[0]]
-    if _names_a_layer(data.get("distance"), info.context["layers"]):
-        spec = LayerDistanceSpec
-    elif _names_a_layer(data.get("cover"), info.context["layers"]):
-        spec = LayerCoverSpec
-    elif "cover" in data and "classes" in data:
-        spec = ClassCoverSpec
-    return TypeAdapter(spec).validate_python(data, context=info.context)
-
-
-AnyLayer = Annotated[LayerSpec, BeforeValidator(_spec)]
+    Examples
+    --------
+    >>> names_a_layer("raods", {"roads"}), names_a_layer("roads.gpkg", {"roads"})
+    (True, False)
+    """
+    if not isinstance(value, str):
+        return False
+    return value in layer_names or _PATH_CHARACTERS.isdisjoint(value)

@@ -7,106 +7,162 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
 from dwellgrid.errors import RecipeError
-from dwellgrid.recipe.complaints import complaints, toml_complaint
+from dwellgrid.recipe.complaints import Place, complaints, toml_complaint
 from dwellgrid.recipe.schema import Recipe
 from dwellgrid.recipe.text import decode_text
+from dwellgrid.recipe.vocabulary import Vocabulary
 
 RecipeLike = str | Path | Mapping[str, Any]
+
+# The name of the cache's folder, within that of the outputs.
 CACHE = ".cache"
+# A recipe is a page or two. A file past a megabyte is some other file, named by mistake.
 MAX_BYTES = 2**20
+# A wrong argument may be a whole frame. This much of it lets a user recognise it.
+_SHOWN_CHARACTERS = 60
+# This stands in for a faulty `[grid]`, since any grid will do to look at the files.
+_ANY_GRID = {"resolution": 1000}
 
 
 @dataclass(frozen=True)
 class Loaded:
-    """A valid recipe, with its name for messages, its text, and the folder for its outputs."""
+    """A valid recipe, and where it came from.
+
+    Attributes
+    ----------
+    recipe : Recipe
+        The checked tables, with every path made absolute.
+    name : str
+        What messages call it: its path, or "the recipe" for a dict.
+    text : str
+        The file's text, or JSON for a dict. The recipe's hash is taken of this.
+    out : Path
+        The folder for its outputs.
+    faulty_layers : frozenset of str
+        The layers that `salvage_recipe` has left out.
+    """
 
     recipe: Recipe
     name: str
     text: str
     out: Path
     faulty_layers: frozenset[str] = frozenset()
-    """Those that `salvage_recipe` has left out."""
 
 
-def load_recipe(source: RecipeLike, out: str | Path | None = None) -> Loaded:
-    """Read a TOML file, or take a dict of the same shape, in which frames and arrays may stand for paths.
+class _Unchecked(NamedTuple):
+    """A recipe's tables as they were given. Paths start from `base`, and a dict has no `text`."""
 
-    A RecipeError has a line for each fault.
+    tables: dict[str, Any]
+    name: str
+    base: Path
+    text: str | None
+
+
+def load_recipe(source: RecipeLike, out: str | Path | None, vocabulary: Vocabulary) -> Loaded:
+    """Read and check a recipe.
+
+    Parameters
+    ----------
+    source : str, Path or mapping
+        A TOML file, or a dict of the same shape in which frames and arrays may stand for paths.
+    out : str, Path or None
+        The folder for the outputs. None means ``out`` beside the recipe.
+    vocabulary : Vocabulary
+        The kinds of layer and the methods that the recipe may name.
+
+    Returns
+    -------
+    Loaded
+        The recipe, with its name, its text and its folder for outputs.
+
+    Raises
+    ------
+    RecipeError
+        With a line for each fault.
+
+    Examples
+    --------
+    >>> vocabulary = Vocabulary(families=(), methods=("auto", "area"))
+    >>> tables = {"grid": {"resolution": 100}, "model": {"method": "area"}}
+    >>> load_recipe(tables, None, vocabulary).recipe.model.method
+    'area'
     """
-    loaded, faults = salvage_recipe(source, out)
+    loaded, faults = salvage_recipe(source, out, vocabulary)
     if loaded is None or faults:
         raise RecipeError("\n".join(faults))
     return loaded
 
 
 def salvage_recipe(
-    source: RecipeLike, out: str | Path | None = None
+    source: RecipeLike, out: str | Path | None, vocabulary: Vocabulary
 ) -> tuple[Loaded | None, list[str]]:
-    """Give a recipe's faults, and what is left of it without the faulty blocks, layers and tables."""
-    if not isinstance(source, Mapping) and not _is_path(source):
-        raise RecipeError(
-            f"The recipe should be the path of a TOML file, or a dict, not {repr(source)[:60]}."
-        )
-    if out is not None and not _is_path(out):
-        raise RecipeError(f"`out` should be the path of a folder, not {repr(out)[:60]}.")
-    if isinstance(source, Mapping):
-        name, base, text, data = "the recipe", Path.cwd(), None, dict(source)
-    else:
-        name, base, text = str(source), Path(source).absolute().parent, _read(Path(source))
-        data = _parse(text, name)
-    folder = Path(out).absolute() if out is not None else base / "out"
-    layers = data.get("layers")
-    context: dict[str, Any] = {
-        "base": base,
-        "layers": set(layers if isinstance(layers, Mapping) else ()),
+    """Find a recipe's faults, and keep the rest of it, so that its files can be checked too.
+
+    Parameters
+    ----------
+    source : str, Path or mapping
+        A TOML file, or a dict of the same shape.
+    out : str, Path or None
+        The folder for the outputs. None means ``out`` beside the recipe.
+    vocabulary : Vocabulary
+        The kinds of layer and the methods that the recipe may name.
+
+    Returns
+    -------
+    loaded : Loaded or None
+        The recipe without its faulty blocks, layers and tables, if that much is valid.
+    faults : list of str
+        A line for each fault.
+    """
+    _require_paths(source, out)
+    given = _unchecked(source)
+    folder = given.base / "out" if out is None else Path(out).absolute()
+    layers = given.tables.get("layers")
+    layer_names = set(layers) if isinstance(layers, Mapping) else set()
+    context = {
+        "base": given.base,
+        "layers": layer_names,
         "spill": folder / CACHE / "given",
+        "vocabulary": vocabulary,
     }
-    faults: list[str] = []
-    for _ in range(2):
-        try:
-            recipe = Recipe.model_validate(data, context=context)
-        except ValidationError as error:
-            faults = faults or [f"{name}: {line}" for line in complaints(error)]
-            data = _without(data, {fault["loc"][:2] for fault in error.errors()})
-        else:
-            text = text or _as_text(recipe)
-            return Loaded(
-                recipe, name, text, folder, frozenset(context["layers"] - recipe.layers.keys())
-            ), faults
-    return None, faults
+    recipe, faults = _sound_part(given.tables, context)
+    faults = [f"{given.name}: {fault}" for fault in faults]
+    if recipe is None:
+        return None, faults
+    text = given.text or _as_text(recipe)
+    faulty_layers = frozenset(layer_names - recipe.layers.keys())
+    return Loaded(recipe, given.name, text, folder, faulty_layers), faults
+
+
+def _require_paths(source: object, out: object) -> None:
+    if not isinstance(source, Mapping) and not _is_path(source):
+        shown = repr(source)[:_SHOWN_CHARACTERS]
+        raise RecipeError(f"The recipe should be the path of a TOML file, or a dict, not {shown}.")
+    if out is not None and not _is_path(out):
+        shown = repr(out)[:_SHOWN_CHARACTERS]
+        raise RecipeError(f"`out` should be the path of a folder, not {shown}.")
 
 
 def _is_path(value: object) -> bool:
     return isinstance(value, str | os.PathLike) and "\0" not in str(value)
 
 
-def _as_text(recipe: Recipe) -> str:
-    """Write a recipe that came as a dict. An undated source is held under the year None, which is not shown."""
-    written = json.loads(
-        recipe.model_dump_json(exclude_defaults=True),
-        object_hook=lambda table: table.get("None", table) if len(table) == 1 else table,
-    )
-    return json.dumps(written, indent=2, ensure_ascii=False)
-
-
-def _without(data: dict[str, Any], faulty: set[tuple[str | int, ...]]) -> dict[str, Any]:
-    kept: dict[str, Any] = {"grid": {"resolution": 1000}}  # Any grid will do to look at the files.
-    for key, value in data.items():
-        if key == "layers" and isinstance(value, Mapping):
-            kept[key] = {name: layer for name, layer in value.items() if (key, name) not in faulty}
-        elif key in ("census", "totals", "validation") and isinstance(value, list):
-            kept[key] = [block for at, block in enumerate(value) if (key, at) not in faulty]
-        elif not any(place[:1] == (key,) for place in faulty):
-            kept[key] = value
-    return kept
+def _unchecked(source: RecipeLike) -> _Unchecked:
+    if isinstance(source, Mapping):
+        return _Unchecked(dict(source), "the recipe", Path.cwd(), text=None)
+    name = str(source)
+    path = Path(source)
+    text = _read(path)
+    return _Unchecked(_parse(text, name), name, path.absolute().parent, text)
 
 
 def _read(path: Path) -> str:
+    """Give a file's text, with the line ends of any system made into line feeds."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -118,7 +174,8 @@ def _read(path: Path) -> str:
         raise RecipeError(
             f"{path} is past the limit of {MAX_BYTES:,} bytes for a recipe. Name a TOML file."
         )
-    return re.sub(r"\r+\n?", "\n", decode_text(data, None, str(path)))
+    text = decode_text(data, None, str(path))
+    return re.sub(r"\r+\n?", "\n", text)
 
 
 def _parse(text: str, name: str) -> dict[str, Any]:
@@ -130,3 +187,42 @@ def _parse(text: str, name: str) -> dict[str, Any]:
         raise RecipeError(
             f"{name}: a value is too long or too deeply nested to be read. Simplify it."
         ) from None
+
+
+def _sound_part(tables: dict[str, Any], context: dict[str, Any]) -> tuple[Recipe | None, list[str]]:
+    """Check the tables. If they have faults, check them once more without the faulty parts."""
+    try:
+        return Recipe.model_validate(tables, context=context), []
+    except ValidationError as error:
+        faults = list(complaints(error))
+        faulty_places = {fault["loc"][:2] for fault in error.errors()}
+    try:
+        return Recipe.model_validate(_without(tables, faulty_places), context=context), faults
+    except ValidationError:
+        return None, faults
+
+
+def _without(tables: dict[str, Any], faulty_places: set[Place]) -> dict[str, Any]:
+    """Leave out each faulty layer and block, and the whole of any other table with a fault."""
+    kept: dict[str, Any] = {"grid": _ANY_GRID}
+    for key, value in tables.items():
+        places = [place for place in faulty_places if place[:1] == (key,)]
+        if key == "layers" and isinstance(value, Mapping):
+            kept[key] = {name: layer for name, layer in value.items() if (key, name) not in places}
+        elif key in ("census", "totals", "validation") and isinstance(value, list):
+            kept[key] = [block for at, block in enumerate(value) if (key, at) not in places]
+        elif not places:
+            kept[key] = value
+    return kept
+
+
+def _as_text(recipe: Recipe) -> str:
+    """Write a recipe that came as a dict."""
+    dumped = recipe.model_dump_json(exclude_defaults=True)
+    tables = json.loads(dumped, object_hook=_without_year_none)
+    return json.dumps(tables, indent=2, ensure_ascii=False)
+
+
+def _without_year_none(table: dict[str, Any]) -> Any:
+    """An undated source is held under the year None, which is not shown."""
+    return table["None"] if table.keys() == {"None"} else table

@@ -12,7 +12,6 @@ from pydantic import (
 )
 
 from dwellgrid.recipe.growth import GrowthSection
-from dwellgrid.recipe.layers import AnyLayer
 from dwellgrid.recipe.values import (
     ColumnName,
     Crs,
@@ -26,19 +25,8 @@ from dwellgrid.recipe.values import (
     Years,
     as_list,
 )
+from dwellgrid.recipe.vocabulary import AnyLayer, MethodName
 
-MethodName = Literal[
-    "auto",
-    "area",
-    "proportional",
-    "forest",
-    "xgboost",
-    "svr",
-    "linear",
-    "gwr",
-    "mgwr",
-    "local-forest",
-]
 Split = Literal["holdout", "folds", "blocks", "leave-one-out"]
 
 

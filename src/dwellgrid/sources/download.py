@@ -1,4 +1,4 @@
-"""Sources given as URLs, kept as local files."""
+"""Sources given as http or https URLs, kept as local files."""
 
 import http.client
 import shutil
@@ -6,59 +6,68 @@ import urllib.parse
 import urllib.request
 import uuid
 from pathlib import Path, PurePosixPath
+from typing import IO
 
 from pydantic import TypeAdapter, ValidationError
 
-from dwellgrid.errors import InputError
 from dwellgrid.sources.stamp import Stamp
 from dwellgrid.store import atomic, digest_of
 from dwellgrid.when import file_safe
 
+# A server that is silent for a minute is taken to be down. The figure is a matter of patience.
 _TIMEOUT_S = 60
-_STAMP = TypeAdapter(Stamp)
-_STAMP_NAME = ".stamp"  # No download has this name, as `file_safe` takes off leading dots.
+# `file_safe` keeps the start of a long name, but readers go by the suffix at its end.
+_NAME_CHARACTERS = 60
+# No download has this name, as `file_safe` takes off leading dots.
+_STAMP_NAME = ".stamp"
+_STAMP_JSON = TypeAdapter(Stamp)
 
 
-def localised(source: str, folder: Path) -> str:
-    """Give a path as it is, and download a URL unless the server says that the copy in `folder` is current."""
-    if "://" not in source:
-        return source
-    try:
-        parts = urllib.parse.urlsplit(source)
-        if parts.scheme not in ("http", "https"):
-            raise InputError(
-                f"Cannot fetch {source}: only http and https URLs are read. Download it and give its path."
-            )
-        with urllib.request.urlopen(source, timeout=_TIMEOUT_S) as response:
-            size = response.headers["Content-Length"]
-            version = (
-                response.headers["ETag"] or response.headers["Last-Modified"] or uuid.uuid4().hex
-            )
-            path = (
-                folder
-                / digest_of(source, version, size)
-                / file_safe(PurePosixPath(parts.path).name[-60:])
-            )
-            if not _is_whole(path):
-                with atomic(path, durable=True) as partial:
-                    with partial.open("wb") as file:
-                        shutil.copyfileobj(response, file)
-                    if size is not None and partial.stat().st_size != int(size):
-                        raise http.client.HTTPException("the download was cut short")
-                with atomic(path.with_name(_STAMP_NAME)) as partial:
-                    partial.write_bytes(_STAMP.dump_json(Stamp.of(path)))
-        return str(path)
-    except InputError:
-        raise
-    except (OSError, ValueError, http.client.HTTPException) as error:
-        raise InputError(
-            f"Cannot fetch {source}: {error}. Check the URL, or download it and give its path."
-        ) from error
+def download(url: str, folder: Path) -> Path:
+    """Download a file, unless the server says that the copy in the folder is current.
+
+    A file's version is its ETag, or else its time of change. If the server gives neither, the
+    file is downloaded every time.
+
+    Parameters
+    ----------
+    url : str
+        An http or https URL.
+    folder : Path
+        Where downloads are kept, in a subfolder for each version of each URL.
+
+    Returns
+    -------
+    Path
+        The local copy, named as the URL ends.
+    """
+    name = PurePosixPath(urllib.parse.urlsplit(url).path).name
+    with urllib.request.urlopen(url, timeout=_TIMEOUT_S) as response:
+        headers = response.headers
+        stated_bytes = headers["Content-Length"]
+        version = headers["ETag"] or headers["Last-Modified"] or uuid.uuid4().hex
+        subfolder = folder / digest_of(url, version, stated_bytes)
+        path = subfolder / file_safe(name[-_NAME_CHARACTERS:])
+        if not _is_whole(path):
+            _save(response, path, stated_bytes)
+    return path
+
+
+def _save(body: IO[bytes], path: Path, stated_bytes: str | None) -> None:
+    """Write the body of a response to a file, and then the file's stamp beside it."""
+    with atomic(path, durable=True) as partial:
+        with partial.open("wb") as file:
+            shutil.copyfileobj(body, file)
+        if stated_bytes is not None and partial.stat().st_size != int(stated_bytes):
+            raise http.client.HTTPException("the download was cut short")
+    with atomic(path.with_name(_STAMP_NAME)) as partial:
+        partial.write_bytes(_STAMP_JSON.dump_json(Stamp.of(path)))
 
 
 def _is_whole(path: Path) -> bool:
     """Whether a copy is still as it was fetched, by the stamp beside it."""
     try:
-        return _STAMP.validate_json(path.with_name(_STAMP_NAME).read_bytes()).fits(path)
+        stamp = _STAMP_JSON.validate_json(path.with_name(_STAMP_NAME).read_bytes())
+        return stamp.fits(path)
     except (FileNotFoundError, ValidationError):
         return False

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,8 @@ import pandas as pd
 from dwellgrid.errors import InputError, listed
 from dwellgrid.expression.expression import Expression
 from dwellgrid.grid import Tile
+from dwellgrid.layers.context import BuildContext
+from dwellgrid.layers.family import Family
 from dwellgrid.layers.field import Field
 from dwellgrid.layers.vector.index import Index
 from dwellgrid.layers.vector.reading import (
@@ -25,12 +27,10 @@ from dwellgrid.layers.vector.unbuilt import unbuilt_zones
 from dwellgrid.read.features import Features
 from dwellgrid.read.table import find_name
 from dwellgrid.read.vectors import attribute_names
-from dwellgrid.recipe.layers import BuildingsSpec, LayerSpec
+from dwellgrid.recipe.layers import LayerSpec, PathsByYear, Vector
+from dwellgrid.recipe.values import ColumnName, Formula, Metres
 from dwellgrid.store import key_of
 from dwellgrid.when import When
-
-if TYPE_CHECKING:
-    from dwellgrid.layers.stack import Stack
 
 STOREY_M = 3.0
 MAX_USES = 20  # Rarer ones are joined as "other".
@@ -40,6 +40,29 @@ _USUAL_COLUMNS = {
     "building:levels": "floors",
     "num_floors": "floors",
 }
+
+
+class BuildingsSpec(Vector):
+    """Buildings, as the layers `NAME_count`, `NAME_footprint`, `NAME_volume`, `NAME_height` and volume by use."""
+
+    family = "buildings"
+    reads_buildings = True
+    buildings: PathsByYear
+    """Outlines, or points that have a `footprint`."""
+    footprint: Formula | None = None
+    """The ground area in m2; by default the outline's own."""
+    height: Formula | None = None
+    """Height in metres. With no `floors` either, columns of the usual names are taken for both."""
+    floors: Formula | None = None
+    """The number of floors, at 3 m each, for buildings with no height."""
+    default_height: Metres | str | None = None
+    """Metres, or a layer of them, for buildings with neither. By default one storey."""
+    use: ColumnName | None = None
+    """The column of uses; each gives a layer `NAME_volume_USE`."""
+
+    @property
+    def parents(self) -> tuple[str, ...]:
+        return (self.default_height,) if isinstance(self.default_height, str) else ()
 
 
 class BuildingsPart(BuildingsSpec):
@@ -112,12 +135,12 @@ def _uses_of(features: Features, column: str) -> tuple[np.ndarray, list[str]]:
     ]
 
 
-def building_parts(name: str, spec: BuildingsSpec, stack: "Stack") -> dict[str, LayerSpec]:
-    spec = _with_usual_columns(name, spec, stack)
-    surveys = [_survey(spec, Reading.of(spec, stack, When(year))) for year in spec.dates() or [0]]
+def building_parts(name: str, spec: BuildingsSpec, context: BuildContext) -> dict[str, LayerSpec]:
+    spec = _with_usual_columns(name, spec, context)
+    surveys = [_survey(spec, Reading.of(spec, context, When(year))) for year in spec.dates() or [0]]
     solid = spec.default_height is not None or any(survey["measured"] for survey in surveys)
     if not solid:
-        stack.note(
+        context.notes.add(
             f"The buildings of {name!r} have no heights, so there is no {name}_volume or {name}_height. "
             "Give `height`, `floors` or `default_height`.",
         )
@@ -140,18 +163,20 @@ def building_parts(name: str, spec: BuildingsSpec, stack: "Stack") -> dict[str, 
     }
 
 
-def _with_usual_columns(name: str, spec: BuildingsSpec, stack: "Stack") -> BuildingsSpec:
+def _with_usual_columns(name: str, spec: BuildingsSpec, context: BuildContext) -> BuildingsSpec:
     """With neither `height` nor `floors` given, take the columns that Overture and OpenStreetMap keep them in."""
     if spec.height or spec.floors:
         return spec
-    files = [attribute_names(source_of(spec, stack, When(year))) for year in spec.dates() or [0]]
+    files = [attribute_names(source_of(spec, context, When(year))) for year in spec.dates() or [0]]
     found = {
         key: column
         for column, key in _USUAL_COLUMNS.items()
         if all(find_name(column, each) for each in files)
     }
     if found:
-        stack.note(f"The heights of {name!r} are read from {listed(map(repr, found.values()))}.")
+        context.notes.add(
+            f"The heights of {name!r} are read from {listed(map(repr, found.values()))}."
+        )
     return spec.model_copy(update={key: Expression(f"`{column}`") for key, column in found.items()})
 
 
@@ -201,27 +226,27 @@ def _measures(spec: BuildingsPart) -> list[_Measure]:
 
 
 def _tallied(
-    measure: _Measure, spec: BuildingsPart, stack: "Stack", when: When
+    measure: _Measure, spec: BuildingsPart, context: BuildContext, when: When
 ) -> tuple[Index, dict[str, int]]:
-    others = [each for other in siblings(spec, stack) for each in _measures(other)]
-    return Reading.of(spec, stack, when).tallied(measure, others)
+    others = [each for other in siblings(spec, context) for each in _measures(other)]
+    return Reading.of(spec, context, when).tallied(measure, others)
 
 
-def buildings_part(spec: BuildingsPart, stack: "Stack", when: When) -> Field:
-    tallied = [_tallied(measure, spec, stack, when) for measure in _measures(spec)]
+def buildings_part(spec: BuildingsPart, context: BuildContext, when: When) -> Field:
+    tallied = [_tallied(measure, spec, context, when) for measure in _measures(spec)]
     (index, numbers), indexes = tallied[0], [index for index, _ in tallied]
     if spec.part != "count" and not numbers["with footprint"]:
         raise InputError(
             f"The buildings of {spec.stem!r} have no area. Give their outlines, or name their m2 with `footprint`."
         )
-    note_odd_features(spec, stack, Reading.of(spec, stack, when), numbers)
-    for text in building_gaps(spec, stack.home):
-        stack.note(text)
+    note_odd_features(spec, context, Reading.of(spec, context, when), numbers)
+    for text in building_gaps(spec, context.home):
+        context.notes.add(text)
     if spec.part in ("count", "footprint"):
-        return Field(index.key, stack.grid, "amount", index.sums, stack.store)
-    _note_filled(spec, stack, when, numbers)
+        return Field(index.key, context.grid, "amount", index.sums, context.store)
+    _note_filled(spec, context, when, numbers)
     default = (
-        stack.field(spec.default_height, when) if isinstance(spec.default_height, str) else None
+        context.field(spec.default_height, when) if isinstance(spec.default_height, str) else None
     )
     default_m = spec.default_height if isinstance(spec.default_height, float) else STOREY_M
 
@@ -235,21 +260,23 @@ def buildings_part(spec: BuildingsPart, stack: "Stack", when: When) -> Field:
 
     key = key_of([index.key for index in indexes], default.key if default else default_m)
     return Field(
-        key, stack.grid, "amount" if spec.part == "volume" else "level", compute, stack.store
+        key, context.grid, "amount" if spec.part == "volume" else "level", compute, context.store
     )
 
 
-def building_gaps(spec: BuildingsPart, stack: "Stack") -> list[str]:
+def building_gaps(spec: BuildingsPart, context: BuildContext) -> list[str]:
     """Name the census zones whose buildings seem to be missing, as when a tile was not downloaded."""
-    if stack.census is None:
+    if context.census is None:
         return []
-    when = nearest_date(spec, stack.census.when)
+    when = nearest_date(spec, context.census.when)
     measures = _Measure(spec.where), _Measure(spec.where, spec.footprint, "footprint")
-    count, footprint = (_tallied(measure, spec, stack, when)[0] for measure in measures)
-    return unbuilt_zones(spec.stem, count, footprint, stack.census, stack.engine, stack.cache)
+    count, footprint = (_tallied(measure, spec, context, when)[0] for measure in measures)
+    return unbuilt_zones(spec.stem, count, footprint, context.census, context.engine, context.cache)
 
 
-def _note_filled(spec: BuildingsPart, stack: "Stack", when: When, numbers: dict[str, int]) -> None:
+def _note_filled(
+    spec: BuildingsPart, context: BuildContext, when: When, numbers: dict[str, int]
+) -> None:
     default = spec.default_height or STOREY_M
     ways = {
         "by floors": f"{STOREY_M:g} m a floor",
@@ -258,10 +285,13 @@ def _note_filled(spec: BuildingsPart, stack: "Stack", when: When, numbers: dict[
         else f"{default:g} m",
     }
     told = [f"{numbers[way]:,} were given {height}" for way, height in ways.items() if numbers[way]]
-    if told and stack.grid == stack.home.grid:
+    if told and context.grid == context.home.grid:
         share = sum(numbers[way] for way in ways) / numbers["features"]
         dated = f" in {when}" if spec.dates() else ""
-        stack.note(
+        context.notes.add(
             f"Of the {numbers['features']:,} buildings of {spec.stem!r}{dated}, {100 * share:.3g}% have no height: "
             f"{' and '.join(told)}.",
         )
+
+
+BUILDINGS_FAMILY = Family(BuildingsSpec, buildings_part, expand=building_parts)

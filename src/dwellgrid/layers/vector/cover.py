@@ -4,36 +4,42 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 import numpy as np
 import shapely
 
 from dwellgrid.errors import InputError
 from dwellgrid.grid import Tile
+from dwellgrid.layers.context import BuildContext
+from dwellgrid.layers.family import Family
 from dwellgrid.layers.field import Field
 from dwellgrid.layers.vector.index import BLOCK, Index
 from dwellgrid.layers.vector.pieces import covering
 from dwellgrid.layers.vector.reading import Reading
 from dwellgrid.read.shapes import repair
-from dwellgrid.recipe.layers import CoverSpec
+from dwellgrid.recipe.layers import PathsByYear, Vector
 from dwellgrid.when import When
 from dwellgrid.zones.coverage import in_cells, rings_of
-
-if TYPE_CHECKING:
-    from dwellgrid.layers.stack import Stack
 
 _PATCH = BLOCK // 4  # Polygons are united in squares of this many cells a side.
 
 
-def cover(spec: CoverSpec, stack: "Stack", when: When) -> Field:
-    reading = Reading.of(spec, stack, when)
+class CoverSpec(Vector):
+    """The share of the cell under polygons."""
+
+    family = "cover"
+    cover: PathsByYear
+    """Polygons."""
+
+
+def cover(spec: CoverSpec, context: BuildContext, when: When) -> Field:
+    reading = Reading.of(spec, context, when)
     index = reading.index("cover")
     if not index.path.exists():
         reading.require()
         _fill(index, reading)
     return Field(
-        index.key, stack.grid, "level", lambda tile: index.sums(tile).clip(max=1), stack.store
+        index.key, context.grid, "level", lambda tile: index.sums(tile).clip(max=1), context.store
     )
 
 
@@ -95,3 +101,6 @@ def _by_patch(shapes: np.ndarray, extent: Tile) -> Iterator[tuple[np.ndarray, np
 
 def _outwards(bounds: np.ndarray) -> np.ndarray:
     return np.hstack([np.floor(bounds[:, :2]), np.ceil(bounds[:, 2:])]).astype(np.int64)
+
+
+COVER_FAMILY = Family(CoverSpec, cover, units="share of the cell")

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import shapely
@@ -11,38 +10,45 @@ import shapely
 from dwellgrid.errors import InputError
 from dwellgrid.grid import Grid, Tile
 from dwellgrid.kernels.distance import GROUP, Targets
+from dwellgrid.layers.context import BuildContext
 from dwellgrid.layers.distance import distances_m, positions_m
+from dwellgrid.layers.family import Family
 from dwellgrid.layers.field import Field
 from dwellgrid.layers.vector.index import Index, Writer, counted_from, gathered
 from dwellgrid.layers.vector.pieces import covering, segments_of
 from dwellgrid.layers.vector.reading import Reading, cell_sides_m
 from dwellgrid.notes import Code
 from dwellgrid.read.features import Features
-from dwellgrid.recipe.layers import FileDistanceSpec
+from dwellgrid.recipe.layers import PathsByYear, Vector
 from dwellgrid.store import is_sealed, sealed
 from dwellgrid.when import When
 from dwellgrid.zones.coverage import in_cells, rings_of
-
-if TYPE_CHECKING:
-    from dwellgrid.layers.stack import Stack
 
 FARTHEST_M = (
     3_000_000  # A file with nothing this near to the grid is for another place, or in another CRS.
 )
 
 
-def file_distance(spec: FileDistanceSpec, stack: "Stack", when: When) -> Field:
-    grid, near = stack.grid, Reading.of(spec, stack, when)
+class FileDistanceSpec(Vector):
+    """Metres to the nearest feature of a file."""
+
+    family = "distance"
+    distance: PathsByYear
+    """Points, lines or polygons."""
+
+
+def file_distance(spec: FileDistanceSpec, context: BuildContext, when: When) -> Field:
+    grid, near = context.grid, Reading.of(spec, context, when)
     key = near.index("distance").key
     reach_m = float(
-        stack.cache.arrays(key, lambda: {"reach_m": np.array(_reach_m(near))})["reach_m"]
+        context.cache.arrays(key, lambda: {"reach_m": np.array(_reach_m(near))})["reach_m"]
     )
     inside, path = _gathered(near, reach_m)
 
     def compute(tile: Tile) -> np.ndarray:
         return np.where(inside.sums(tile) > 0, 0, distances_m(_targets(path), grid, tile))
 
-    return Field(key, grid, "level", compute, stack.store)
+    return Field(key, grid, "level", compute, context.store)
 
 
 def _reach_m(near: Reading) -> float:
@@ -133,3 +139,6 @@ def _mark_inside(shapes: np.ndarray, grid: Grid, extent: Tile, writer: Writer) -
         )
         held = shapely.contains_xy(polygons[polygon], cols + 0.5, rows + 0.5)
         writer.add(rows[held], cols[held], 1, 1)
+
+
+FILE_DISTANCE_FAMILY = Family(FileDistanceSpec, file_distance, units="m")

@@ -5,25 +5,22 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 
 from dwellgrid.expression.expression import Expression
 from dwellgrid.grid import Bounds, Grid, Tile
-from dwellgrid.layers.field import Field
+from dwellgrid.layers.context import BuildContext
 from dwellgrid.layers.vector.index import Index
 from dwellgrid.layers.vector.pieces import pieces_of
 from dwellgrid.read.features import Features
 from dwellgrid.read.vectors import VectorSource, read_features, require_features
-from dwellgrid.recipe.layers import BuildingsSpec, FocalSpec, SumSpec, Vector
+from dwellgrid.recipe.layers import Vector
 from dwellgrid.sources.files import fingerprint
 from dwellgrid.store import Store, key_of
 from dwellgrid.tiles import MARGIN
 from dwellgrid.when import When, bracket
-
-if TYPE_CHECKING:
-    from dwellgrid.layers.stack import Stack
 
 Spec = TypeVar("Spec", bound=Vector)
 # Towards a pole cells narrow without end. They count as no smaller than this part of the middle one.
@@ -67,15 +64,13 @@ class Reading:
     cache: Store
 
     @classmethod
-    def of(cls, spec: Vector, stack: "Stack", when: When, reach_m: float = 0) -> Self:
-        source = source_of(spec, stack, when)
-        halo = sum(
-            other.window // 2 for other in stack.specs.values() if isinstance(other, FocalSpec)
-        )
-        extent = stack.grid.whole.padded(
+    def of(cls, spec: Vector, context: BuildContext, when: When, reach_m: float = 0) -> Self:
+        source = source_of(spec, context, when)
+        halo = sum(other.halo_cells for other in context.graph.specs.values())
+        extent = context.grid.whole.padded(
             MARGIN * (2 + halo // MARGIN)
         )  # In steps, so that few edits change the key.
-        return cls(source, fingerprint(source.paths), stack.grid, extent, stack.cache).widened(
+        return cls(source, fingerprint(source.paths), context.grid, extent, context.cache).widened(
             reach_m
         )
 
@@ -176,20 +171,14 @@ class Reading:
         return values
 
 
-def summed(spec: SumSpec, stack: "Stack", when: When) -> Field:
-    others = [Tally(other.where, other.value) for other in siblings(spec, stack)]
-    reading = Reading.of(spec, stack, when)
-    index, numbers = reading.tallied(Tally(spec.where, spec.value), others)
-    note_odd_features(spec, stack, reading, numbers)
-    return Field(index.key, stack.grid, "amount", index.sums, stack.store)
-
-
-def source_of(spec: Vector, stack: "Stack", when: When) -> VectorSource:
+def source_of(spec: Vector, context: BuildContext, when: When) -> VectorSource:
     keys = spec.where, spec.layer, spec.crs, spec.x, spec.y, spec.encoding
-    return VectorSource(stack.paths(spec, when), *keys, buildings=isinstance(spec, BuildingsSpec))
+    return VectorSource(
+        spec.local_paths(context.sources, when), *keys, buildings=spec.reads_buildings
+    )
 
 
-def siblings(spec: Spec, stack: "Stack") -> list[Spec]:
+def siblings(spec: Spec, context: BuildContext) -> list[Spec]:
     """The layers of this one's class that read the same features."""
 
     def origin(each: Vector) -> tuple[object, ...]:
@@ -205,7 +194,7 @@ def siblings(spec: Spec, stack: "Stack") -> list[Spec]:
 
     return [
         other
-        for other in stack.specs.values()
+        for other in context.graph.specs.values()
         if isinstance(other, type(spec)) and origin(other) == origin(spec)
     ]
 
@@ -223,19 +212,19 @@ def nearest_date(spec: Vector, when: When) -> When:
 
 
 def note_odd_features(
-    spec: Vector, stack: "Stack", reading: Reading, numbers: dict[str, int]
+    spec: Vector, context: BuildContext, reading: Reading, numbers: dict[str, int]
 ) -> None:
     if numbers["unplaced"]:
-        stack.note(
+        context.notes.add(
             f"Rows of {reading.source.name} with no usable coordinates are left out: {numbers['unplaced']:,}."
         )
     if numbers["negative"]:
-        stack.note(
-            f"The layer {stack.name_of(spec)!r} adds up a negative `value` for {numbers['negative']:,} of "
+        context.notes.add(
+            f"The layer {context.graph.name_of(spec)!r} adds up a negative `value` for {numbers['negative']:,} of "
             f"{numbers['features']:,} features. If that stands for no data, leave them out with `where`."
         )
     if numbers["unknown"]:
-        stack.note(
-            f"The layer {stack.name_of(spec)!r} leaves out {numbers['unknown']:,} of {numbers['features']:,} "
+        context.notes.add(
+            f"The layer {context.graph.name_of(spec)!r} leaves out {numbers['unknown']:,} of {numbers['features']:,} "
             f"features of {reading.source.name}, as their `value` is unknown.",
         )
