@@ -17,8 +17,9 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from benchmarks.measure import CASES, Row
-from dwellgrid.evaluate.scores import Validation
-from dwellgrid.jobs.map import with_method
+from dwellgrid.evaluate.validation import Validation, read_validations
+from dwellgrid.population.series import Series
+from dwellgrid.models.section import with_method
 from dwellgrid.jobs.run import start
 from dwellgrid.zonal.homes import PeopleMap
 
@@ -54,15 +55,14 @@ REAL = (
 def errors(recipe: Recipe, models: Sequence[str], out: Path) -> list[float]:
     """Score each model's raster alone, as anyone else's would be, on the validation zones. No file is written."""
     found = []
-    with start("map", recipe, out) as run:
-        (fine,) = run.validations()
+    with start("map", recipe, out) as (study, outputs, _):
+        (fine,) = read_validations(study)
         for model in models:
-            allocation = replace(
-                run.series(), section=with_method(run.recipe.model, model)
-            ).allocation(fine.when)
-            validation = Validation.of(run.engine, fine, allocation)
-            mapped = validation.people(run.engine, PeopleMap([allocation.people]))
-            found.append(validation.answer.scores(mapped)["relative_mae"])
+            series = Series.of(study, with_method(study.recipe.model, model), outputs.scratch)
+            allocation = series.allocation(fine.when)
+            validation = Validation.of(study.engine, fine, allocation)
+            mapped = validation.people(study.engine, PeopleMap([allocation.people]))
+            found.append(validation.answer.relative_mae(mapped))
     return found
 
 

@@ -5,7 +5,6 @@ import tempfile
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import get_args
 
 import geopandas as gpd
 import numpy as np
@@ -16,7 +15,7 @@ from scipy import ndimage
 
 import dwellgrid
 from benchmarks.measure import Row, command, in_process
-from dwellgrid.recipe.schema import MethodName
+from dwellgrid.jobs.vocabulary import VOCABULARY
 
 CRS = "EPSG:32633"
 SIZES = ((320, 64), (1000, 400), (3160, 2500))  # Cells and zones: a side, and in all.
@@ -106,7 +105,7 @@ def measure(folder: Path, size: str, warming: bool) -> Iterator[Row]:
             dwellgrid.write_layers, recipe, [layer], out=folder / "out"
         )  # Each finds its parents cached.
         yield Row(f"layer {layer}, in Python", size, in_process(job))
-    for model in get_args(MethodName):
+    for model in VOCABULARY.methods:
         job = partial(dwellgrid.map_population, recipe, model=model, report=False)
         yield Row(f"model {model}, layers cached, in Python", size, in_process(job))
     jobs = {

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import dwellgrid
-from dwellgrid.sources.download import localised
+from dwellgrid.sources.schemes import localised
 from dwellgrid.sources.spill import spill
 from tests import made
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import dwellgrid
 from dwellgrid.errors import InputError
 from dwellgrid.grid import Tile
-from dwellgrid.layers.raster import mosaic, open_bands
+from dwellgrid.layers.mosaic import mosaic, open_bands
 from dwellgrid.read import rasters
 from dwellgrid.read.rasters import open_band
 from dwellgrid.tiles import tiles_over

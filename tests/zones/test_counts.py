@@ -8,6 +8,7 @@ import pytest
 import shapely
 
 from dwellgrid.errors import InputError
+from dwellgrid.jobs.vocabulary import VOCABULARY
 from dwellgrid.read.vectors import VectorSource
 from dwellgrid.recipe.load import load_recipe
 from dwellgrid.when import When
@@ -36,7 +37,9 @@ def read(tmp_path):
             (tmp_path / "table.csv").write_text(table, "utf-8")
             block["table"] = tmp_path / "table.csv"
         block = {key: value for key, value in (block | keys).items() if value is not None}
-        recipe = load_recipe({"grid": {"resolution": 100}, role: [block]}, tmp_path).recipe
+        recipe = load_recipe(
+            {"grid": {"resolution": 100}, role: [block]}, tmp_path, VOCABULARY
+        ).recipe
         return read_counts(getattr(recipe, role)[0], role)
 
     return read
@@ -294,7 +297,7 @@ def test_the_china_yearbook_names_its_43_missing_counties_and_gives_the_rest(cas
         "grid": {"resolution": 1000},
         "census": [keys | {"id": "code", "year": 2020, "table": cases / "china/census_2020.xlsx"}],
     }
-    block = load_recipe(book).recipe.census[0]
+    block = load_recipe(book, None, VOCABULARY).recipe.census[0]
     with pytest.raises(InputError, match="43 zones with no row") as raised:
         read_counts(block, "census")
     (counts,) = read_counts(

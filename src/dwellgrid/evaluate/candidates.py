@@ -2,13 +2,9 @@
 
 from dataclasses import dataclass
 
+from dwellgrid.models.methods import BASELINE, METHODS
 from dwellgrid.models.section import with_method
 from dwellgrid.recipe.schema import ModelSection, Recipe
-
-# With no `models` and no `sets`, the recipe's method meets the usual ways of making such a map.
-_USUAL_METHODS = ("proportional", "forest", "xgboost")
-# The baseline is a row of every comparison, so it is no candidate unless it is the only one.
-BASELINE_METHOD = "area"
 
 
 @dataclass(frozen=True)
@@ -62,7 +58,9 @@ def _methods(recipe: Recipe) -> list[str]:
     own = recipe.model.method
     listed: list[str] = list(recipe.compare.models or ())
     if not listed:
-        listed = [own] if recipe.compare.sets else [own, *_USUAL_METHODS]
-    learners = [method for method in dict.fromkeys(listed) if method != BASELINE_METHOD]
+        usual = [name for name, spec in METHODS.items() if spec.compared_by_default]
+        listed = [own] if recipe.compare.sets else [own, *usual]
+    # The baseline is a row of every comparison, so it is no candidate unless it is the only one.
+    learners = [method for method in dict.fromkeys(listed) if method != BASELINE.name]
     own_first = sorted(learners, key=lambda method: method != own)
-    return own_first or [BASELINE_METHOD]
+    return own_first or [BASELINE.name]

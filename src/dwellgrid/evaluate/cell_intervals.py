@@ -84,7 +84,9 @@ class CellIntervals:
     statement: str
 
     @classmethod
-    def calibrated(cls, series: Series, when: When, source: PeopleMap, held: HeldOut) -> Self | None:
+    def calibrated(
+        cls, series: Series, when: When, source: PeopleMap, held: HeldOut
+    ) -> Self | None:
         """Calibrate a map's intervals on held-out zones.
 
         Parameters

@@ -8,13 +8,14 @@ from typing import Any, Self
 import numpy as np
 
 from dwellgrid.errors import InputError, LimitError, RecipeError, listed
-from dwellgrid.evaluate.candidates import BASELINE_METHOD, CandidateModel
+from dwellgrid.evaluate.candidates import CandidateModel
 from dwellgrid.evaluate.contest import Contest, choose_contest
 from dwellgrid.evaluate.published import rescaled
 from dwellgrid.evaluate.saturation import saturation
 from dwellgrid.evaluate.validation import breakdown_column, spread_by_area
 from dwellgrid.layers.field import Field
-from dwellgrid.layers.raster import aligned
+from dwellgrid.layers.regrid import aligned
+from dwellgrid.models.methods import BASELINE
 from dwellgrid.population.homes import map_of
 from dwellgrid.population.series import Series
 from dwellgrid.study.study import Study
@@ -239,9 +240,9 @@ def _baseline_and_rasters(
 ) -> Iterator[Contestant]:
     first = contest.first
     allocation = first.allocation(contest.when)
-    if first.section.method != BASELINE_METHOD:
+    if first.section.method != BASELINE.name:
         by_area = spread_by_area(allocation).map
-        yield Contestant(BASELINE_METHOD, "model", by_area, contest.trial.baseline, BASELINE_METHOD)
+        yield Contestant(BASELINE.name, "model", by_area, contest.trial.baseline, BASELINE.name)
     for name, pixels in published.items():
         on_grid = aligned(pixels.bands[0], study.grid).stored(first.scratch)
         with_our_counts = rescaled(study.engine, on_grid, allocation)

@@ -144,6 +144,6 @@ def _direct(split: str, sample: Sample, predicted: np.ndarray) -> dict[str, Any]
     logs = metrics(np.log1p(sample.count / sample.area_km2), np.log1p(predicted / sample.area_km2))
     return {
         "split": split,
-        **on_counts_and_density(sample.count, predicted, sample.area_km2),
+        **on_counts_and_density(sample.count, predicted, sample.area_km2)._asdict(),
         "log_density": logs,
     }

@@ -12,9 +12,9 @@ from dwellgrid.evaluate.scores import Answer
 from dwellgrid.evaluate.validation import Validation
 from dwellgrid.grid import Grid, Tile
 from dwellgrid.layers.field import Field
+from dwellgrid.layers.raster import RasterSpec
 from dwellgrid.population.allocate import Allocation, allocate
 from dwellgrid.recipe.complaints import complaints
-from dwellgrid.recipe.layers import RasterSpec
 from dwellgrid.recipe.schema import CountsBlock
 from dwellgrid.store import key_of
 from dwellgrid.study.study import Study
@@ -50,7 +50,7 @@ def open_published(study: Study, when: When) -> dict[str, PeopleMap]:
     published = {}
     for name, paths in study.recipe.compare.rasters.items():
         definition = RasterSpec.model_construct(raster={None: paths}, kind="amount")
-        opened = open_files(study.stack.paths(definition, when))
+        opened = open_files(definition.local_paths(study.stack.sources, when))
         study.notes.add(*opened.nodata_notes(study.grid))
         published[name] = one_map_of_people(opened)
     return published

@@ -44,7 +44,7 @@ def saturation(
     SaturationRecord or None
         The curve; None if the model has no amount, or too few cells have any.
     """
-    layer = _volume_layer(fit.sample.columns, series.section.prior)
+    layer = _volume_layer(fit.columns, series.section.prior)
     if layer is None:
         return None
     amounts, cell_people = _sampled_cells(series, when, series.stack.field(layer, when), people)

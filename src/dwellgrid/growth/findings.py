@@ -111,7 +111,9 @@ def _history(simulation: Simulation) -> Iterator[dict[str, Any]]:
     if demand.history is not None:
         stocks = dict(zip(demand.history.index, demand.history.to_numpy(), strict=True))
     else:
-        years = [year for year in land.stack.dates(land.measured(demand.by_volume)) if year < start]
+        years = [
+            year for year in land.stack.graph.dates(land.measured(demand.by_volume)) if year < start
+        ]
         stocks = {
             year: land.survey(year).stock(demand.by_volume)
             for year in [*years, start][-_MOST_HISTORY:]

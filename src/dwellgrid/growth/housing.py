@@ -11,7 +11,7 @@ from dwellgrid.growth.sites.sites import Sites, values_of
 from dwellgrid.layers.field import Field
 from dwellgrid.layers.stack import Stack
 from dwellgrid.models.covariates import covariate_layers
-from dwellgrid.models.methods import FEWEST_TO_FIT
+from dwellgrid.models.methods import FEWEST_TO_FIT, METHODS
 from dwellgrid.recipe.schema import ModelSection
 from dwellgrid.when import When
 
@@ -31,11 +31,11 @@ class Housing:
     def model(self, section: ModelSection) -> tuple[ModelSection, list[str]]:
         """The recipe's model without frozen layers, which would house nobody on new land; and notes on the change."""
         growth, notes = self.land.section, self._checked_mask(section)
-        if section.method == "area":
+        if not METHODS[section.method].reads_layers:
             return section, notes
         given = covariate_layers(self.stack, section)
         kept = [name for name in given if self._follows(name)]
-        grows = {growth.urban, growth.volume} & set(self.stack.lineage(kept))
+        grows = {growth.urban, growth.volume} & set(self.stack.graph.lineage(kept))
         if not grows or (growth.volume and self._has_amount(given) and not self._has_amount(kept)):
             kept = list(dict.fromkeys([*kept, growth.volume or growth.urban]))
         prior = self._prior(section.prior)
@@ -75,13 +75,16 @@ class Housing:
         """For each source that a layer is made from, whether it keeps changing until the last year."""
         grown = {self.land.section.urban, self.land.section.volume}
         moving: set[bool] = set()
-        for layer in self.stack.lineage([name], ends=grown):
+        for layer in self.stack.graph.lineage([name], ends=grown):
             if layer in grown:
                 moving.add(True)
-            elif not self.stack.spec(layer).parents:
+            elif not self.stack.graph.spec(layer).parents:
                 for when in self.ends:
                     moving.add(
-                        any(year >= when.year for year in self.stack.dates(layer, when.scenario))
+                        any(
+                            year >= when.year
+                            for year in self.stack.graph.dates(layer, when.scenario)
+                        )
                     )
         return moving
 

@@ -9,7 +9,10 @@ from dwellgrid.growth.meca.method import Meca
 from dwellgrid.growth.method import GrowthMethod
 from dwellgrid.growth.sites.land import Land
 
-_METHODS: dict[str, Callable[[Land, bool, Any, int], GrowthMethod]] = {"auto": AutoGrowth, "meca": Meca}
+_METHODS: dict[str, Callable[[Land, bool, Any, int], GrowthMethod]] = {
+    "auto": AutoGrowth,
+    "meca": Meca,
+}
 
 
 def learn_growth(land: Land, demand: Demand, seed: int) -> GrowthMethod:

@@ -1,6 +1,5 @@
 """Which dates are grown, and in which of them people are mapped."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -52,7 +51,7 @@ class GrowthPlan:
     years: dict[str, list[int]]
 
     @classmethod
-    def of(cls, demand: Demand, start: int, wanted: Sequence[int] | None) -> Self:
+    def of(cls, demand: Demand, start: int, wanted: tuple[int, ...] | None) -> Self:
         """Plan the years of each scenario that has a demand.
 
         Parameters
@@ -61,7 +60,7 @@ class GrowthPlan:
             What each scenario asks for.
         start : int
             The year that growth starts from.
-        wanted : sequence of int or None
+        wanted : tuple of int or None
             The recipe's `years`; None for the demand's own.
 
         Returns

@@ -11,8 +11,8 @@ import numpy as np
 from dwellgrid.errors import DwellgridError, InputError
 from dwellgrid.grid import Grid
 from dwellgrid.growth.sites.regions import land_of
-from dwellgrid.jobs.run import lay_out
-from dwellgrid.layers.families import EXPANDERS
+from dwellgrid.jobs.vocabulary import VOCABULARY
+from dwellgrid.layers.families import family_of
 from dwellgrid.layers.resolution import require_resolution
 from dwellgrid.layers.stack import Stack
 from dwellgrid.layers.vector.buildings import BuildingsPart, building_gaps
@@ -28,6 +28,7 @@ from dwellgrid.recipe.schema import CountsBlock, GridSection, Recipe
 from dwellgrid.sources.files import expand
 from dwellgrid.store import Store
 from dwellgrid.study.calendar import Calendar
+from dwellgrid.study.study import lay_out
 from dwellgrid.tiles import Engine
 from dwellgrid.zones.counts import Counts, Role, first_faults, survey_counts
 from dwellgrid.zones.faults import several
@@ -83,7 +84,7 @@ def check(recipe: RecipeLike, *, out: str | Path | None = None) -> CheckResult:
     """
     result, loaded = CheckResult(), None
     with result._caught():
-        loaded, faults = salvage_recipe(recipe, out)
+        loaded, faults = salvage_recipe(recipe, out, VOCABULARY)
         result.problems.extend(faults)
     if loaded is None:
         return result
@@ -112,9 +113,10 @@ def _lay_out(loaded: Loaded, engine: Engine, result: CheckResult) -> tuple[Stack
         recipe = recipe.model_copy(update={"totals": ()})
     if any(read[id(block)] for block in recipe.census) or recipe.grid.like or not result.problems:
         with result._caught():
-            stack, calendar = lay_out(
+            study = lay_out(
                 replace(loaded, recipe=recipe), engine, lambda block, _: read[id(block)]
             )
+            stack, calendar = study.stack, study.calendar
             grid = stack.grid
             result.facts.append(
                 f"Grid: {grid.width:,} by {grid.height:,} cells of {round(grid.resolution_m, 1):,g} m."
@@ -165,11 +167,7 @@ def _sound_layers(loaded: Loaded, stack: Stack, result: CheckResult) -> dict[str
             errors = list(probe_layer(spec, stack)) if isinstance(spec, Sourced) else []
             result._add(errors, f"layers.{name}")
             if not errors:
-                gives[name] = (
-                    list(EXPANDERS[type(spec)](name, spec, stack))
-                    if type(spec) in EXPANDERS
-                    else [name]
-                )
+                gives[name] = list(family_of(spec).layers_of(name, spec, stack))
                 faulty.remove(name)
     result.problems.extend(
         unknown_names(loaded.recipe, [part for parts in gives.values() for part in parts], faulty)
@@ -190,21 +188,21 @@ def _check_maps(recipe: Recipe, stack: Stack, calendar: Calendar, result: CheckR
         with result._caught("years"):
             maps = calendar.territories(calendar.dates(recipe.years))
     used = layers_read(stack, recipe.model)
-    lineage = stack.lineage(name for name in stack.specs if name in used)
-    for name in (name for name in lineage if isinstance(stack.spec(name), Sourced)):
+    lineage = stack.graph.lineage(name for name in stack.graph.specs if name in used)
+    for name in (name for name in lineage if isinstance(stack.graph.spec(name), Sourced)):
         with result._caught(f"layers.{name}"):
             result._add(raster_gaps(stack, [name], maps))
-    for name, spec in stack.specs.items():
+    for name, spec in stack.graph.specs.items():
         if isinstance(spec, BuildingsPart) and spec.part == "count":
             with result._caught(f"layers.{name}"):
                 result._add(building_gaps(spec, stack))
-    result._add(stack.notes)
+    result._add(stack.notes.texts)
     result.facts.append(
-        f"Layers: {', '.join(stack.specs) or 'none, so people are spread by area'}."
+        f"Layers: {', '.join(stack.graph.specs) or 'none, so people are spread by area'}."
     )
     if recipe.growth is not None and not result.problems:
         require_past(land_of(stack, recipe.growth))
-        result._add(stack.notes)
+        result._add(stack.notes.texts)
         future = [totals for totals in calendar.totals if totals.when.year > recipe.growth.start]
         result._add(InputError(fault) for totals in future for fault in totals.counts.faults)
     result._add(totals.counts.remark for totals in calendar.totals if totals.counts.remark)

@@ -23,7 +23,7 @@ from dwellgrid.read.vectors import VECTOR_SUFFIXES, VectorSource
 from dwellgrid.recipe.schema import GridSection
 from dwellgrid.recipe.values import as_list, known_crs
 from dwellgrid.sources.files import RASTER_SUFFIXES, expand, has_suffix
-from dwellgrid.sources.spill import spill
+from dwellgrid.sources.sources import Sources
 from dwellgrid.store import atomic
 from dwellgrid.zones.place import choose_grid
 from dwellgrid.zones.polygons import read_polygons
@@ -115,13 +115,8 @@ def init(
 def _on_disk(given: Any, folder: Path, name: str) -> str:
     if isinstance(given, str | Path):
         return str(Path(given).absolute())
-    return str(
-        spill(
-            given,
-            folder / "inputs",
-            own if isinstance(own := getattr(given, "name", None), str) else name,
-        )
-    )
+    own_name = getattr(given, "name", None)
+    return Sources(folder / "inputs").local(given, own_name if isinstance(own_name, str) else name)
 
 
 def _other_files(zones: VectorSource, named: list[str]) -> list[str]:

@@ -7,6 +7,7 @@ from pathlib import Path
 import rasterio
 
 from dwellgrid.jobs.stopwatch import Stopwatch
+from dwellgrid.jobs.vocabulary import VOCABULARY
 from dwellgrid.recipe.load import RecipeLike, load_recipe
 from dwellgrid.study.provenance import input_files
 from dwellgrid.study.study import Study, lay_out
@@ -57,7 +58,7 @@ def start(
         It has timed the reading so far.
     """
     stopwatch = Stopwatch()
-    loaded = load_recipe(recipe, out)
+    loaded = load_recipe(recipe, out, VOCABULARY)
     # `layers` adds to what it wrote before. Each other command's files are one set, with a summary.
     writes_one_set = command != "layers"
     require_free(loaded.out, command, [SUMMARY_FILE] if writes_one_set else [])
@@ -107,5 +108,5 @@ def finish(
         from dwellgrid.report.page import write_report
 
         study = outputs.study
-        write_report(outputs.folder, summary.as_dict(), study.stack, study.calendar, validations)
+        write_report(outputs.folder, summary, study.stack, study.calendar, validations)
     return summary

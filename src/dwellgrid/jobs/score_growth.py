@@ -13,9 +13,10 @@ from dwellgrid.evaluate.growth import Confusion, Errors, Overlap, roc
 from dwellgrid.evaluate.volumes import Values, stated_instead_of_volume, states_volume
 from dwellgrid.grid import Grid, Tile
 from dwellgrid.layers.field import Field
-from dwellgrid.layers.raster import aligned, mosaic, open_bands
+from dwellgrid.layers.mosaic import mosaic, open_bands
+from dwellgrid.layers.regrid import aligned
 from dwellgrid.read.rasters import tags_of
-from dwellgrid.sources.spill import spill
+from dwellgrid.sources.sources import Sources
 from dwellgrid.tiles import Engine
 
 _LEVELS = (
@@ -77,8 +78,9 @@ def score_growth(
     """
     given = {"start": start, "observed": observed, "simulated": simulated, "likelihood": likelihood}
     with tempfile.TemporaryDirectory() as folder, Engine.start(workers) as engine:
+        sources = Sources(Path(folder))
         paths = [
-            str(value if isinstance(value, str | Path) else spill(value, Path(folder), name))
+            sources.unfetched(value, name)
             for name, value in given.items()
             if value is not None or name != "likelihood"
         ]

@@ -17,15 +17,14 @@ import shapely
 from dwellgrid.errors import InputError, OutputError, RecipeError, listed
 from dwellgrid.evaluate.sum_intervals import sum_intervals
 from dwellgrid.expression.expression import Expression
-from dwellgrid.layers.raster import as_tiles, open_bands
+from dwellgrid.layers.mosaic import as_tiles, open_bands
 from dwellgrid.layers.undeclared import undeclared_notes
 from dwellgrid.read.names import ID_NAME, words
 from dwellgrid.read.table import Table
 from dwellgrid.read.vectors import VectorSource
 from dwellgrid.recipe.values import known_crs
-from dwellgrid.sources.download import localised
 from dwellgrid.sources.files import expand, short_name
-from dwellgrid.sources.spill import spill
+from dwellgrid.sources.sources import Sources
 from dwellgrid.tiles import Engine
 from dwellgrid.write.table import OUTPUT_SUFFIXES, csv_text, require_free_table, write_table
 from dwellgrid.zonal.banding import MAX_CLASSES, Banding
@@ -94,11 +93,10 @@ def totals(
         Engine.start(workers) as engine,
     ):
         opened = open_raster(raster, Path(scratch))
+        sources = Sources(Path(scratch))
         given = {"zones": zones, "by": by}
         paths = {
-            name: _local(value, name, Path(scratch))
-            for name, value in given.items()
-            if value is not None
+            name: sources.local(value, name) for name, value in given.items() if value is not None
         }
         paths["raster"] = opened.path
         target = None if out is None else _target(Path(out), list(paths.values()))
@@ -152,14 +150,6 @@ def _edges(bins: Sequence[float] | None) -> np.ndarray | None:
             f"--bins must be 1 to {MAX_CLASSES - 1} rising numbers, such as 0,0.5,2; not {listed(edges)}."
         )
     return edges[np.isfinite(edges)]  # The first and the last band are open anyway.
-
-
-def _local(value: Any, name: str, scratch: Path) -> str:
-    return (
-        localised(str(value), scratch)
-        if isinstance(value, str | Path)
-        else str(spill(value, scratch, name))
-    )
 
 
 def _target(out: Path, inputs: list[str]) -> Path:

@@ -24,7 +24,7 @@ def covariate_layers(stack: Stack, section: ModelSection) -> list[str]:
     """The layers to learn from: by default all but those marked `covariate = false`."""
     if section.covariates is not None:
         return list(dict.fromkeys(section.covariates))
-    return [name for name, spec in stack.specs.items() if spec.covariate]
+    return [name for name, spec in stack.graph.specs.items() if spec.covariate]
 
 
 def layers_read(stack: Stack, section: ModelSection) -> list[str]:

@@ -13,25 +13,22 @@ import numpy as np
 
 from dwellgrid.errors import InputError, listed
 from dwellgrid.grid import Tile
+from dwellgrid.layers.class_cover import ClassCoverSpec, LayerCoverSpec
+from dwellgrid.layers.distance import LayerDistanceSpec
 from dwellgrid.layers.field import Field
+from dwellgrid.layers.focal import FocalSpec
+from dwellgrid.layers.formula import FormulaSpec
 from dwellgrid.layers.occupancy import CountsOnNodata, Occupancy
+from dwellgrid.layers.raster import RasterSpec
 from dwellgrid.layers.stack import Stack
+from dwellgrid.layers.vector.buildings import BuildingsSpec
+from dwellgrid.layers.vector.cover import CoverSpec
+from dwellgrid.layers.vector.density import DensitySpec
+from dwellgrid.layers.vector.proximity import FileDistanceSpec
 from dwellgrid.models.covariates import Covariates
 from dwellgrid.models.inland import inland_of
 from dwellgrid.models.sample import Column, Sample
 from dwellgrid.models.simple import misplaced_people
-from dwellgrid.recipe.layers import (
-    BuildingsSpec,
-    ClassCoverSpec,
-    CoverSpec,
-    DensitySpec,
-    FileDistanceSpec,
-    FocalSpec,
-    FormulaSpec,
-    LayerCoverSpec,
-    LayerDistanceSpec,
-    RasterSpec,
-)
 from dwellgrid.store import key_of
 from dwellgrid.when import When
 from dwellgrid.zones.coverage import Coverage, Zoning
@@ -183,7 +180,7 @@ def find_sea(
         [nodata.open_km2 + nodata.inland_km2 * nodata.water.lakes for nodata in found], axis=0
     )
     if _people_by_area(void_km2, sample) > _WORTH_A_NOTE * sample.count.sum():
-        stack.note(
+        stack.notes.add(
             f"Nodata in {listed(map(repr, rasters))} is taken for sea, and gets no people unless another layer shows "
             'that some live there. If it is land, set `fill` (a number, or "unknown").'
         )
@@ -275,7 +272,7 @@ def _sources(stack: Stack, layers: Sequence[str]) -> list[Source]:
     """The rasters of levels or classes behind the layers, but for those whose `fill` says what nodata means."""
     trails = [Source(name, None) for name in dict.fromkeys(layers)]
     for name, formula in trails:
-        spec = stack.spec(name)
+        spec = stack.graph.spec(name)
         through = name if formula is None and isinstance(spec, FormulaSpec) else formula
         trails += [
             Source(parent, through)
@@ -284,7 +281,7 @@ def _sources(stack: Stack, layers: Sequence[str]) -> list[Source]:
         ]
 
     def may_hold_sea(name: str) -> bool:
-        spec = stack.spec(name)
+        spec = stack.graph.spec(name)
         if isinstance(spec, RasterSpec):
             return spec.fill is None and spec.kind != "amount"
         return isinstance(spec, ClassCoverSpec) and spec.fill is None
@@ -334,7 +331,9 @@ def _signs(
 ) -> tuple[Sign, ...]:
     """Any amount is a sign of life. So is the prior, and a level or a class that the counts follow."""
     layers = [column.layer for column in sample.columns]
-    amounts = [name for name in stack.lineage(layers) if stack.field(name, when).kind == "amount"]
+    amounts = [
+        name for name in stack.graph.lineage(layers) if stack.field(name, when).kind == "amount"
+    ]
     pixels_m = [grid.resolution_m for name in rasters for grid in stack.field(name, when).sources]
     coast_m = max(stack.grid.resolution_m, min(pixels_m, default=0))
     signs = [
@@ -348,7 +347,8 @@ def _signs(
             continue
         # A level may glow over the water, whatever the size of its pixels. A class cannot.
         is_class = column.code is not None or isinstance(
-            stack.spec(column.layer), ClassCoverSpec | LayerCoverSpec | CoverSpec | BuildingsSpec
+            stack.graph.spec(column.layer),
+            ClassCoverSpec | LayerCoverSpec | CoverSpec | BuildingsSpec,
         )
         sharp = is_class and _is_sharp(stack, column.layer, when, coast_m)
         if column.name == prior:
@@ -362,8 +362,8 @@ def _signs(
 
 def _is_sharp(stack: Stack, layer: str, when: When, coast_m: float) -> bool:
     """Whether a layer is made with no kernel, and from no pixels coarser than those that draw the coast."""
-    for name in stack.lineage([layer]):
-        spec = stack.spec(name)
+    for name in stack.graph.lineage([layer]):
+        spec = stack.graph.spec(name)
         if isinstance(spec, DensitySpec | FocalSpec | LayerDistanceSpec | FileDistanceSpec):
             return False
         sizes_m = [grid.resolution_m for grid in stack.field(name, when).sources]
@@ -374,8 +374,8 @@ def _is_sharp(stack: Stack, layer: str, when: When, coast_m: float) -> bool:
 
 def _spills(stack: Stack, layer: str, sharper: set[str]) -> bool:
     """Whether a layer carries values out to sea: a distance, or a blur of a layer that can speak for itself."""
-    lineage = stack.lineage([layer])
-    specs = [stack.spec(name) for name in lineage]
+    lineage = stack.graph.lineage([layer])
+    specs = [stack.graph.spec(name) for name in lineage]
     if any(isinstance(spec, LayerDistanceSpec | FileDistanceSpec) for spec in specs):
         return True
     return any(isinstance(spec, FocalSpec) for spec in specs) and not sharper.isdisjoint(

@@ -1,9 +1,8 @@
 """Change the method of a recipe's `[model]` table."""
 
-from typing import get_args
-
 from dwellgrid.errors import RecipeError, suggestion
-from dwellgrid.recipe.schema import MethodName, ModelSection
+from dwellgrid.models.methods import METHODS
+from dwellgrid.recipe.schema import ModelSection
 
 
 def with_method(section: ModelSection, method: str | None) -> ModelSection:
@@ -23,6 +22,6 @@ def with_method(section: ModelSection, method: str | None) -> ModelSection:
     """
     if method is None or method == section.method:
         return section
-    if method not in get_args(MethodName):
-        raise RecipeError(f"There is no model {method!r}. {suggestion(method, get_args(MethodName))}")
+    if method not in METHODS:
+        raise RecipeError(f"There is no model {method!r}. {suggestion(method, METHODS)}")
     return section.model_copy(update={"method": method, "params": {}})

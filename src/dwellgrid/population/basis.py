@@ -121,7 +121,7 @@ class Basis:
 def _held_layers(series: Series, when: When) -> dict[str, int]:
     held = {}
     for name in layers_read(series.stack, series.section):
-        years = series.stack.dates(name, when.scenario)
+        years = series.stack.graph.dates(name, when.scenario)
         if years and when.year < years[0]:
             held[name] = years[0]
         elif years and when.year > years[-1]:

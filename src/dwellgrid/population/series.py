@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, fields
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from dwellgrid.population.mix import Composed, Contribution
 from dwellgrid.recipe.schema import ModelSection
 from dwellgrid.store import Store, key_of
 from dwellgrid.study.calendar import Calendar, Term
+from dwellgrid.study.study import Study
 from dwellgrid.when import When, bracket
 from dwellgrid.zonal.survey import people_by_zone
 from dwellgrid.zones.coverage import Zoning
@@ -40,6 +42,27 @@ class Series:
     _counted: dict[int, Allocation] = field(default_factory=dict, init=False)
     _within: dict[tuple[int, str], float] = field(default_factory=dict, init=False)
 
+    @classmethod
+    def of(cls, study: Study, section: ModelSection, scratch: Store) -> Self:
+        """Start a study's series. No model is fitted yet.
+
+        Parameters
+        ----------
+        study : Study
+            The layers and the counts. Its recipe gives the seed, and says whether to carry.
+        section : ModelSection
+            The method and its settings: the recipe's own, or others.
+        scratch : Store
+            Where to keep weights until the run ends.
+
+        Returns
+        -------
+        Series
+            The series.
+        """
+        recipe = study.recipe
+        return cls(study.stack, study.calendar, section, scratch, recipe.seed, recipe.series.carry)
+
     def fit(self, census: Placed) -> FittedModel:
         if census.when.year not in self.fits:
             self.fits[census.when.year] = FittedModel.of(
@@ -62,7 +85,7 @@ class Series:
     def weights(self, census: Placed, when: When) -> Field:
         """One census's model in a year: interpolated between the layers' dates, within that year's mask."""
         fit = self.fit(census)
-        dates = self.stack.dates(fit.layers, when.scenario)
+        dates = self.stack.graph.dates(fit.layers, when.scenario)
         around = (
             bracket(when.year, dates)
             if dates and dates[0] < when.year < dates[-1]

@@ -169,7 +169,7 @@ class YearMapper:
 
 
 def _model_record(fit: FittedModel) -> ModelRecord:
-    covariates = [column.name for column in fit.sample.columns if column.learn]
+    covariates = [column.name for column in fit.columns if column.learn]
     return ModelRecord(
         year=fit.census.when.year,
         zones=len(fit.sample),

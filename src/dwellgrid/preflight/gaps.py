@@ -8,19 +8,39 @@ import shapely
 
 from dwellgrid.errors import InputError, listed
 from dwellgrid.grid import Grid
-from dwellgrid.layers.raster import bands_of, mosaic, never_negative
-from dwellgrid.layers.regrid import warps_between
+from dwellgrid.layers.class_cover import ClassCoverSpec
+from dwellgrid.layers.mosaic import bands_of, mosaic
+from dwellgrid.layers.raster import RasterSpec, never_negative
 from dwellgrid.layers.stack import Stack
+from dwellgrid.layers.warp import warps_between
 from dwellgrid.preflight.holes import Holes, Probes, people_in_holes
 from dwellgrid.read.rasters import Band
-from dwellgrid.recipe.layers import ClassCoverSpec, RasterSpec
 from dwellgrid.sources.files import short_name
 from dwellgrid.store import key_of
+from dwellgrid.study.study import Study
 from dwellgrid.when import When, bracket
 from dwellgrid.zones.placed import Placed
 
 MOST_MISSED = 0.001  # Of the people.
 _PROBES = 40_000
+
+
+def require_rasters(study: Study, names: Iterable[str], dates: Sequence[When] = ()) -> None:
+    """Refuse rasters that miss many of the people to be mapped, and note those that miss a few.
+
+    Parameters
+    ----------
+    study : Study
+        The layers and the counts. It takes the notes.
+    names : iterable of str
+        The layers that will be read. The rasters that they are made from are checked.
+    dates : sequence of When
+        The dates to be mapped, beside those of the censuses.
+    """
+    for finding in raster_gaps(study.stack, names, study.calendar.territories(dates)):
+        if isinstance(finding, InputError):
+            raise finding
+        study.notes.add(finding)
 
 
 def raster_gaps(
@@ -30,13 +50,16 @@ def raster_gaps(
     probes: dict[str, Probes] = {}
     done = set()
     beyond_told = set()
-    for name in stack.lineage(names):
-        spec = stack.spec(name)
+    for name in stack.graph.lineage(names):
+        spec = stack.graph.spec(name)
         if not isinstance(spec, RasterSpec | ClassCoverSpec) or spec.fill is not None:
             continue
         for when, counts in maps:
             for year, _ in bracket(when.year, spec.dates(when.scenario) or [0]):
-                paths, zones = stack.paths(spec, when._replace(year=year)), counts.zoning
+                paths, zones = (
+                    spec.local_paths(stack.sources, when._replace(year=year)),
+                    counts.zoning,
+                )
                 if (paths, spec.band, spec.nodata, zones.key) in done:
                     continue
                 done.add((paths, spec.band, spec.nodata, zones.key))

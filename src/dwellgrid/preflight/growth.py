@@ -8,12 +8,13 @@ import shapely
 from dwellgrid.errors import InputError, listed
 from dwellgrid.grid import Grid
 from dwellgrid.growth.sites.land import Land
-from dwellgrid.layers.raster import bands_of
-from dwellgrid.layers.regrid import warps_between
+from dwellgrid.layers.class_cover import ClassCoverSpec
+from dwellgrid.layers.mosaic import bands_of
+from dwellgrid.layers.raster import RasterSpec
 from dwellgrid.layers.stack import Stack
+from dwellgrid.layers.warp import warps_between
 from dwellgrid.preflight.gaps import MOST_MISSED, raster_gaps
 from dwellgrid.recipe.growth import EstimatedDemand
-from dwellgrid.recipe.layers import ClassCoverSpec, RasterSpec
 from dwellgrid.sources.files import short_name
 from dwellgrid.when import When, bracket
 
@@ -30,14 +31,16 @@ def require_past(land: Land) -> None:
         for finding in raster_gaps(stack, land.layers, [(start, stack.census)]):
             if isinstance(finding, InputError):
                 raise finding
-            stack.note(finding)
+            stack.notes.add(finding)
     built = [name for name in (section.urban, section.volume) if name]
     history = section.demand.history if isinstance(section.demand, EstimatedDemand) else None
-    if history in stack.specs:
+    if history in stack.graph.specs:
         built.append(str(history))
-    past = [When(year) for year in stack.dates(built) if year < start.year]
-    wanted = [(name, start) for name in stack.lineage([*land.layers, *built])]
-    wanted += [(name, when) for name in stack.lineage([*built, *section.drivers]) for when in past]
+    past = [When(year) for year in stack.graph.dates(built) if year < start.year]
+    wanted = [(name, start) for name in stack.graph.lineage([*land.layers, *built])]
+    wanted += [
+        (name, when) for name in stack.graph.lineage([*built, *section.drivers]) for when in past
+    ]
     _require(land, wanted, by_people=stack.census is not None and land.zoning is None)
 
 
@@ -45,8 +48,8 @@ def require_future(land: Land, dates: Iterable[When]) -> None:
     """Check the drivers' rasters in the years and scenarios to be grown. What grows is not read from files then."""
     stack = land.stack
     section = land.section
-    grown = stack.lineage(name for name in (section.urban, section.volume) if name)
-    names = [name for name in stack.lineage(section.drivers) if name not in grown]
+    grown = stack.graph.lineage(name for name in (section.urban, section.volume) if name)
+    names = [name for name in stack.graph.lineage(section.drivers) if name not in grown]
     wanted = [(name, when) for when in dates for name in names]
     wanted += [(name, When(section.start)) for name in grown]
     _require(land, wanted, by_people=stack.census is not None and land.zoning is None)
@@ -73,19 +76,19 @@ def _require(land: Land, wanted: list[tuple[str, When]], by_people: bool) -> Non
         of_region = np.bincount(region, gap) / np.bincount(region).clip(1)
         if gap.mean() > MOST_MISSED or of_region.max() > 0.5:
             raise InputError(f"{text} {_REMEDY}")
-        land.stack.note(text)
+        land.stack.notes.add(text)
 
 
 def _rasters(stack: Stack, wanted: list[tuple[str, When]]) -> Iterator[tuple[str, list[Grid]]]:
     """Name each date of the rasters that have no `fill`, and give the cells of its files."""
     done = set()
     for name, when in wanted:
-        spec = stack.spec(name)
+        spec = stack.graph.spec(name)
         if not isinstance(spec, RasterSpec | ClassCoverSpec) or spec.fill is not None:
             continue
         for year, _ in bracket(when.year, spec.dates(when.scenario) or [0]):
             date = when._replace(year=year)
-            paths = stack.paths(spec, date)
+            paths = spec.local_paths(stack.sources, date)
             if (name, paths) not in done:
                 done.add((name, paths))
                 dated = f" of {date}" if year else ""

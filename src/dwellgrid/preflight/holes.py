@@ -13,10 +13,10 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from dwellgrid.grid import Grid, Tile
+from dwellgrid.layers.class_cover import shares_on
 from dwellgrid.layers.field import Field
 from dwellgrid.layers.occupancy import CountsOnNodata, Occupancy
-from dwellgrid.layers.raster import shares_on
-from dwellgrid.layers.regrid import warps_between
+from dwellgrid.layers.warp import warps_between
 from dwellgrid.tiles import Engine
 from dwellgrid.zones.coverage import Zoning
 from dwellgrid.zones.placed import Placed

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from dwellgrid.errors import DwellgridError, suggestion
 from dwellgrid.expression.expression import Expression
 from dwellgrid.grid import Tile
-from dwellgrid.layers.raster import as_tiles, bands_of, require_tiles
+from dwellgrid.layers.mosaic import as_tiles, bands_of, require_tiles
+from dwellgrid.layers.raster import RasterSpec
 from dwellgrid.layers.stack import Stack
 from dwellgrid.layers.undeclared import undeclared_notes
-from dwellgrid.layers.vector.proximity import FARTHEST_M
+from dwellgrid.layers.vector.proximity import FARTHEST_M, FileDistanceSpec
 from dwellgrid.layers.vector.reading import Reading
-from dwellgrid.recipe.layers import FileDistanceSpec, Gridded, RasterSpec, Sourced, Vector
+from dwellgrid.recipe.layers import Gridded, Sourced, Vector
 from dwellgrid.recipe.schema import Recipe
 from dwellgrid.when import When
 
@@ -40,7 +41,7 @@ def _probe_rasters(spec: Gridded, stack: Stack, when: When) -> None:
         for note in undeclared_notes(
             as_tiles(bands, spec.kind if isinstance(spec, RasterSpec) else "class"), stack.grid
         ):
-            stack.note(note)
+            stack.notes.add(note)
 
 
 def _probe_features(spec: Vector, stack: Stack, when: When) -> None:

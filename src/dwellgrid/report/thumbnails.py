@@ -87,13 +87,13 @@ def layer_thumbnails(folder: Path, summary: Summary, stack: Stack) -> Iterator[T
     for name in list(dict.fromkeys(names))[:_MOST_THUMBNAILS]:
         layer, field = _covariate(stack, name, when)
         means = block_means(stack.engine, field, tiles, is_mapped.shape)
-        heading = f"{name}, {when}" if stack.dates(layer) else name
+        heading = f"{name}, {when}" if stack.graph.dates(layer) else name
         yield _thumbnail(heading, np.where(is_mapped, means, np.nan), quantile_scale)
 
 
 def _covariate(stack: Stack, name: str, when: When) -> tuple[str, Field]:
     """Give a covariate's layer and values. ``LAYER=CODE`` names the share of one class."""
-    if name in stack.specs:
+    if name in stack.graph.specs:
         return name, stack.field(name, when)
     layer, _, code = name.rpartition("=")
     return layer, stack.share(layer, float(code), when)

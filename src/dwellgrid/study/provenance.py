@@ -46,7 +46,7 @@ def input_files(study: Study) -> list[str]:
         paths.append(block.table)
     if recipe.growth:
         paths += recipe.growth.inputs
-    paths += study.stack.inputs
+    paths += study.stack.sources.inputs
     return expand([path for path in paths if path])
 
 

@@ -67,7 +67,7 @@ class Study:
     @property
     def warnings(self) -> list[str]:
         """The sentences of the run's notes and then of the layers', each of them once."""
-        return list(dict.fromkeys([*self.notes.texts, *self.stack.notes]))
+        return list(dict.fromkeys([*self.notes.texts, *self.stack.notes.texts]))
 
 
 def lay_out(

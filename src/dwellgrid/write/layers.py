@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from dwellgrid.errors import RecipeError
+from dwellgrid.layers.families import family_of
 from dwellgrid.recipe.layers import Sourced
 from dwellgrid.study.study import Study
 from dwellgrid.when import When, file_safe
 from dwellgrid.write.outputs import Outputs
-
-_UNITS = {"distance": "m", "slope": "degrees", "density": "per km2", "cover": "share of the cell"}
 
 
 class LayerFile(NamedTuple):
@@ -52,13 +51,13 @@ def chosen_layers(study: Study, names: str | Sequence[str]) -> list[str]:
         Each layer once.
     """
     stack = study.stack
-    if not stack.specs:
+    if not stack.graph.specs:
         raise RecipeError(f"{study.loaded.name} has no [layers] to write.")
     if isinstance(names, str):
         names = [names]
     layers = []
-    for name in names or stack.specs:
-        layers += stack.parts.get(name, [str(name)])
+    for name in names or stack.graph.specs:
+        layers += stack.graph.parts.get(name, [str(name)])
     return list(dict.fromkeys(layers))
 
 
@@ -80,7 +79,10 @@ def layer_files(study: Study, layers: Sequence[str]) -> list[LayerFile]:
     files: dict[str, LayerFile] = {}
     for layer in layers:
         stem = file_safe(layer)
-        dated = [LayerFile(f"{stem}_{year}", layer, When(year)) for year in study.stack.dates(layer)]
+        dated = [
+            LayerFile(f"{stem}_{year}", layer, When(year))
+            for year in study.stack.graph.dates(layer)
+        ]
         for file in dated or [LayerFile(stem, layer, When(0))]:
             if file.stem.casefold() in files:
                 raise RecipeError(f"Two layers would share the file {file.name}. Rename {layer!r}.")
@@ -104,11 +106,10 @@ def write_layer_files(outputs: Outputs, files: Sequence[LayerFile]) -> None:
     outputs.require_free(file.name for file in files if not _is_own_source(study, file))
     for file in files:
         field = study.stack.field(file.layer, file.when)
-        plain_units = "per cell" if field.kind == "amount" else ""
-        units = _UNITS.get(study.stack.spec(file.layer).family, plain_units)
+        units = family_of(study.stack.graph.spec(file.layer)).units_for(field.kind)
         outputs.write_field(file.name, file.layer, field, {"kind": field.kind, "units": units})
 
 
 def _is_own_source(study: Study, file: LayerFile) -> bool:
-    spec = study.stack.spec(file.layer)
+    spec = study.stack.graph.spec(file.layer)
     return isinstance(spec, Sourced) and str(study.loaded.out / file.name) in spec.paths(file.when)

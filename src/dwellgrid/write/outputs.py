@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from dwellgrid.layers.field import Field
-from dwellgrid.layers.raster import mosaic, open_bands
+from dwellgrid.layers.mosaic import mosaic, open_bands
 from dwellgrid.store import Store
 from dwellgrid.study.study import Study
 from dwellgrid.when import When
@@ -82,7 +82,7 @@ class Outputs:
         """
         names = list(names)
         out = self.study.loaded.out
-        inputs = {Path(os.path.realpath(path)) for path in self.study.stack.inputs}
+        inputs = {Path(os.path.realpath(path)) for path in self.study.stack.sources.inputs}
         require_no_input(out, names, inputs)
         require_free(out, self.command, names)
 

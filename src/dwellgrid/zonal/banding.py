@@ -12,8 +12,9 @@ import numpy as np
 from dwellgrid.errors import LimitError
 from dwellgrid.grid import Grid, Tile
 from dwellgrid.layers.field import Field
-from dwellgrid.layers.raster import mosaic_of
-from dwellgrid.layers.regrid import regridded, warps_between
+from dwellgrid.layers.mosaic import mosaic_of
+from dwellgrid.layers.regrid import regridded
+from dwellgrid.layers.warp import warps_between
 from dwellgrid.read.rasters import Band
 
 MAX_CLASSES = 256

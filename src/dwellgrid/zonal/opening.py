@@ -8,12 +8,12 @@ from typing import Any
 from dwellgrid.errors import InputError, listed
 from dwellgrid.grid import Grid
 from dwellgrid.layers.field import Field, blend
-from dwellgrid.layers.raster import aligned, as_tiles, mosaic, open_bands
+from dwellgrid.layers.mosaic import as_tiles, mosaic, open_bands
+from dwellgrid.layers.regrid import aligned
 from dwellgrid.layers.undeclared import undeclared_notes
 from dwellgrid.read.rasters import Band, band_names, tags_of, units_of
-from dwellgrid.sources.download import localised
 from dwellgrid.sources.files import RASTER_SUFFIXES, expand, short_name
-from dwellgrid.sources.spill import spill
+from dwellgrid.sources.sources import Sources
 from dwellgrid.zonal.arrays import ORIGINS_KEY, as_bands
 from dwellgrid.zonal.homes import Homes, PeopleMap
 from dwellgrid.zonal.quantity import OTHER_AMOUNT, PEOPLE, quantity_of
@@ -87,12 +87,13 @@ class OpenRaster:
 
 def open_raster(raster: Any, scratch: Path, band: int | str | None = None) -> OpenRaster:
     """Open a path, glob, zip, URL or xarray: one `band` of it, or by default all."""
+    sources = Sources(scratch)
     if isinstance(raster, str | Path):
-        return open_files([localised(str(raster), scratch)], band)
+        return open_files([sources.local(raster)], band)
     array, origins = as_bands(raster)
     source = getattr(raster, "encoding", {}).get("source")
     folder = None if source is None else Path(source).parent
-    path = str(spill(array, scratch, "raster" if source is None else Path(source).stem))
+    path = sources.local(array, "raster" if source is None else Path(source).stem)
     opened = open_files([path], band, folder)
     if not origins:
         return opened

@@ -90,7 +90,7 @@ class AutoGrowth(GrowthMethod):
 
     def _past_dates(self) -> list[int]:
         """The latest dates until the start. A layer that ends before the start is held, so its last date stands in."""
-        known, start = self._land.stack.dates(self._layer), self._land.section.start
+        known, start = self._land.stack.graph.dates(self._layer), self._land.section.start
         last = min(start, max(known, default=start))
         every, spaced = [year for year in known if year < last], [last]
         for year in reversed(every):

@@ -23,7 +23,7 @@ def estimate_demand(section: EstimatedDemand, land: Land, places: np.ndarray, se
         raise RecipeError("[growth.demand] estimates volume. Name the layer in [growth] `volume`.")
     start, column = (
         land.section.start,
-        None if section.history in land.stack.specs else section.history,
+        None if section.history in land.stack.graph.specs else section.history,
     )
     economy, stock_m3 = (
         read_economy(section, land.regions, start, column),
@@ -72,9 +72,9 @@ def estimate_demand(section: EstimatedDemand, land: Land, places: np.ndarray, se
 def _history(section: EstimatedDemand, land: Land, economy: Economy) -> pd.DataFrame:
     """Past volume, as years by regions, with the start year."""
     start, stack = land.section.start, land.stack
-    if section.history not in stack.specs:
+    if section.history not in stack.graph.specs:
         return economy.past_of(section.history, start)
-    dates = stack.dates(section.history)
+    dates = stack.graph.dates(section.history)
     if len(dates) < 2 or not dates[0] < start <= dates[-1]:
         raise RecipeError(
             f"[growth.demand] history: {section.history!r} has the dates {listed(dates) or 'of no year'}. "

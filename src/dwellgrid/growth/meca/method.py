@@ -13,8 +13,8 @@ from dwellgrid.growth.method import GrowthMethod, Offer, Period, Realisation
 from dwellgrid.growth.sites.land import Land
 from dwellgrid.growth.sites.nearby import REACH, nearby
 from dwellgrid.growth.sites.unknown import require_known
-from dwellgrid.layers.derived import focal_of
 from dwellgrid.layers.field import Field
+from dwellgrid.layers.focal import focal_of
 from dwellgrid.layers.stack import Stack
 from dwellgrid.when import When
 

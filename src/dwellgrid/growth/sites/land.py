@@ -14,14 +14,14 @@ from dwellgrid.growth.demand.figures import WHOLE_GRID
 from dwellgrid.growth.sites.nearby import REACH, nearby
 from dwellgrid.growth.sites.sites import Sites, gather_sites
 from dwellgrid.growth.sites.stored import stack_as_stored, with_hidden_gaps
-from dwellgrid.layers.derived import evaluated
 from dwellgrid.layers.distance import distance_to
 from dwellgrid.layers.field import Field
-from dwellgrid.layers.raster import bands_of
+from dwellgrid.layers.formula import FormulaSpec, evaluated
+from dwellgrid.layers.mosaic import bands_of
+from dwellgrid.layers.raster import RasterSpec
 from dwellgrid.layers.stack import Stack
 from dwellgrid.read.rasters import tags_of
 from dwellgrid.recipe.growth import GrowthSection
-from dwellgrid.recipe.layers import FormulaSpec, RasterSpec
 from dwellgrid.store import key_of
 from dwellgrid.when import When, bracket
 from dwellgrid.zones.coverage import Zoning
@@ -64,7 +64,7 @@ class Land:
 
     def __post_init__(self) -> None:
         section = self.section
-        self.stack.lineage(self.layers)
+        self.stack.graph.lineage(self.layers)
         if section.volume == section.urban:
             raise RecipeError(
                 f"[growth] `urban` and `volume` both name {section.urban!r}. Make `urban` a layer of 0 and 1, such as "
@@ -72,7 +72,7 @@ class Land:
             )
         if (
             section.volume
-            and isinstance(spec := self.stack.spec(section.volume), RasterSpec)
+            and isinstance(spec := self.stack.graph.spec(section.volume), RasterSpec)
             and spec.kind != "amount"
         ):
             raise RecipeError(
@@ -99,7 +99,7 @@ class Land:
     @property
     def urban_follows_volume(self) -> bool:
         """Whether urban land is a formula of the volume layer alone, such as ``volume >= 10000``."""
-        spec = self.stack.spec(self.section.urban)
+        spec = self.stack.graph.spec(self.section.urban)
         return isinstance(spec, FormulaSpec) and spec.parents == (self.section.volume,)
 
     @property
@@ -287,7 +287,7 @@ class Land:
 
     def _require_volume(self, values: Values, year: int) -> None:
         name = str(self.section.volume)
-        spec = self.stack.spec(name)
+        spec = self.stack.graph.spec(name)
         units = ""
         if isinstance(spec, RasterSpec):
             date, _ = bracket(year, spec.dates() or [0])[0]

@@ -4,25 +4,25 @@ from collections.abc import Iterable
 
 import rasterio
 
-from dwellgrid.layers.raster import bands_of
+from dwellgrid.layers.class_cover import ClassCoverSpec
+from dwellgrid.layers.formula import FormulaSpec
+from dwellgrid.layers.mosaic import bands_of
+from dwellgrid.layers.raster import RasterSpec
 from dwellgrid.layers.stack import Stack
-from dwellgrid.recipe.layers import ClassCoverSpec, FormulaSpec, RasterSpec
 from dwellgrid.when import When, bracket
 
 
 def stack_as_stored(stack: Stack, names: Iterable[str], year: int) -> Stack:
     """A stack in which the amounts behind some layers are unknown where they have no data, unless `fill` is given."""
     unknown = {}
-    for name in stack.lineage(names):
-        spec = stack.spec(name)
+    for name in stack.graph.lineage(names):
+        spec = stack.graph.spec(name)
         unfilled = isinstance(spec, RasterSpec) and spec.kind == "amount" and spec.fill is None
         if unfilled and not _stores_zero_as_nodata(stack, name, year):
             unknown[name] = spec.model_copy(update={"fill": "unknown"})
     if not unknown:
         return stack
-    other = stack.rebound({})
-    other.specs = stack.specs | unknown
-    return other
+    return stack.redefined(unknown)
 
 
 def with_hidden_gaps(stack: Stack, names: Iterable[str]) -> list[str]:
@@ -30,7 +30,7 @@ def with_hidden_gaps(stack: Stack, names: Iterable[str]) -> list[str]:
 
     A `distance` or a `focal` has a value even on a cell of which nothing is known. A formula deals with that itself.
     """
-    specs = [stack.spec(name) for name in stack.lineage(names)]
+    specs = [stack.graph.spec(name) for name in stack.graph.lineage(names)]
     parents = [
         parent for spec in specs if not isinstance(spec, FormulaSpec) for parent in spec.parents
     ]
@@ -38,15 +38,15 @@ def with_hidden_gaps(stack: Stack, names: Iterable[str]) -> list[str]:
         parent
         for parent in dict.fromkeys(parents)
         if any(
-            isinstance(stack.spec(name), RasterSpec | ClassCoverSpec)
-            for name in stack.lineage([parent])
+            isinstance(stack.graph.spec(name), RasterSpec | ClassCoverSpec)
+            for name in stack.graph.lineage([parent])
         )
     ]
 
 
 def _stores_zero_as_nodata(stack: Stack, name: str, year: int) -> bool:
     """Many programs declare zero as nodata so that it draws as clear. Those cells still hold an amount of zero."""
-    spec = stack.spec(name)
+    spec = stack.graph.spec(name)
     assert isinstance(spec, RasterSpec)
     date, _ = bracket(year, spec.dates() or [0])[0]
     band = bands_of(spec, stack, When(date))[0]

@@ -8,7 +8,8 @@ import numpy as np
 from dwellgrid.errors import InputError, listed
 from dwellgrid.grid import Tile
 from dwellgrid.growth.sites.land import Land
-from dwellgrid.recipe.layers import ClassCoverSpec, RasterSpec
+from dwellgrid.layers.class_cover import ClassCoverSpec
+from dwellgrid.layers.raster import RasterSpec
 from dwellgrid.when import When
 
 _MOST_OF_CITY = (
@@ -36,7 +37,7 @@ def require_known(land: Land, years: Sequence[int]) -> None:
             cells["city with no exclusion"] / city,
         )
     if cells["unknown"] and (names := _unfilled(land, _unknown_layers(land, cells))):
-        land.stack.note(
+        land.stack.notes.add(
             f"Nothing is built on {cells['unknown']:,} open cells where {listed(names)} has no data. "
             "If nodata stands for a value there, such as zero, give it as `fill`."
         )
@@ -120,7 +121,7 @@ def _unknown_layers(land: Land, cells: Counter[str]) -> list[str]:
 
 def _unfilled(land: Land, names: Iterable[str]) -> list[str]:
     """The quoted names of the rasters behind some layers that do not say what their nodata means."""
-    specs = {name: land.stack.spec(name) for name in land.stack.lineage(names)}
+    specs = {name: land.stack.graph.spec(name) for name in land.stack.graph.lineage(names)}
     return [
         repr(name)
         for name, spec in specs.items()
