@@ -51,6 +51,19 @@ def test_the_area_under_the_curve_is_scikit_learns_with_ties():
     ) == pytest.approx(ours["auc"], abs=0.01)
 
 
+def test_scores_that_stand_for_many_cells_give_the_area_of_those_cells():
+    scores = np.random.default_rng(4).integers(0, 8, 500) + 2 * OBSERVED
+    events = np.bincount(scores[OBSERVED], minlength=12)
+    others = np.bincount(scores[~OBSERVED], minlength=12)
+    assert roc(np.arange(12), events, others)["auc"] == pytest.approx(roc(scores, OBSERVED)["auc"])
+
+
+def test_scores_that_are_not_finite_are_ranked_too():
+    # scikit-learn alone would refuse them, and so stop a run for the sake of its check.
+    events = np.array([False, True, False, True])
+    assert roc(np.array([np.nan, -np.inf, 0, np.inf]), events) == roc(np.arange(4), events)
+
+
 def test_what_cannot_be_measured_is_none():
     nothing = np.zeros(4, bool)
     assert Overlap.of(nothing, nothing).figure_of_merit is None

@@ -30,7 +30,7 @@ def table(path, **columns):
 
 @pytest.fixture
 def city(tmp_path):
-    """A synthetic city that grows from 2000 to 2020, whose districts differ in ways that no layer shows."""
+    """A synthetic city that grows from 2000 to 2020, whose districts differ as no layer shows."""
     rng = np.random.default_rng(0)
     built_in = np.where(
         rng.random((SIDE, SIDE)) < 0.5, 1990, rng.integers(2001, 2030, (SIDE, SIDE))

@@ -1,4 +1,8 @@
-"""Carry what a census showed into other years."""
+"""Carry what a census showed into other years.
+
+A zone's *correction* is its count over its weight. It holds what the census knew and the model did
+not. Without it, a series of maps would forget the census, and jump at each one.
+"""
 
 import numpy as np
 
@@ -7,35 +11,67 @@ from dwellgrid.layers.field import Field
 from dwellgrid.population.allocate import Allocation
 from dwellgrid.store import key_of
 
-BOUND = (
-    3.0  # On weight gained since the census, a zone's correction lies between 1 / BOUND and BOUND.
-)
-GENERATION_YEARS, FADED_YEARS = 25, 150
+# On weight gained since the census, a zone's correction lies within this factor of the usual one,
+# so that a zone counted empty can be built on. The factor is a judgement, and is not derived.
+_CORRECTION_BOUND = 3.0
+
+# A correction is assumed to hold in full for one generation, and to be gone after six.
+_GENERATION_YEARS = 25
+_FADED_YEARS = 150
 
 
 def remembered(years: float) -> float:
-    """How much of a census's pattern still holds after, or before, some years: all of it for one generation.
+    """Say how much of a census's pattern still holds some years after it, or before it.
 
+    Parameters
+    ----------
+    years : float
+        The time from the census, of either sign.
+
+    Returns
+    -------
+    float
+        One for a generation, and then a share that falls smoothly to zero.
+
+    Examples
+    --------
     >>> [round(remembered(years), 2) for years in (0, -20, 80, -180)]
     [1.0, 1.0, 0.65, 0.0]
     """
-    gone = min(max(abs(years) - GENERATION_YEARS, 0) / (FADED_YEARS - GENERATION_YEARS), 1.0)
-    return (1 - gone**2) ** 2
+    fading_years = max(abs(years) - _GENERATION_YEARS, 0)
+    progress = min(fading_years / (_FADED_YEARS - _GENERATION_YEARS), 1.0)
+    return (1 - progress**2) ** 2
 
 
 def carried(census: Allocation, weights: Field) -> Field:
-    """Correct another date's weights by the census, giving people a whole cell.
+    """Correct another date's weights by the census.
 
-    Weight that was there at the census keeps the people that it had then. Weight gained since takes its zone's
-    correction within bounds, as a zone counted empty may be built on. Outside the zones there is no correction.
+    Weight that was there at the census keeps the people that it had then. Weight gained since takes
+    its zone's correction within bounds, as a zone counted empty may be built on. Outside the zones
+    there is no correction.
+
+    Parameters
+    ----------
+    census : Allocation
+        The map of the census year.
+    weights : Field
+        The same model's weights at the other date.
+
+    Returns
+    -------
+    Field
+        The people to expect in each whole cell, however little of it the zones cover.
     """
     usual = usual_rate(census)
 
     def compute(tile: Tile) -> np.ndarray:
-        coverage, now = census.zoning.coverage(tile), weights.read(tile)
+        coverage = census.zoning.coverage(tile)
+        now = weights.read(tile)
         then = now if weights.key == census.weights.key else census.weights.read(tile)
-        rate, kept = coverage.mean(census.per_weight, usual), np.minimum(now, then)
-        people = rate * kept + rate.clip(usual / BOUND, usual * BOUND) * (now - kept)
+        kept = np.minimum(now, then)
+        rate = coverage.mean(census.per_weight, usual)
+        bounded_rate = rate.clip(usual / _CORRECTION_BOUND, usual * _CORRECTION_BOUND)
+        people = rate * kept + bounded_rate * (now - kept)
         if census.per_km2[coverage.zones].any():
             people += coverage.mean(census.per_km2, 0.0) * weights.grid.area_km2(tile)
         return people
@@ -44,6 +80,17 @@ def carried(census: Allocation, weights: Field) -> Field:
 
 
 def usual_rate(census: Allocation) -> float:
-    """People for each unit of weight, over all the zones that have weight."""
+    """Compute the correction of all the zones that have weight, taken together.
+
+    Parameters
+    ----------
+    census : Allocation
+        The map of the census year.
+
+    Returns
+    -------
+    float
+        People for each unit of weight; 1 if those zones have nobody.
+    """
     people = census.count[census.weight > 0].sum()
     return float(people / census.weight.sum()) if people else 1.0

@@ -1,4 +1,10 @@
-"""People by sex, age or any other group. Groups that make up a count add up to its map in every cell."""
+"""People by sex, age or any other group.
+
+Groups that make up a count add up to its map in every cell. A place's *mix* is each group's
+fraction of its people.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,15 +16,66 @@ from dwellgrid.population.series import Series
 from dwellgrid.store import key_of
 from dwellgrid.study.calendar import Calendar, around
 from dwellgrid.when import When
+from dwellgrid.zones.coverage import Zoning
 from dwellgrid.zones.placed import Placed
+
+
+def groups(series: Series, when: When, allocation: Allocation) -> dict[str, Field]:
+    """Map each group's people in one year.
+
+    A year that has its own counts of the groups spreads them as it does its whole count. Any other
+    takes the mix of the censuses around it, which anchored totals with groups may change.
+
+    Parameters
+    ----------
+    series : Series
+        The counts and models of all the years.
+    when : When
+        The date of the map.
+    allocation : Allocation
+        All the people of that date.
+
+    Returns
+    -------
+    dict of str to Field
+        People per cell, by the group's name. It is empty if no counts have groups.
+    """
+    calendar = series.calendar
+    if counts := group_counts(calendar, when, allocation):
+        return {name: allocation.of(count).people for name, count in counts.items()}
+
+    totals = calendar.total(when)
+    if totals and totals.groups and isinstance(allocation, Composed):
+        return {name: _grown_from_census(allocation, name, when) for name in totals.groups}
+
+    censuses = around(calendar.censuses, when.year)
+    first_census, _ = censuses[0]
+    bands = {}
+    for name in first_census.groups:
+        if all(name in census.groups for census, _ in censuses):
+            bands[name] = _in_census_mix(series, allocation.people, name, censuses)
+    return bands
 
 
 def group_counts(
     calendar: Calendar, when: When, allocation: Allocation
 ) -> dict[str, np.ndarray] | None:
-    """Each group's count in each zone of the allocation, if its band is exactly ``allocation.of(count).people``.
+    """Give each group's count in each zone, if its band is exactly ``allocation.of(count).people``.
 
-    It is None where the mix changes within those zones, as it does when it comes from a census of another year.
+    Parameters
+    ----------
+    calendar : Calendar
+        The censuses and totals.
+    when : When
+        The date of the map.
+    allocation : Allocation
+        All the people of that date.
+
+    Returns
+    -------
+    dict of str to numpy.ndarray, or None
+        A count for each zone of the allocation, by the group's name. It is None where the mix
+        changes within those zones, as it does when it comes from a census of another year.
     """
     own = calendar.census(when.year) or calendar.total(when)
     if not own or not own.groups or _keeps_census_mix(own, allocation):
@@ -27,25 +84,8 @@ def group_counts(
     return {name: count * scale for name, count in own.groups.items()}
 
 
-def groups(series: Series, when: When, allocation: Allocation) -> dict[str, Field]:
-    """Each group's people: by the year's own counts of it, or in the censuses' shares, which totals may change."""
-    calendar = series.calendar
-    if counts := group_counts(calendar, when, allocation):
-        return {name: allocation.of(count).people for name, count in counts.items()}
-    totals = calendar.total(when)
-    if totals and totals.groups and isinstance(allocation, Composed):
-        return {name: _grown_from_census(allocation, name, when) for name in totals.groups}
-    censuses = around(calendar.censuses, when.year)
-    shared = [
-        name
-        for name in censuses[0][0].groups
-        if all(name in census.groups for census, _ in censuses)
-    ]
-    return {name: _in_census_shares(series, allocation.people, name, censuses) for name in shared}
-
-
 def _keeps_census_mix(totals: Placed, allocation: Allocation) -> bool:
-    """Whether some of the people are grown from a census that has its own counts of the totals' groups."""
+    """Whether some people are grown from a census that has its own counts of the totals' groups."""
     if not isinstance(allocation, Composed):
         return False
     censuses = [part.term.census for part in allocation.parts if part.term.census]
@@ -53,49 +93,76 @@ def _keeps_census_mix(totals: Placed, allocation: Allocation) -> bool:
 
 
 def _grown_from_census(allocation: Composed, name: str, when: When) -> Field:
+    """Map a group whose mix at the census has changed by the totals' growth of each group."""
     people = allocation.people
     count = allocation.count
-    shares = [
+    part_shares = [
         np.divide(part.count, count, out=np.zeros(len(count)), where=count > 0)
         for part in allocation.parts
     ]
 
     def compute(tile: Tile) -> np.ndarray:
-        # A cell takes the growth of the zone that puts most people in it.
-        zones, flat, area = allocation.zoning.coverage(tile).entries()
-        order = np.argsort(
-            area * (allocation.per_weight + allocation.per_km2)[zones], kind="stable"
-        )
-        zone = np.zeros(tile.size, np.int64)
-        zone[flat[order]] = zones[order]
+        zone = _main_zones(allocation, tile)
         fraction = np.zeros(tile.size)
-        for part, share in zip(allocation.parts, shares, strict=True):
+        for part, share in zip(allocation.parts, part_shares, strict=True):
             fraction += share[zone] * part.fraction(name, tile, zone)
         return people.read(tile) * fraction.reshape(tile.shape)
 
-    return Field(key_of(people.key, name, when.year, when.scenario), people.grid, "amount", compute)
+    key = key_of(people.key, name, when.year, when.scenario)
+    return Field(key, people.grid, "amount", compute)
 
 
-def _in_census_shares(
+def _main_zones(allocation: Allocation, tile: Tile) -> np.ndarray:
+    """Find the zone that puts most people in each flat cell, whose growth the cell then takes."""
+    zone, cell, covered = allocation.zoning.coverage(tile).entries()
+    rate = allocation.per_weight + allocation.per_km2
+    order = np.argsort(covered * rate[zone], kind="stable")
+    main_zone = np.zeros(tile.size, np.int64)
+    # The last entry of a cell, which is its largest, overwrites the others.
+    main_zone[cell[order]] = zone[order]
+    return main_zone
+
+
+class _CensusMix(NamedTuple):
+    """One group's fraction of the people at one census.
+
+    Attributes
+    ----------
+    zoning : Zoning
+        The census's zones.
+    counted : Allocation or None
+        The census's map, if the census is kept.
+    by_zone : numpy.ndarray
+        The fraction in each zone, and last that of the land outside them.
+    """
+
+    zoning: Zoning
+    counted: Allocation | None
+    by_zone: np.ndarray
+
+    def in_cells(self, tile: Tile) -> np.ndarray:
+        """A cell that zones share has the mix of the people that they put in it."""
+        if self.counted is None:
+            return self.zoning.coverage(tile).mean(self.by_zone, self.by_zone[-1])
+        zone, cell, share = residents(self.counted, tile)
+        return np.bincount(cell, share * self.by_zone[zone], tile.size).reshape(tile.shape)
+
+
+def _in_census_mix(
     series: Series, people: Field, name: str, censuses: list[tuple[Placed, float]]
 ) -> Field:
-    """A cell that census zones share has the mix of the people that they put in it."""
-    parts = []
+    """Map a group that has the fraction that it had at some censuses, blended by their shares."""
+    mixes = []
     for census, share in censuses:
-        kept = series.calendar.census(census.when.year) is census
-        counted = series.allocation(census.when) if kept else None
-        parts.append((census.zoning, counted, fractions(census.groups[name], census.count), share))
+        is_kept = series.calendar.census(census.when.year) is census
+        counted = series.allocation(census.when) if is_kept else None
+        by_zone = fractions(census.groups[name], census.count)
+        mixes.append((_CensusMix(census.zoning, counted, by_zone), share))
 
     def compute(tile: Tile) -> np.ndarray:
-        mix = np.zeros(tile.shape)
-        for zoning, counted, fraction, share in parts:
-            if counted is None:
-                mix += share * zoning.coverage(tile).mean(fraction, fraction[-1])
-            else:
-                zone, flat, weight = residents(counted, tile)
-                mix += share * np.bincount(flat, weight * fraction[zone], tile.size).reshape(
-                    tile.shape
-                )
-        return people.read(tile) * mix
+        fraction = np.zeros(tile.shape)
+        for mix, share in mixes:
+            fraction += share * mix.in_cells(tile)
+        return people.read(tile) * fraction
 
     return Field(key_of(people.key, name), people.grid, "amount", compute)

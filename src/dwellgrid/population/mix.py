@@ -1,5 +1,10 @@
-"""Carry each census zone's own mix of groups into another year, by the totals' growth of each group."""
+"""Carry each census zone's own mix of groups into another year, by the totals' growth of each.
 
+A *mix* is each group's fraction of the people. A *family* is a set of groups that makes up the
+whole count, such as the sexes or the ages. It must still do so after its groups have grown.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -10,59 +15,99 @@ from dwellgrid.grid import Tile
 from dwellgrid.population.allocate import Allocation
 from dwellgrid.study.calendar import Term
 
-_MOST_UNGROUPED = (
-    0.02  # Groups still make up a count if this share of it is rounding, or people of unknown age.
-)
-_MOST_COMBINED = 12  # Up to this many groups, every set of them is tried. Of more, only those listed side by side.
-_ROUNDS = (
-    50  # Of scaling, where sets share a group. Each round takes off most of the remaining error.
-)
+# Groups still make up a count if this share of it is rounding, or people of unknown age.
+_MOST_UNGROUPED = 0.02
+
+# Groups make up a count exactly if they miss it by this share, which is only the last bits of sums.
+_EXACT = 1e-9
+
+# Up to this many groups, every set of them is tried, which is about four thousand sets. Of more,
+# only those listed side by side are.
+_MOST_COMBINED = 12
+
+# Where families share a group they are scaled in turn, this many times. Each round takes off most
+# of the remaining error.
+_SCALING_ROUNDS = 50
 
 
 @dataclass(frozen=True)
 class Contribution:
-    """One term of a year's people: how many it puts in each zone of the totals, and the map of its census if any."""
+    """The people that one term adds to a year with totals.
+
+    Attributes
+    ----------
+    term : Term
+        The totals, and the census if any, that these people come from.
+    count : numpy.ndarray
+        How many it puts in each zone of the totals.
+    counted : Allocation or None
+        The map of the term's census, if it has one.
+    """
 
     term: Term
     count: np.ndarray
     counted: Allocation | None = None
 
     def fraction(self, name: str, tile: Tile, zone: np.ndarray) -> np.ndarray:
-        """A group's fraction of the people in each cell of a tile, given the zone of the totals that each lies in."""
+        """Compute a group's fraction of these people in each cell of a tile.
+
+        Parameters
+        ----------
+        name : str
+            One of the totals' groups.
+        tile : Tile
+            The cells to compute it for.
+        zone : numpy.ndarray
+            The zone of the totals that each flat cell lies in.
+
+        Returns
+        -------
+        numpy.ndarray
+            One fraction for each flat cell.
+        """
         if self.counted is None:
             totals = self.term.totals
             return fractions(totals.groups[name], totals.count)[zone]
-        own, flat, weight = residents(self.counted, tile)
-        zones = len(self.count)
-        pairs, pair = np.unique(own * zones + zone[flat], return_inverse=True)
-        grown = self._grown(*np.divmod(pairs, zones))[name]
-        return np.bincount(flat, weight * grown[pair], tile.size)
 
-    def _grown(self, own: np.ndarray, zone: np.ndarray) -> dict[str, np.ndarray]:
-        """Each group's fraction where zones of the census meet zones of the totals."""
-        before = {name: values[own] for name, values in self._in_census.items()}
-        lacking = {
-            name: values[zone] for name, values in self._in_base.items() if name not in before
-        }
-        for (
-            family
-        ) in self._families:  # Groups that the census did not count share what its own leave.
-            if absent := [name for name in family if name in lacking]:
-                rest = np.maximum(1 - sum(before[name] for name in family if name not in absent), 0)
-                _scale(lacking, absent, rest)
-        before |= lacking
-        after = {name: values * self._change[name][zone] for name, values in before.items()}
+        # Many cells have the same two zones, so the mix is grown once for each pair of zones.
+        census_zone, cell, share = residents(self.counted, tile)
+        zone_count = len(self.count)
+        pairs, pair = np.unique(census_zone * zone_count + zone[cell], return_inverse=True)
+        grown = self._grown(*np.divmod(pairs, zone_count))[name]
+        return np.bincount(cell, share * grown[pair], tile.size)
+
+    def _grown(self, census_zone: np.ndarray, totals_zone: np.ndarray) -> dict[str, np.ndarray]:
+        """Compute the year's mix where zones of the census meet zones of the totals."""
+        before = self._at_census(census_zone, totals_zone)
+        after = {name: before[name] * self._change[name][totals_zone] for name in before}
+
         members = [name for family in self._families for name in family]
-        for _ in range(1 if len(set(members)) == len(members) else _ROUNDS):
+        families_overlap = len(set(members)) < len(members)
+        for _ in range(_SCALING_ROUNDS if families_overlap else 1):
             for family in self._families:
-                _scale(after, family, sum(before[name] for name in family), before)
+                _scale(after, family, sum(before[name] for name in family), otherwise=before)
+
         # No group may outgrow the people that it is a part of.
-        return {
-            name: np.minimum(values, np.maximum(before[name], 1)) for name, values in after.items()
-        }
+        return {name: np.minimum(after[name], np.maximum(before[name], 1)) for name in after}
+
+    def _at_census(self, census_zone: np.ndarray, totals_zone: np.ndarray) -> dict[str, np.ndarray]:
+        """Give the same places' mix in the census year, with the totals' for groups it lacks."""
+        counted = {name: fraction[census_zone] for name, fraction in self._in_census.items()}
+        uncounted = {}
+        for name, fraction in self._in_base.items():
+            if name not in counted:
+                uncounted[name] = fraction[totals_zone]
+
+        # Groups that the census did not count share what its own leave.
+        for family in self._families:
+            if absent := [name for name in family if name in uncounted]:
+                taken = sum(counted[name] for name in family if name not in absent)
+                _scale(uncounted, absent, np.maximum(1 - taken, 0))
+        return counted | uncounted
 
     @cached_property
     def _in_census(self) -> dict[str, np.ndarray]:
+        """The mix of each zone of the census, for those groups that the totals have too."""
         census = self.term.census
         assert census is not None
         wanted = self.term.totals.counts.groups
@@ -74,18 +119,19 @@ class Contribution:
 
     @cached_property
     def _in_base(self) -> dict[str, np.ndarray]:
-        """Each group's fraction of the totals in the census year, or failing that in their own."""
+        """The mix of each zone of the totals in the census year, or failing that in their own."""
         base = self.term.base
         if base is None:
             return self._in_totals
-        found = {}
+        mix = {}
         for name, now in self._in_totals.items():
             known = (base.count > 0) & (base.groups[name] > 0)
-            found[name] = np.divide(base.groups[name], base.count, out=now.copy(), where=known)
-        return found
+            mix[name] = np.divide(base.groups[name], base.count, out=now.copy(), where=known)
+        return mix
 
     @cached_property
     def _in_totals(self) -> dict[str, np.ndarray]:
+        """The mix of each zone of the totals in their own year."""
         totals = self.term.totals
         return {name: fractions(group, totals.count)[:-1] for name, group in totals.groups.items()}
 
@@ -99,6 +145,7 @@ class Contribution:
 
     @cached_property
     def _families(self) -> list[tuple[str, ...]]:
+        """The families, as the census shows them if it has every group, or else the totals."""
         census = self.term.census
         assert census is not None
         counts = census if self._in_census.keys() == self._in_totals.keys() else self.term.totals
@@ -106,77 +153,146 @@ class Contribution:
         return families({name: groups[name] for name in self._in_totals}, counts.count)
 
 
+@dataclass(frozen=True)
+class Composed(Allocation):
+    """The allocation of a year with totals, which knows the parts that its people add up from.
+
+    Attributes
+    ----------
+    parts : tuple of Contribution
+        One for each of the year's terms. Their counts add up to `count`.
+    """
+
+    parts: tuple[Contribution, ...] = ()
+
+
 def fractions(group: np.ndarray, count: np.ndarray) -> np.ndarray:
-    """A group's fraction of each zone, and last of them all, which stands for empty zones and for land outside."""
+    """Compute a group's fraction of each zone, and last of them all together.
+
+    Parameters
+    ----------
+    group : numpy.ndarray
+        The group's people in each zone; NaN where they are unknown.
+    count : numpy.ndarray
+        All the people of each zone.
+
+    Returns
+    -------
+    numpy.ndarray
+        One more value than there are zones. The last also stands for zones that are empty, and for
+        land outside the zones.
+
+    Examples
+    --------
+    >>> fractions(np.array([1.0, 4.0, 0.0]), np.array([10.0, 10.0, 0.0])).tolist()
+    [0.1, 0.4, 0.25, 0.25]
+    """
     known = ~np.isnan(group)
     overall = float(group[known].sum() / (count[known].sum() or 1))
-    return np.append(
-        np.divide(group, count, out=np.full(len(count), overall), where=count > 0), overall
-    )
+    by_zone = np.divide(group, count, out=np.full(len(count), overall), where=count > 0)
+    return np.append(by_zone, overall)
 
 
 def families(groups: dict[str, np.ndarray], count: np.ndarray) -> list[tuple[str, ...]]:
-    """The sets of groups that each make up the count, such as the sexes and the ages.
+    """Find the sets of groups that each make up the count, such as the sexes and the ages.
 
+    Parameters
+    ----------
+    groups : dict of str to numpy.ndarray
+        Each group's people in each zone.
+    count : numpy.ndarray
+        All the people of each zone.
+
+    Returns
+    -------
+    list of tuple of str
+        The sets, the best fitting first. One that only nearly fits shares no group with an earlier.
+
+    Examples
+    --------
     >>> groups = {"men": [4, 6], "old": [1, 2], "women": [6, 4], "pupils": [3, 1], "young": [9, 8]}
     >>> families({name: np.array(group) for name, group in groups.items()}, np.array([10, 10]))
     [('men', 'women'), ('old', 'young')]
     """
-    sums = {name: np.nansum(group) for name, group in groups.items()}
-    names = [name for name in groups if sums[name] > 0]
-    if len(names) <= _MOST_COMBINED:
-        sets = [chosen for size in range(1, len(names) + 1) for chosen in combinations(names, size)]
-    else:
-        sets = [tuple(names[first:last]) for first, last in combinations(range(len(names) + 1), 2)]
+    sizes = {name: np.nansum(group) for name, group in groups.items()}
     people = count.sum()
-    errors = {
-        chosen: np.nansum(np.abs(sum(groups[name] for name in chosen) - count))
-        for chosen in sets
-        if abs(sum(sums[name] for name in chosen) - people) <= _MOST_UNGROUPED * people
-    }
+    most_error = _MOST_UNGROUPED * people
+
+    # Only a set whose total is right is worth comparing zone by zone.
+    errors = {}
+    for candidate in _candidates([name for name in groups if sizes[name] > 0]):
+        if abs(sum(sizes[name] for name in candidate) - people) <= most_error:
+            by_zone = sum(groups[name] for name in candidate)
+            errors[candidate] = np.nansum(np.abs(by_zone - count))
+
     found: list[tuple[str, ...]] = []
-    for chosen in sorted(errors, key=errors.__getitem__):
-        exact = errors[chosen] <= 1e-9 * people
-        apart = not any(set(chosen) & set(family) for family in found)
-        if exact or (apart and errors[chosen] <= _MOST_UNGROUPED * people):
-            found.append(chosen)
+    for candidate in sorted(errors, key=errors.__getitem__):
+        exact = errors[candidate] <= _EXACT * people
+        apart = all(set(candidate).isdisjoint(family) for family in found)
+        if exact or (apart and errors[candidate] <= most_error):
+            found.append(candidate)
     return found
 
 
-def _scale(
-    shares: dict[str, np.ndarray],
-    names: list[str] | tuple[str, ...],
-    wanted: np.ndarray | float,
-    otherwise: dict[str, np.ndarray] | None = None,
-) -> None:
-    """Scale some groups so that they add up as wanted. Where they are all zero, they take the values `otherwise`."""
-    total = np.sum([shares[name] for name in names], axis=0)
-    for name in names:
-        fallback = (otherwise or shares)[name].copy()
-        shares[name] = np.divide(shares[name] * wanted, total, out=fallback, where=total > 0)
-
-
 def residents(counted: Allocation, tile: Tile) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Whose people a tile's cells held at a census: entries of a zone, a flat cell and its share of the cell's people.
+    """Say whose people a tile's cells held at a census, with an entry for each zone in each cell.
 
-    A cell that held nobody is shared by area. One outside the census has the zone after the last.
+    Parameters
+    ----------
+    counted : Allocation
+        The census's map.
+    tile : Tile
+        The cells to look at.
+
+    Returns
+    -------
+    zone : numpy.ndarray
+        Each entry's zone. A cell outside the census has the zone after the last.
+    cell : numpy.ndarray
+        Each entry's flat cell within the tile.
+    share : numpy.ndarray
+        The zone's share of the cell's people. A cell that held nobody is shared by area.
     """
-    zone, flat, area = counted.zoning.coverage(tile).entries()
-    weights = counted.weights.read(tile).ravel()[flat]
-    area_km2 = counted.zoning.grid.cell_areas_km2(tile, flat)
-    people = area * (counted.per_weight[zone] * weights + counted.per_km2[zone] * area_km2)
-    people = np.where(np.bincount(flat, people, tile.size)[flat] > 0, people, area)
-    in_cell = np.bincount(flat, people, tile.size)
-    outside = np.flatnonzero(in_cell == 0)
+    zone, cell, covered = counted.zoning.coverage(tile).entries()
+    weights = counted.weights.read(tile).ravel()[cell]
+    area_km2 = counted.zoning.grid.cell_areas_km2(tile, cell)
+    people = covered * (counted.per_weight[zone] * weights + counted.per_km2[zone] * area_km2)
+
+    inhabited = np.bincount(cell, people, tile.size)[cell] > 0
+    claims = np.where(inhabited, people, covered)
+    claims_by_cell = np.bincount(cell, claims, tile.size)
+
+    outside = np.flatnonzero(claims_by_cell == 0)
+    no_zone = np.full(len(outside), len(counted.count))
     return (
-        np.concatenate([zone.astype(np.int64), np.full(len(outside), len(counted.count))]),
-        np.concatenate([flat, outside]),
-        np.concatenate([people / in_cell[flat], np.ones(len(outside))]),
+        np.concatenate([zone.astype(np.int64), no_zone]),
+        np.concatenate([cell, outside]),
+        np.concatenate([claims / claims_by_cell[cell], np.ones(len(outside))]),
     )
 
 
-@dataclass(frozen=True)
-class Composed(Allocation):
-    """The allocation of a year with totals, which knows the parts that its people add up from."""
+def _candidates(names: list[str]) -> list[tuple[str, ...]]:
+    """List the sets of groups that may be families."""
+    if len(names) > _MOST_COMBINED:
+        spans = combinations(range(len(names) + 1), 2)
+        return [tuple(names[first:last]) for first, last in spans]
+    candidates: list[tuple[str, ...]] = []
+    for size in range(1, len(names) + 1):
+        candidates += combinations(names, size)
+    return candidates
 
-    parts: tuple[Contribution, ...] = ()
+
+def _scale(
+    mix: dict[str, np.ndarray],
+    names: Sequence[str],
+    wanted: np.ndarray | float,
+    otherwise: dict[str, np.ndarray] | None = None,
+) -> None:
+    """Scale some groups of a mix, in place, so that they add up as wanted.
+
+    Where they are all zero, they take the values `otherwise`.
+    """
+    total = np.sum([mix[name] for name in names], axis=0)
+    for name in names:
+        fallback = (otherwise or mix)[name].copy()
+        mix[name] = np.divide(mix[name] * wanted, total, out=fallback, where=total > 0)

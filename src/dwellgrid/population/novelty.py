@@ -13,14 +13,34 @@ from dwellgrid.zones.coverage import Zoning
 
 
 def share_unseen(engine: Engine, sample: Sample, covariates: Covariates, zoning: Zoning) -> float:
-    """The share of the zones' habitable cells in which some covariate lies outside its range at the census."""
-    lowest, highest = sample.lowest[:, None], sample.highest[:, None]
+    """Measure how much of a year's land is unlike any that the model learned from.
 
-    def chunk(tile: Tile) -> np.ndarray:
-        if not len(flat := inhabitable(covariates, [zoning], tile)):
+    Parameters
+    ----------
+    engine : Engine
+        Runs the work on the tiles.
+    sample : Sample
+        What the model was fitted to, which holds each covariate's range at the census.
+    covariates : Covariates
+        The same covariates, at the date of the map.
+    zoning : Zoning
+        The zones that are mapped.
+
+    Returns
+    -------
+    float
+        The share of the zones' habitable cells in which some covariate lies outside its range.
+    """
+    lowest = sample.lowest[:, None]
+    highest = sample.highest[:, None]
+
+    def count_cells(tile: Tile) -> np.ndarray:
+        cells = inhabitable(covariates, [zoning], tile)
+        if not len(cells):
             return np.zeros(2)
-        values = covariates.cells(tile, flat).values
-        return np.array([((values < lowest) | (values > highest)).any(axis=0).sum(), len(flat)])
+        values = covariates.cells(tile, cells).values
+        is_unseen = ((values < lowest) | (values > highest)).any(axis=0)
+        return np.array([is_unseen.sum(), len(cells)])
 
-    unseen, cells = engine.fold(chunk, zoning.tiles(engine), operator.add, np.zeros(2))
-    return float(unseen / max(cells, 1))
+    unseen, habitable = engine.fold(count_cells, zoning.tiles(engine), operator.add, np.zeros(2))
+    return float(unseen / max(habitable, 1))

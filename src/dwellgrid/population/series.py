@@ -1,6 +1,6 @@
 """People in any year. `map` and `grow` both fill cells through `Series.allocation`."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -21,163 +21,235 @@ from dwellgrid.zonal.survey import people_by_zone
 from dwellgrid.zones.coverage import Zoning
 from dwellgrid.zones.placed import Placed, nearest_census
 
-_MOST_UNCOUNTED = (
-    0.001  # The share of anchored totals that may lie in zones where the census has nobody.
-)
+# This share of anchored totals may lie in zones where the census has nobody to grow from. It is a
+# judgement of what is too little to refuse a map for.
+_MOST_UNCOUNTED = 0.001
+
+# Only cells that are covered this fully count as a change of territory, since two drawings of one
+# coast always differ a little.
+_WHOLE_CELL = 0.999
 
 
 @dataclass
 class Series:
-    """One model a census, fitted when first needed. `dataclasses.replace` gives a fresh series of another model."""
+    """The maps of all the years, with one model a census, each fitted when it is first needed.
+
+    `dataclasses.replace` gives a fresh series, such as one of another model.
+
+    Attributes
+    ----------
+    stack : Stack
+        The layers that the models read.
+    calendar : Calendar
+        The censuses and totals.
+    section : ModelSection
+        The recipe's choice of model, with its settings.
+    scratch : Store
+        Keeps weights until the run ends.
+    seed : int
+        Fixes the models' random draws.
+    carry : bool
+        Whether other years keep each census zone's correction, as `population.carry` describes.
+    fits : dict of int to FittedModel
+        The models that have been fitted so far, by the year of their census.
+    """
 
     stack: Stack
     calendar: Calendar
     section: ModelSection
-    scratch: Store  # Keeps weights until the run ends.
+    scratch: Store
     seed: int = 0
     carry: bool = True
     fits: dict[int, FittedModel] = field(default_factory=dict, init=False)
-    _counted: dict[int, Allocation] = field(default_factory=dict, init=False)
-    _within: dict[tuple[int, str], float] = field(default_factory=dict, init=False)
+    _census_maps: dict[int, Allocation] = field(default_factory=dict, init=False)
+    _people_by_territory: dict[tuple[int, str], float] = field(default_factory=dict, init=False)
 
     def fit(self, census: Placed) -> FittedModel:
-        if census.when.year not in self.fits:
-            self.fits[census.when.year] = FittedModel.of(
-                self.stack, census, self.section, self.seed
-            )
-        return self.fits[census.when.year]
+        """Give a census's model, which is fitted only once.
+
+        Parameters
+        ----------
+        census : Placed
+            One of the calendar's censuses.
+
+        Returns
+        -------
+        FittedModel
+            The model that has learned from its zones.
+        """
+        year = census.when.year
+        if year not in self.fits:
+            self.fits[year] = FittedModel.of(self.stack, census, self.section, self.seed)
+        return self.fits[year]
 
     def allocation(self, when: When) -> Allocation:
-        """The year's people: its census, else its totals, else the total interpolated between two censuses."""
+        """Give the people of a date.
+
+        They are those of its census, or else of its totals, or else the one total that is
+        interpolated between the censuses on each side.
+
+        Parameters
+        ----------
+        when : When
+            A date that the calendar has counts for.
+
+        Returns
+        -------
+        Allocation
+            The date's counts, with the weights that share them among cells.
+        """
         if census := self.calendar.census(when.year):
-            return self._census(census)
-        target = self.calendar.counts(when)
+            return self._of_census(census)
+        counts = self.calendar.counts(when)
         if self.calendar.total(when):
-            return self._of_totals(target, when)
-        zoning = target.zoning.merged(np.zeros(len(target.zoning), np.int64))
-        around = self.calendar.around(when.year)
-        count = np.array([sum(share * self._people_within(each, target) for each, share in around)])
-        return allocate(self.stack.engine, self._expected(when), zoning, count, f"Weighing {when}")
+            return self._of_totals(counts, when)
+        return self._between_censuses(counts, when)
 
     def weights(self, census: Placed, when: When) -> Field:
-        """One census's model in a year: interpolated between the layers' dates, within that year's mask."""
+        """Apply one census's model to the layers of any date.
+
+        Between the layers' own dates the weights are interpolated, and then cut to the year's mask.
+
+        Parameters
+        ----------
+        census : Placed
+            The census whose model is used.
+        when : When
+            The date of the layers.
+
+        Returns
+        -------
+        Field
+            Each cell's weight, with no correction by the census.
+        """
         fit = self.fit(census)
         dates = self.stack.dates(fit.layers, when.scenario)
-        around = (
-            bracket(when.year, dates)
-            if dates and dates[0] < when.year < dates[-1]
-            else [(when.year, 1.0)]
-        )
-        dated = [
-            (fit.weights(self.stack, when._replace(year=year), self._zonings), share)
-            for year, share in around
-        ]
-        weights = blend([(each.stored(self.scratch), share) for each, share in dated])
-        if self.section.mask is None or len(around) == 1:
+        if dates and dates[0] < when.year < dates[-1]:
+            years = bracket(when.year, dates)
+        else:
+            years = [(when.year, 1.0)]
+
+        parts = []
+        for year, share in years:
+            dated = fit.weights(self.stack, when._replace(year=year), self._zonings)
+            parts.append((dated.stored(self.scratch), share))
+        weights = blend(parts)
+
+        if self.section.mask is None or len(years) == 1:
             return weights
-        mask = self.stack.holds(self.section.mask, when)
-        return Field(
-            key_of(weights.key, mask.key),
-            mask.grid,
-            "amount",
-            lambda t: weights.read(t) * mask.read(t),
-        )
+        return _masked(weights, self.stack.holds(self.section.mask, when))
 
     @cached_property
     def _zonings(self) -> list[Zoning]:
+        """Each set of polygons once, however many dates share it."""
         dated = (*self.calendar.censuses, *self.calendar.totals)
-        return list({id(placed.zoning.rings): placed.zoning for placed in dated}.values())
+        by_polygons = {id(placed.zoning.rings): placed.zoning for placed in dated}
+        return list(by_polygons.values())
 
-    def _census(self, census: Placed) -> Allocation:
-        if (year := census.when.year) not in self._counted:
+    def _of_census(self, census: Placed) -> Allocation:
+        year = census.when.year
+        if year not in self._census_maps:
             weights = self.weights(census, census.when)
-            self._counted[year] = allocate(
+            self._census_maps[year] = allocate(
                 self.stack.engine, weights, census.zoning, census.count, f"Weighing {year}"
             )
-        return self._counted[year]
-
-    def _expected(self, when: When) -> Field:
-        """The weights for a year with no census of its own."""
-        model = nearest_census(self.calendar.censuses, when.year)
-        if not self.carry or not self.calendar.kept or model.when.year == when.year:
-            return self.weights(model, when)
-        parts = []
-        for census, share in self.calendar.around(when.year):
-            counted, weights = self._census(census), self.weights(census, when)
-            held = remembered(when.year - census.when.year)
-            corrected = carried(counted, weights)
-            if (
-                weights.key == counted.weights.key
-            ):  # Where no layer changes, every year shares this field.
-                corrected = corrected.stored(self.scratch)
-            parts += [
-                (corrected, share * held),
-                (weights, share * (1 - held) * usual_rate(counted)),
-            ]
-        return blend([part for part in parts if part[1] > 0])
+        return self._census_maps[year]
 
     def _of_totals(self, totals: Placed, when: When) -> Composed:
-        parts = tuple(self._part(term, totals) for term in self.calendar.terms(when))
+        parts = tuple(self._contribution(term, totals) for term in self.calendar.terms(when))
         count = np.sum([part.count for part in parts], axis=0)
-        plain = allocate(
-            self.stack.engine, self._expected(when), totals.zoning, count, f"Weighing {when}"
-        )
-        return Composed(
-            **{each.name: getattr(plain, each.name) for each in fields(plain) if each.init},
-            parts=parts,
-        )
+        weights = self._expected(when)
+        plain = allocate(self.stack.engine, weights, totals.zoning, count, f"Weighing {when}")
+        return Composed(weights, totals.zoning, count, plain.weight, plain.area_km2, parts)
 
-    def _part(self, term: Term, totals: Placed) -> Contribution:
+    def _between_censuses(self, nearer: Placed, when: When) -> Allocation:
+        """Spread the interpolated total over the nearer census's territory, as one zone."""
+        one_zone = nearer.zoning.merged(np.zeros(len(nearer.zoning), np.int64))
+        censuses = self.calendar.around(when.year)
+        total = sum(share * self._people_within(census, nearer) for census, share in censuses)
+        weights = self._expected(when)
+        return allocate(self.stack.engine, weights, one_zone, np.array([total]), f"Weighing {when}")
+
+    def _expected(self, when: When) -> Field:
+        """Give the weights for a year with no census of its own."""
+        nearest = nearest_census(self.calendar.censuses, when.year)
+        if not self.carry or not self.calendar.kept or nearest.when.year == when.year:
+            return self.weights(nearest, when)
+
+        parts = []
+        for census, share in self.calendar.around(when.year):
+            counted = self._of_census(census)
+            weights = self.weights(census, when)
+            corrected = carried(counted, weights)
+            if weights.key == counted.weights.key:
+                # Where no layer changes, every year shares this field.
+                corrected = corrected.stored(self.scratch)
+            held = remembered(when.year - census.when.year)
+            parts.append((corrected, share * held))
+            parts.append((weights, share * (1 - held) * usual_rate(counted)))
+        return blend([(part, factor) for part, factor in parts if factor > 0])
+
+    def _contribution(self, term: Term, totals: Placed) -> Contribution:
+        """Count the people that one term puts in each zone of the year's totals."""
         given = term.totals.count
         if term.census is None:
             return Contribution(term, term.share * given)
         people = self._people_in_zones(term.census, totals)
-        if term.base is not None:  # A zone that the totals leave empty needs no base.
-            people = people * np.divide(
-                given, term.base.count, out=np.zeros(len(given)), where=given > 0
-            )
-        return Contribution(term, term.share * people, self._census(term.census))
+        if term.base is not None:
+            # A zone that the totals leave empty needs no base.
+            growth = np.divide(given, term.base.count, out=np.zeros(len(given)), where=given > 0)
+            people = people * growth
+        return Contribution(term, term.share * people, self._of_census(term.census))
 
     def _people_in_zones(self, census: Placed, totals: Placed) -> np.ndarray:
-        """A census's people in each zone of the totals. A zone that it does not count has nobody to grow from."""
+        """Count a census's people in each zone of the totals, and refuse zones that have nobody."""
         if totals.counts.geometry is None:
-            return np.array(
-                [
-                    self._people_within(
-                        census, nearest_census(self.calendar.censuses, totals.when.year)
-                    )
-                ]
-            )
-        people = np.nan_to_num(
-            people_by_zone(self.stack.engine, self._census(census).map, totals.zoning)
-        )
-        if totals.count[people == 0].sum() > _MOST_UNCOUNTED * totals.count.sum():
+            territory = nearest_census(self.calendar.censuses, totals.when.year)
+            return np.array([self._people_within(census, territory)])
+
+        census_map = self._of_census(census).map
+        people = np.nan_to_num(people_by_zone(self.stack.engine, census_map, totals.zoning))
+        uncounted = people == 0
+        if totals.count[uncounted].sum() > _MOST_UNCOUNTED * totals.count.sum():
             raise InputError(
-                f"`anchor` grows the census of {census.when}, which has nobody in {listed(totals.ids[people == 0])} of "
-                f"{totals.counts.source}. Leave those zones out with `where`, or set `anchor = false`."
+                f"`anchor` grows the census of {census.when}, which has nobody in "
+                f"{listed(totals.ids[uncounted])} of {totals.counts.source}. "
+                "Leave those zones out with `where`, or set `anchor = false`."
             )
         return people
 
-    def _people_within(self, census: Placed, area: Placed) -> float:
-        """A census's people in another's territory, with the model's estimate for any part that it did not count."""
-        if census is area:
+    def _people_within(self, census: Placed, territory: Placed) -> float:
+        """Count a census's people in another's territory, estimating any part that it left out."""
+        if census is territory:
             return float(census.count.sum())
-        if (key := (census.when.year, area.zoning.key)) not in self._within:
-            counted, own, other = self._census(census), census.zoning, area.zoning
-            people, weights, rate = counted.people, counted.weights, usual_rate(counted)
+        key = census.when.year, territory.zoning.key
+        if key not in self._people_by_territory:
+            gain = self._gain_from_redrawing(self._of_census(census), territory.zoning)
+            self._people_by_territory[key] = census.count.sum() + gain
+        return self._people_by_territory[key]
 
-            def differences(tile: Tile) -> float:
-                # Only whole cells count as a change of territory: two drawings of one coast always differ a little.
-                here, there = own.coverage(tile).spread(), other.coverage(tile).spread()
-                lost, gained = (there == 0) & (here > 0.999), (here == 0) & (there > 0.999)
-                if not (lost.any() or gained.any()):
-                    return 0.0
-                return rate * weights.read(tile)[gained].sum(dtype=float) - people.read(tile)[
-                    lost
-                ].sum(dtype=float)
+    def _gain_from_redrawing(self, counted: Allocation, territory: Zoning) -> float:
+        """The model's people on the land that a census would gain, less its own on that lost."""
+        people = counted.people
+        rate = usual_rate(counted)
 
-            engine = self.stack.engine
-            self._within[key] = census.count.sum() + sum(
-                engine.map(differences, engine.tiles(self.stack.grid))
-            )
-        return self._within[key]
+        def gain_in(tile: Tile) -> float:
+            covered_before = counted.zoning.coverage(tile).spread()
+            covered_after = territory.coverage(tile).spread()
+            lost = (covered_after == 0) & (covered_before > _WHOLE_CELL)
+            gained = (covered_before == 0) & (covered_after > _WHOLE_CELL)
+            if not (lost.any() or gained.any()):
+                return 0.0
+            people_gained = rate * counted.weights.read(tile)[gained].sum(dtype=float)
+            people_lost = people.read(tile)[lost].sum(dtype=float)
+            return people_gained - people_lost
+
+        engine = self.stack.engine
+        return sum(engine.map(gain_in, engine.tiles(self.stack.grid)))
+
+
+def _masked(weights: Field, mask: Field) -> Field:
+    def compute(tile: Tile) -> np.ndarray:
+        return weights.read(tile) * mask.read(tile)
+
+    return Field(key_of(weights.key, mask.key), mask.grid, "amount", compute)

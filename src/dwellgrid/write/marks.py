@@ -1,6 +1,8 @@
-"""Recognise outputs that no ledger vouches for: those of the first release, and those whose ledger is lost.
+"""Recognise outputs that no ledger vouches for.
 
-Marks show that dwellgrid wrote a file, but not that nobody has edited it. So such a file is kept when it is replaced.
+They are those of the first release, and those whose ledger is lost. A file's *marks*, such as its
+tags or its first bytes, show that dwellgrid wrote it, but not that nobody has edited it. So such a
+file is kept when it is replaced.
 """
 
 import json
@@ -17,40 +19,74 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from dwellgrid.sources.stamp import is_plain_file
 from dwellgrid.write.ledger import EARLIER, WORK
 
-_SUMMARISING = ("map", "compare", "grow")
-_HEAD_BYTES = 1024  # Every mark of a text file lies this near to its start.
+# These commands write a summary, which lists their outputs and has these keys among its own.
+_SUMMARISING_COMMANDS = ("map", "compare", "grow")
+_SUMMARY_KEYS = {"format", "recipe", "versions"}
+
+# Every mark of a text file lies this near to its start.
+_HEAD_BYTES = 1024
+
 _REPORT_MARK = b"script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:"
+_PARQUET_HEAD = b"PAR1"
+_COMPARISON_HEAD = b'"rank","name","kind",'
+_TOTALS_HEADS = (b'"zone","people"', b'"zone","class",', b'"zone","band",')
+
+# A GeoPackage of `totals` has one of these sets of columns, or else ends with an interval's.
+_TOTALS_COLUMNS = (["zone", "people"], ["zone", "class", "people"], ["zone", "band", "people"])
+_INTERVAL_COLUMNS = ["people", "low", "high"]
 
 
 def listed_outputs(out: Path) -> dict[str, set[str]]:
-    """Give the commands that list each name, in their lists under `.runs` or else in their summaries."""
+    """Read what the commands say that they wrote, in their lists under `.runs` or their summaries.
+
+    Parameters
+    ----------
+    out : Path
+        The output folder.
+
+    Returns
+    -------
+    dict of str to set of str
+        The commands that list each file's name.
+    """
     commands: dict[str, set[str]] = {}
-    for command in _SUMMARISING:
+    for command in _SUMMARISING_COMMANDS:
         for name in _outputs_of(out, command):
             commands.setdefault(str(name), set()).add(command)
     return commands
 
 
 def likely_writers(path: Path, listing: set[str]) -> set[str]:
-    """The commands that a file seems to come from, given those that list its name."""
+    """Tell from a file's marks which commands it seems to come from.
+
+    Parameters
+    ----------
+    path : Path
+        A file in an output folder.
+    listing : set of str
+        The commands that list its name.
+
+    Returns
+    -------
+    set of str
+        The commands; none if the file lacks the marks of its kind.
+    """
     if not is_plain_file(path):
         return set()
     suffix = path.suffix.lower()
     if suffix == ".tif":
         return _raster_writers(path, listing)
     if suffix == ".json":
-        return listing & {str(_summary(path).get("command"))}
+        return listing & {str(_read_summary(path).get("command"))}
     with path.open("rb") as file:
         head = file.read(_HEAD_BYTES)
     if suffix == ".html" and _REPORT_MARK in head:
         return listing
-    if suffix == ".parquet" and head.startswith(b"PAR1"):
+    if suffix == ".parquet" and head.startswith(_PARQUET_HEAD):
         return listing
-    if suffix == ".csv" and head.startswith(b'"rank","name","kind",'):
+    if suffix == ".csv" and head.startswith(_COMPARISON_HEAD):
         return listing
-    if suffix == ".csv" and head.startswith(
-        (b'"zone","people"', b'"zone","class",', b'"zone","band",')
-    ):
+    if suffix == ".csv" and head.startswith(_TOTALS_HEADS):
         return {"totals"}
     if suffix == ".gpkg" and _is_totals_package(path):
         return {"totals"}
@@ -58,33 +94,33 @@ def likely_writers(path: Path, listing: set[str]) -> set[str]:
 
 
 def _outputs_of(out: Path, command: str) -> list[Any]:
-    names = _json(out / WORK / f"{command}.json")
+    """Read one command's own list of outputs, or else that in its summary."""
+    names = _read_json(out / WORK / f"{command}.json")
     if isinstance(names, list):
         return names
     for path in (out / "summary.json", out / EARLIER / f"{command}_summary.json"):
-        summary = _summary(path)
+        summary = _read_summary(path)
         if summary.get("command") == command and isinstance(summary.get("outputs"), list):
             return list(summary["outputs"])
     return []
 
 
-def _json(path: Path) -> Any:
+def _read_json(path: Path) -> Any:
+    """Give None for a file that is absent, or is not JSON."""
     with suppress(OSError, ValueError, RecursionError):
         return json.loads(path.read_bytes())
     return None
 
 
-def _summary(path: Path) -> dict[str, Any]:
-    summary = _json(path)
-    return (
-        summary
-        if isinstance(summary, dict) and {"format", "recipe", "versions"} <= summary.keys()
-        else {}
-    )
+def _read_summary(path: Path) -> dict[str, Any]:
+    """Give an empty summary for a file that is not one of ours."""
+    summary = _read_json(path)
+    if isinstance(summary, dict) and summary.keys() >= _SUMMARY_KEYS:
+        return summary
+    return {}
 
 
 def _raster_writers(path: Path, listing: set[str]) -> set[str]:
-    """An edit in place, or a copy with the same tags, loses the cloud-optimised layout. Only a layer has a `kind`."""
     try:
         with (
             warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
@@ -94,20 +130,23 @@ def _raster_writers(path: Path, listing: set[str]) -> set[str]:
             layout = file.tags(ns="IMAGE_STRUCTURE").get("LAYOUT")
     except RasterioError:
         return set()
+    # An edit in place, or a copy with the same tags, loses the cloud-optimised layout.
     if "recipe_hash" not in tags or layout != "COG":
         return set()
+    # Only a layer has a `kind`.
     return {"layers"} if "kind" in tags else listing
 
 
 def _is_totals_package(path: Path) -> bool:
+    """Whether a GeoPackage has one layer, named as the file is, with the columns of `totals`."""
     try:
-        if [name for name, _ in pyogrio.list_layers(path)] != [path.stem]:
+        layers = [name for name, _ in pyogrio.list_layers(path)]
+        if layers != [path.stem]:
             return False
         columns = list(pyogrio.read_info(path)["fields"])
     except (DataLayerError, DataSourceError):
         return False
-    return columns in (
-        ["zone", "people"],
-        ["zone", "class", "people"],
-        ["zone", "band", "people"],
-    ) or (columns[:1] == ["zone"] and columns[-3:] == ["people", "low", "high"])
+    if columns in _TOTALS_COLUMNS:
+        return True
+    last_columns = columns[-len(_INTERVAL_COLUMNS) :]
+    return columns[:1] == ["zone"] and last_columns == _INTERVAL_COLUMNS

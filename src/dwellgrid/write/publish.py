@@ -1,8 +1,14 @@
-"""Outputs are whole or absent: a run writes to a folder of its own, and its files then replace the old as one set.
+"""Outputs are whole or absent.
 
-Renames are atomic only one file at a time. So each name first becomes a link through `.current` to its old file,
-one rename points `.current` at the new files, and only then do the real files take the links' places. At every
-moment the names show one whole set, and the next run tidies up after a killed one.
+A run writes to a folder of its own, and its files then replace the old as one set.
+
+Renames are atomic only one file at a time. So each name first becomes a link through
+`.runs/current` to its old file, one rename points `current` at the new files, and only then do the
+real files take the links' places. At every moment the names show one whole set, and the next run
+tidies up after a killed one.
+
+A run's folder holds its files in `new`, links to the files that they replace in `old`, and a lock,
+`alive`, which shows other runs that it has not ended.
 """
 
 import os
@@ -21,32 +27,62 @@ from dwellgrid.write.ledger import WORK, LedgerEntry
 from dwellgrid.write.owners import RECORDS, Owners, is_shared
 
 _CURRENT = Path(WORK, "current")
-_RUN = re.compile(r"run-[0-9a-f]{32}")
+_RUN_FOLDER_NAME = re.compile(r"run-[0-9a-f]{32}")
 
 
 @contextmanager
 def staged(
     out: Path, command: str, replaces: bool = True, inputs: Collection[Path] = ()
 ) -> Iterator[Path]:
-    """Give an empty folder, whose files are published in `out` if the block ends well.
+    """Give an empty folder, whose files are published if the block ends well.
 
-    They replace only what the command itself wrote, and nobody has changed. With `replaces`, the files of its last
-    set that the new one lacks are moved to `earlier/`. `inputs` are resolved paths that must stay where they are;
-    the block may still add to them.
+    They replace only what the command itself wrote, and nobody has changed.
+
+    Parameters
+    ----------
+    out : Path
+        The folder to publish them in.
+    command : str
+        The command that writes them, such as ``"map"``.
+    replaces : bool
+        Whether the files of the command's last set that the new one lacks are moved to `earlier/`.
+    inputs : collection of Path
+        Resolved paths that must stay where they are. The block may still add to them.
+
+    Yields
+    ------
+    Path
+        The folder to write in.
+
+    Raises
+    ------
+    OutputError
+        If the files cannot be written, or a name is taken by a file that is not the command's own.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as out:
+    ...     with staged(Path(out), "map") as folder:
+    ...         _ = (folder / "note.txt").write_text("whole")
+    ...         print(Path(out, "note.txt").exists())
+    ...     print(Path(out, "note.txt").read_text())
+    False
+    whole
     """
-    _require_text(out)
-    own = out / WORK / f"run-{uuid.uuid4().hex}"
-    with _reported(out):
-        own.parent.mkdir(parents=True, exist_ok=True)
-        alive = FileLock(own / "alive")
+    _require_utf8(out)
+    run_folder = out / WORK / f"run-{uuid.uuid4().hex}"
+    with _as_output_errors(out):
+        run_folder.parent.mkdir(parents=True, exist_ok=True)
+        alive = FileLock(run_folder / "alive")
         with _folder_lock(out):
             _tidy(out)
-            (own / "new").mkdir(parents=True)
+            (run_folder / "new").mkdir(parents=True)
             alive.acquire()
         try:
-            yield own / "new"
+            yield run_folder / "new"
             with _folder_lock(out):
-                _publish(out, own, command, replaces, inputs)
+                _publish(out, run_folder, command, inputs, replaces=replaces)
         finally:
             with _folder_lock(out):
                 alive.release()
@@ -54,8 +90,18 @@ def staged(
 
 
 def require_free(out: Path, command: str, names: Iterable[str]) -> None:
-    """Refuse now, before the long work, names that `staged` would refuse to publish."""
-    with _reported(out):
+    """Refuse now, before the long work, names that `staged` would refuse to publish.
+
+    Parameters
+    ----------
+    out : Path
+        The output folder, which need not exist yet.
+    command : str
+        The command that would write the files.
+    names : iterable of str
+        The files' names within the folder.
+    """
+    with _as_output_errors(out):
         if not (out / WORK).is_dir():
             Owners(out).require_free(command, names)
             return
@@ -65,15 +111,26 @@ def require_free(out: Path, command: str, names: Iterable[str]) -> None:
 
 
 def require_no_input(out: Path, names: Iterable[str], inputs: Collection[Path]) -> None:
-    """Refuse to write over any of the resolved paths of a run's inputs, even one that an earlier run wrote."""
+    """Refuse to write over any of a run's inputs, even one that an earlier run wrote.
+
+    Parameters
+    ----------
+    out : Path
+        The output folder.
+    names : iterable of str
+        The names of the files to be written there.
+    inputs : collection of Path
+        The resolved paths of the files that the run reads.
+    """
     for name in names:
         if Path(os.path.realpath(out / name)) in inputs:
             raise OutputError(
-                f"{out / name} is one of the inputs, and would be overwritten. Choose another --out."
+                f"{out / name} is one of the inputs, and would be overwritten. "
+                "Choose another --out."
             )
 
 
-def _require_text(out: Path) -> None:
+def _require_utf8(out: Path) -> None:
     """GDAL and Arrow take paths only as UTF-8, which a folder from an old archive may not be."""
     try:
         str(out).encode()
@@ -84,66 +141,82 @@ def _require_text(out: Path) -> None:
 
 
 @contextmanager
-def _reported(out: Path) -> Iterator[None]:
+def _as_output_errors(out: Path) -> Iterator[None]:
+    """Turn the system's errors into ones that name the folder and a remedy."""
     try:
         yield
     except (FileExistsError, NotADirectoryError) as error:
         raise OutputError(
-            f"Cannot write to {out}: a file lies where a folder must be, at or above {error.filename}. "
-            "Move it, or choose another folder with --out."
+            f"Cannot write to {out}: a file lies where a folder must be, at or above "
+            f"{error.filename}. Move it, or choose another folder with --out."
         ) from error
     except OSError as error:
         raise OutputError(
-            f"Cannot write to {out}: {error.strerror or error}. Free some space, or choose another folder with --out."
+            f"Cannot write to {out}: {error.strerror or error}. "
+            "Free some space, or choose another folder with --out."
         ) from error
 
 
 def _folder_lock(out: Path) -> FileLock:
+    """Give the lock that lets only one run at a time change an output folder."""
     return FileLock(out / WORK / "lock")
 
 
-def _publish(out: Path, own: Path, command: str, replaces: bool, inputs: Collection[Path]) -> None:
+def _publish(
+    out: Path, run_folder: Path, command: str, inputs: Collection[Path], *, replaces: bool
+) -> None:
+    """Put a run's files in the place of the command's last set, and enter them in the ledger."""
     _settle(out)
     if os.path.lexists(out / _CURRENT):
         raise OutputError(
             f"{out / _CURRENT} is in the way of the outputs. Move it, or choose another --out."
         )
-    new = sorted(path.name for path in (own / "new").iterdir() if path.is_file())
+    new = sorted(path.name for path in (run_folder / "new").iterdir() if path.is_file())
     require_no_input(out, new, inputs)
     owners = Owners(out)
     owners.require_free(command, new)
-    last = owners.last_set(command) if replaces else []
-    dropped = [
-        name
-        for name in last
-        if not _is_among(out, name, new) and (out / name).resolve() not in inputs
-    ]
+
+    # The command gives up its dropped files. Those that no other command shares leave the folder.
+    dropped = _dropped(owners, command, new, inputs) if replaces else []
     retired = [name for name in dropped if owners.writers(name) == {command}]
-    fresh = _stamped(own / "new", new, command, owners)
-    # The ledger vouches for both the old files and the new while they change places, in case the run is killed.
+    leaving = [*new, *retired]
+    new_entries = _stamped(run_folder / "new", new, command, owners)
+
+    # The ledger vouches for both the old files and the new while they change places, in case the
+    # run is killed.
     ledger = owners.ledger
     try:
-        for name in (*new, *retired):
-            _set_aside(owners, name, command, name in retired)
-        ledger.entries += fresh
+        for name in leaving:
+            _set_aside(owners, name, command, retired=name in retired)
+        ledger.entries += new_entries
     finally:
         ledger.save()
-    for name in (*new, *retired):
+
+    for name in leaving:
         for sidecar in owners.sidecars(name):
             (out / sidecar).unlink()
-    _swap(out, own, new, retired)
-    gone = {*new, *retired}
-    others = [entry for entry in ledger.entries if entry.name not in gone]
-    ledger.entries = [
-        entry for entry in others if entry.command != command or entry.name not in dropped
-    ] + fresh
+    _swap(out, run_folder, new, retired)
+
+    ledger.forget(leaving)
+    ledger.forget(dropped, command)
+    ledger.entries += new_entries
     ledger.save()
+
+
+def _dropped(owners: Owners, command: str, new: list[str], inputs: Collection[Path]) -> list[str]:
+    """List the files of the command's last set that are neither in the new one nor inputs."""
+    out = owners.out
+    return [
+        name
+        for name in owners.last_set(command)
+        if not _is_among(out, name, new) and (out / name).resolve() not in inputs
+    ]
 
 
 def _is_among(out: Path, name: str, new: list[str]) -> bool:
     """Where a file system ignores letter case, two spellings are one file."""
-    spellings = [other for other in new if other.casefold() == name.casefold()]
-    return any((out / other).exists() and (out / other).samefile(out / name) for other in spellings)
+    spellings = [out / other for other in new if other.casefold() == name.casefold()]
+    return any(path.exists() and path.samefile(out / name) for path in spellings)
 
 
 def _stamped(folder: Path, names: list[str], command: str, owners: Owners) -> list[LedgerEntry]:
@@ -158,8 +231,11 @@ def _stamped(folder: Path, names: list[str], command: str, owners: Owners) -> li
     return entries
 
 
-def _set_aside(owners: Owners, name: str, command: str, retired: bool) -> None:
-    """Keep in `earlier` whatever goes with a name, other than the command's own file that a new one replaces."""
+def _set_aside(owners: Owners, name: str, command: str, *, retired: bool) -> None:
+    """Keep in `earlier` whatever goes with a name.
+
+    Only the command's own file, which the ledger vouches for and a new one replaces, is not kept.
+    """
     writers = owners.writers(name)
     vouched_for = writers if owners.ledger.named(name) else set()
     if writers and command not in writers and name in RECORDS:
@@ -169,45 +245,48 @@ def _set_aside(owners: Owners, name: str, command: str, retired: bool) -> None:
     for sidecar in owners.sidecars(name):
         owners.keep_earlier(sidecar, f"{sidecar}.stale", vouched_for)
     if not vouched_for:
-        owners.ledger.entries += [
-            LedgerEntry(name, writer, Stamp.of(owners.out / name)) for writer in writers
-        ]
+        for writer in writers:
+            owners.ledger.entries.append(LedgerEntry(name, writer, Stamp.of(owners.out / name)))
 
 
-def _swap(out: Path, own: Path, new: list[str], retired: list[str]) -> None:
-    if _can_link(own):
-        _switch(out, own, new, retired)
+def _swap(out: Path, run_folder: Path, new: list[str], retired: list[str]) -> None:
+    """Bring in the new files and remove the retired: all at once, where that can be done."""
+    if _can_link(run_folder):
+        _swap_at_once(out, run_folder, new, retired)
         return
     for name in retired:
         (out / name).unlink()
     for name in new:
-        (own / "new" / name).replace(out / name)
+        (run_folder / "new" / name).replace(out / name)
 
 
-def _can_link(own: Path) -> bool:
+def _can_link(run_folder: Path) -> bool:
     """Some file systems, such as FAT, have no links. There the files are replaced one by one."""
     try:
-        (own / "soft").symlink_to("new")
-        (own / "hard").hardlink_to(own / "alive")
+        (run_folder / "soft").symlink_to("new")
+        (run_folder / "hard").hardlink_to(run_folder / "alive")
     except OSError:
         return False
     return os.name == "posix"
 
 
-def _switch(out: Path, own: Path, new: list[str], retired: list[str]) -> None:
-    (own / "old").mkdir()
-    _point(out / _CURRENT, Path(own.name, "old"), own)
+def _swap_at_once(out: Path, run_folder: Path, new: list[str], retired: list[str]) -> None:
+    (run_folder / "old").mkdir()
+    _point(out / _CURRENT, Path(run_folder.name, "old"), run_folder)
     for name in (*new, *retired):
         if (out / name).exists():
-            (own / "old" / name).hardlink_to(out / name)
-        _point(out / name, _CURRENT / name, own)
-    _point(out / _CURRENT, Path(own.name, "new"), own)
+            (run_folder / "old" / name).hardlink_to(out / name)
+        _point(out / name, _CURRENT / name, run_folder)
+    # This one rename publishes the whole set.
+    _point(out / _CURRENT, Path(run_folder.name, "new"), run_folder)
     _settle(out)
 
 
-def _point(link: Path, target: Path, own: Path) -> None:
-    (own / "link").symlink_to(target)
-    (own / "link").replace(link)
+def _point(link: Path, target: Path, run_folder: Path) -> None:
+    """Make a link in one step, in place of whatever has its name."""
+    draft = run_folder / "link"
+    draft.symlink_to(target)
+    draft.replace(link)
 
 
 def _settle(out: Path) -> None:
@@ -219,7 +298,7 @@ def _settle(out: Path) -> None:
             else:
                 link.unlink()
     current = out / _CURRENT
-    if current.is_symlink() and _RUN.fullmatch(current.readlink().parent.name):
+    if current.is_symlink() and _RUN_FOLDER_NAME.fullmatch(current.readlink().parent.name):
         current.unlink()
 
 
@@ -227,8 +306,9 @@ def _tidy(out: Path) -> None:
     """Finish what a killed run began, and remove the folders of runs that have ended."""
     _settle(out)
     for folder in (out / WORK).iterdir():
-        if not _RUN.fullmatch(folder.name) or folder.is_symlink():
+        if not _RUN_FOLDER_NAME.fullmatch(folder.name) or folder.is_symlink():
             continue
+        # A run that is still going holds its lock, so that this times out and its folder stays.
         with suppress(Timeout):
             with FileLock(folder / "alive", timeout=0):
                 pass
