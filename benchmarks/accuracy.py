@@ -4,7 +4,6 @@ import tempfile
 import tomllib
 from collections.abc import Iterator, Sequence
 from contextlib import chdir
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,9 +17,9 @@ from scipy.spatial import KDTree
 
 from benchmarks.measure import CASES, Row
 from dwellgrid.evaluate.validation import Validation, read_validations
-from dwellgrid.population.series import Series
-from dwellgrid.models.section import with_method
 from dwellgrid.jobs.run import start
+from dwellgrid.models.section import with_method
+from dwellgrid.population.series import Series
 from dwellgrid.zonal.homes import PeopleMap
 
 MODELS = ("auto", "proportional", "forest", "xgboost", "area")
