@@ -30,7 +30,7 @@ DAMAGES = [
 
 
 def assert_survives(damage, layers, folder):
-    """Damage one kind of file at a time, since a whole one must not vouch for its damaged companion."""
+    """Damage one kind of file at a time: a whole one must not vouch for its damaged companion."""
     recipe = made.town(folder)
     recipe["layers"] |= layers
     first = dwellgrid.write_layers(recipe, out=folder / "out", workers=1)

@@ -14,26 +14,24 @@ from tests.features import layer, saved
 GEOD = pyproj.Geod(ellps="WGS84")
 BOUND_MERCATOR = "+proj=merc +ellps=intl +towgs84=-87,-98,-121 +units=m"
 CRSS = [
-    *(
-        BOUND_MERCATOR,
-        "EPSG:3857+5773",
-        "EPSG:3832",
-        "EPSG:4087",
-        "ESRI:54003",
-        "EPSG:4807",
-        "EPSG:4326",
-    ),
-    *(
-        "EPSG:3034",
-        "EPSG:3413",
-        "EPSG:32633",
-        "EPSG:27572",
-        "EPSG:7415",
-        "ESRI:54030",
-        "ESRI:54042",
-        "EPSG:3035",
-    ),
-    *("EPSG:6933", "EPSG:8857", "+proj=lcc +lat_1=20 +lat_2=60 +datum=NAD83 +units=us-ft"),
+    BOUND_MERCATOR,
+    "EPSG:3857+5773",
+    "EPSG:3832",
+    "EPSG:4087",
+    "ESRI:54003",
+    "EPSG:4807",
+    "EPSG:4326",
+    "EPSG:3034",
+    "EPSG:3413",
+    "EPSG:32633",
+    "EPSG:27572",
+    "EPSG:7415",
+    "ESRI:54030",
+    "ESRI:54042",
+    "EPSG:3035",
+    "EPSG:6933",
+    "EPSG:8857",
+    "+proj=lcc +lat_1=20 +lat_2=60 +datum=NAD83 +units=us-ft",
 ]
 ROBINSON = Grid("ESRI:54030", 9e6, 7.5e6, 30_000.0, 30_000.0, 30, 40)
 

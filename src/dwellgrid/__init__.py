@@ -2,5 +2,6 @@
 
 import lazy_loader
 
-# The public names stand in __init__.pyi. Each is imported when first used, so that the command starts at once.
+# The public names stand in __init__.pyi. Each is imported when first used, so that the command
+# starts at once.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

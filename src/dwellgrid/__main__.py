@@ -4,10 +4,14 @@ import gc
 
 from dwellgrid.cli import main
 
+# Imports make millions of objects that live to the end. At Python's own threshold, searching them
+# for cycles costs a short run a tenth of its time.
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+
 
 def run() -> None:
-    # Imports make millions of objects that live to the end. Searching them for cycles costs a short run a tenth.
-    gc.set_threshold(200_000)
+    """Run the command line, with little time lost to collecting garbage."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         main(prog_name="dwellgrid")
     finally:

@@ -1,9 +1,15 @@
-"""The errors that dwellgrid raises on purpose. Each message names the file, the key or row, and the remedy."""
+"""The errors that dwellgrid raises on purpose.
+
+Each message names the file, the key or row, and the remedy.
+"""
 
 import difflib
 from collections.abc import Iterable
 
 from dwellgrid.notes import Code, Problem
+
+# A message offers up to this many choices. More would bury the remedy.
+MOST_CHOICES = 30
 
 
 class DwellgridError(Exception):
@@ -59,22 +65,53 @@ class AuditError(DwellgridError):
 def listed(items: Iterable[object], most: int = 10) -> str:
     """Join items for a message.
 
+    Parameters
+    ----------
+    items : iterable
+        What to name, each as `str` shows it.
+    most : int
+        How many to name. The rest are only counted.
+
+    Returns
+    -------
+    str
+        The items, with commas between them.
+
+    Examples
+    --------
     >>> listed("abcd", most=2)
     'a, b and 2 more'
     """
     texts = [str(item) for item in items]
-    return ", ".join(texts[:most]) + (
-        f" and {len(texts) - most:,} more" if len(texts) > most else ""
-    )
+    named = ", ".join(texts[:most])
+    if len(texts) <= most:
+        return named
+    return f"{named} and {len(texts) - most:,} more"
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     """Point from a mistyped name to the nearest known one, or else to all of them.
 
+    Parameters
+    ----------
+    word : str
+        What the user wrote.
+    known : iterable of str
+        The names that would have been accepted.
+
+    Returns
+    -------
+    str
+        A sentence to end a message with.
+
+    Examples
+    --------
     >>> suggestion("resolutoin", ["crs", "resolution"])
     "Did you mean 'resolution'?"
     """
     names = list(known)
-    if near := difflib.get_close_matches(word, names, n=1):
-        return f"Did you mean {near[0]!r}?"
-    return f"Choose from: {listed(names, 30)}." if names else "There are none to choose from."
+    if not names:
+        return "There are none to choose from."
+    if nearest := difflib.get_close_matches(word, names, n=1):
+        return f"Did you mean {nearest[0]!r}?"
+    return f"Choose from: {listed(names, MOST_CHOICES)}."

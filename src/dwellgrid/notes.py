@@ -12,18 +12,28 @@ from dwellgrid.when import When
 
 
 class Code(Enum):
-    """The kinds of finding that some code treats in a way of their own."""
+    """The kinds of finding that some code treats in a way of their own.
+
+    Attributes
+    ----------
+    OTHER
+        No code needs to tell this finding from others.
+    UNSURE_CRS
+        A file states no CRS, or one that its coordinates cannot be in.
+    SWAPPED_AXES
+        Longitudes and latitudes are in each other's place.
+    """
 
     OTHER = auto()
-    UNSURE_CRS = auto()  # A file states no CRS, or one that its coordinates cannot be in.
-    SWAPPED_AXES = auto()  # Longitudes and latitudes are in each other's place.
+    UNSURE_CRS = auto()
+    SWAPPED_AXES = auto()
 
 
 @dataclass(frozen=True)
 class Finding:
     """One thing that a user should know.
 
-    Parameters
+    Attributes
     ----------
     text : str
         The sentences to show.

@@ -1,7 +1,7 @@
 """The cache: one atomically renamed file for each finished tile or prepared value, found by a key.
 
-A power cut can still leave a file empty, cut short or garbled. So each ends in a seal, the checksum of what comes
-before it, and one whose seal is broken is computed again.
+A power cut can still leave a file empty, cut short or garbled. So each ends in a seal, the checksum
+of what comes before it, and one whose seal is broken is computed again.
 """
 
 import hashlib
@@ -27,28 +27,57 @@ from dwellgrid.grid import Tile
 
 SEAL_BYTES = 8  # A whole number of the 8-byte words that some files are mapped as.
 _SEAL_START = 1  # Starting from 0, a file of zeros would pass for sealed.
-_BLOCK_BYTES = 2**20
+_BLOCK_BYTES = 2**20  # A file is checked a block at a time, so that its size costs no memory.
+_KEY_DIGITS = 32  # Of hexadecimal: 128 bits, too many for two keys to meet by chance.
+_CELL_BYTES = 4  # A float32.
+_REMEMBERED_SEALS = 1024  # Each takes only a path's worth of memory, and saves reading a file.
+_REMEMBERED_TILES = 64  # Halos read each tile nine times, and mostly in quick succession.
+
 _PREPARED = "prepared.npz"
-_CODEC = pa.Codec("zstd", 1)
+_CODEC = pa.Codec("zstd", compression_level=1)
 _LOCKS: WeakValueDictionary[Path, threading.Lock] = WeakValueDictionary()
 _LOCKS_LOCK = threading.Lock()
 
 
 def key_of(*parts: object) -> str:
-    """Hash a definition together with the code's version."""
+    """Hash a definition together with the code's version.
+
+    Parameters
+    ----------
+    *parts : object
+        All that a value rests on, as `digest_of` takes it.
+
+    Returns
+    -------
+    str
+        The value's key in a `Store`. It changes whenever dwellgrid's source does.
+    """
     return digest_of(_code_version(), *parts)
 
 
 def digest_of(*parts: object) -> str:
-    """Hash arrays, and values whose `repr` says all about them."""
+    """Hash values, alike in every run and every version of dwellgrid.
+
+    Parameters
+    ----------
+    *parts : object
+        Arrays, and values whose `repr` says all about them.
+
+    Returns
+    -------
+    str
+        32 hexadecimal digits.
+
+    Examples
+    --------
+    >>> digest_of("ab", "c") == digest_of("a", "bc")
+    False
+    """
     digest = hashlib.sha256()
     for part in parts:
-        digest.update(
-            hashlib.sha256(
-                part.tobytes() if isinstance(part, np.ndarray) else repr(part).encode()
-            ).digest()
-        )
-    return digest.hexdigest()[:32]
+        content = part.tobytes() if isinstance(part, np.ndarray) else repr(part).encode()
+        digest.update(hashlib.sha256(content).digest())
+    return digest.hexdigest()[:_KEY_DIGITS]
 
 
 @cache
@@ -59,7 +88,20 @@ def _code_version() -> bytes:
 
 @contextmanager
 def atomic(path: Path, durable: bool = False) -> Iterator[Path]:
-    """Give a path to write to, which becomes `path` only if the block ends well; if `durable`, once it is on disk."""
+    """Write a file so that it is whole or absent.
+
+    Parameters
+    ----------
+    path : Path
+        Where the file belongs. Its folder is made if need be.
+    durable : bool
+        Whether to wait until the file is on disk before it takes its name.
+
+    Yields
+    ------
+    Path
+        A path to write to, which becomes `path` only if the block ends well.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial{path.suffix}")
     try:
@@ -74,7 +116,18 @@ def atomic(path: Path, durable: bool = False) -> Iterator[Path]:
 
 @contextmanager
 def sealed(path: Path) -> Iterator[IO[bytes]]:
-    """Give a file to write to, which gets its seal and becomes `path` only if the block ends well."""
+    """Write a file that ends in a seal.
+
+    Parameters
+    ----------
+    path : Path
+        Where the file belongs. Its folder is made if need be.
+
+    Yields
+    ------
+    binary file
+        A file to write to, which gets its seal and becomes `path` only if the block ends well.
+    """
     with atomic(path) as partial, partial.open("w+b") as file:
         yield file
         size = file.seek(0, os.SEEK_END)
@@ -82,12 +135,24 @@ def sealed(path: Path) -> Iterator[IO[bytes]]:
 
 
 def is_sealed(path: Path) -> bool:
-    """Whether a file is there, and whole. It is read only once while it stays unchanged."""
+    """Check a file's seal. The file is read only once while it stays unchanged.
+
+    Parameters
+    ----------
+    path : Path
+        A file that `sealed` may have written.
+
+    Returns
+    -------
+    bool
+        Whether the file is there, and whole.
+    """
     version = _version_of(path)
     return version is not None and _is_sealed(path, version)
 
 
 def _version_of(path: Path) -> tuple[int, ...] | None:
+    """Give a value that changes whenever a file does, or None if there is no file."""
     try:
         status = path.stat()
     except FileNotFoundError:
@@ -95,7 +160,7 @@ def _version_of(path: Path) -> tuple[int, ...] | None:
     return status.st_size, status.st_mtime_ns, status.st_ino
 
 
-@lru_cache(1024)
+@lru_cache(_REMEMBERED_SEALS)
 def _is_sealed(path: Path, _version: tuple[int, ...]) -> bool:
     with path.open("rb") as file:
         return _has_seal(file)
@@ -111,7 +176,8 @@ def _seal_of(file: IO[bytes], size: int) -> bytes:
     file.seek(0)
     checksum = _SEAL_START
     for start in range(0, size, _BLOCK_BYTES):
-        checksum = zlib.crc32(file.read(min(_BLOCK_BYTES, size - start)), checksum)
+        block = file.read(min(_BLOCK_BYTES, size - start))
+        checksum = zlib.crc32(block, checksum)
     return checksum.to_bytes(SEAL_BYTES, "little")
 
 
@@ -126,34 +192,96 @@ def _unsealed(path: Path) -> bytes | None:
 
 @dataclass(frozen=True)
 class Store:
-    """A folder, which threads, processes and a cluster's workers may share."""
+    """A folder of cached values, which threads, processes and a cluster's workers may share.
+
+    Attributes
+    ----------
+    root : Path
+        The folder, which holds one folder for each key.
+    tile_size : int
+        The side, in cells, of the tiles that layers are kept in.
+    """
 
     root: Path
     tile_size: int
 
     def folder(self, key: str) -> Path:
+        """Say where the files of one value are kept.
+
+        Parameters
+        ----------
+        key : str
+            The value's key, from `key_of`.
+
+        Returns
+        -------
+        Path
+            A folder that may not exist yet.
+        """
         return self.root / key
 
     def tile(self, key: str, tile: Tile, compute: Callable[[Tile], np.ndarray]) -> np.ndarray:
-        """Give a tile's float32 values, computing and keeping them if need be."""
+        """Give a tile's values, computing and keeping them if need be.
+
+        Parameters
+        ----------
+        key : str
+            The layer's key, from `key_of`.
+        tile : Tile
+            The cells that are wanted.
+        compute : callable
+            Gives the values of a tile that is not kept yet.
+
+        Returns
+        -------
+        numpy.ndarray
+            float32 of the tile's shape, which the caller may change.
+        """
         path = self.folder(key) / "_".join(map(str, tile))
         if (kept := _kept_tile(path, tile.shape)) is not None:
             return kept
         with _lock_of(path):
+            # Another thread may have computed it while this one waited.
             if (kept := _kept_tile(path, tile.shape)) is not None:
                 return kept
             values = np.require(compute(tile), np.float32, ["C", "W"])
+            planes = _to_planes(values.view(np.int32))
             with sealed(path) as file:
-                file.write(_CODEC.compress(_to_planes(values.view(np.int32))))
+                file.write(_CODEC.compress(planes))
             return values
 
     def has_arrays(self, key: str) -> bool:
+        """Say whether `arrays` has nothing to compute.
+
+        Parameters
+        ----------
+        key : str
+            The key of what a layer prepares, from `key_of`.
+
+        Returns
+        -------
+        bool
+            Whether the arrays are kept, and whole.
+        """
         return is_sealed(self.folder(key) / _PREPARED)
 
     def arrays(
         self, key: str, compute: Callable[[], dict[str, np.ndarray]]
     ) -> dict[str, np.ndarray]:
-        """Give what a layer has prepared, computing and keeping it if need be."""
+        """Give what a layer has prepared, computing and keeping it if need be.
+
+        Parameters
+        ----------
+        key : str
+            The key of what is prepared, from `key_of`.
+        compute : callable
+            Gives the arrays if they are not kept yet. None may hold Python objects.
+
+        Returns
+        -------
+        dict of str to numpy.ndarray
+            The arrays, under the names that `compute` gave them.
+        """
         path = self.folder(key) / _PREPARED
         if (data := _unsealed(path)) is not None:
             return dict(np.load(io.BytesIO(data)))
@@ -170,46 +298,66 @@ def _lock_of(path: Path) -> threading.Lock:
 
 
 def _kept_tile(path: Path, shape: tuple[int, int]) -> np.ndarray | None:
+    """Give a copy of a tile's values, or None if its file is missing or damaged."""
     version = _version_of(path)
-    values = None if version is None else _load(path, shape, version)
+    if version is None:
+        return None
+    values = _load_tile(path, shape, version)
     return None if values is None else values.copy()
 
 
-@lru_cache(64)  # Halos read each tile nine times, and mostly in quick succession.
-def _load(path: Path, shape: tuple[int, int], _version: tuple[int, ...]) -> np.ndarray | None:
-    if (data := _unsealed(path)) is None:
+@lru_cache(_REMEMBERED_TILES)
+def _load_tile(path: Path, shape: tuple[int, int], _version: tuple[int, ...]) -> np.ndarray | None:
+    compressed = _unsealed(path)
+    if compressed is None:
         return None
-    planes = np.frombuffer(_CODEC.decompress(data, 4 * math.prod(shape)), np.uint8)
-    return _from_planes(planes.reshape(4, *shape)).view(np.float32)
+    data = _CODEC.decompress(compressed, _CELL_BYTES * math.prod(shape))
+    planes = np.frombuffer(data, np.uint8).reshape(_CELL_BYTES, *shape)
+    return _from_planes(planes).view(np.float32)
 
 
 @njit(cache=True, nogil=True)
 def _to_planes(bits: np.ndarray) -> np.ndarray:
-    """Split each cell's step from the cell above into four planes of bytes. In a smooth layer the high ones are 0."""
-    planes = np.empty((4, *bits.shape), np.uint8)
+    """Split each cell's step from the cell above into four planes of bytes, the lowest first.
+
+    In a smooth layer the high planes are 0, and so they compress well.
+    """
+    planes = np.empty((_CELL_BYTES, *bits.shape), np.uint8)
     above = np.zeros(bits.shape[1], np.int32)
     for i in range(len(bits)):
-        row, a, b, c, d = bits[i], planes[0, i], planes[1, i], planes[2, i], planes[3, i]
+        row = bits[i]
+        byte_0 = planes[0, i]
+        byte_1 = planes[1, i]
+        byte_2 = planes[2, i]
+        byte_3 = planes[3, i]
         for j in range(len(row)):
             step = np.int32(row[j] - above[j])
-            folded = np.uint32(
-                (step << 1) ^ (step >> 31)
-            )  # Small steps of either sign become small numbers.
-            a[j], b[j], c[j], d[j] = folded, folded >> 8, folded >> 16, folded >> 24
+            # The sign moves to the lowest bit, so small steps of either sign become small numbers.
+            folded = np.uint32((step << 1) ^ (step >> 31))
+            byte_0[j] = folded
+            byte_1[j] = folded >> 8
+            byte_2[j] = folded >> 16
+            byte_3[j] = folded >> 24
         above = row
     return planes
 
 
 @njit(cache=True, nogil=True)
 def _from_planes(planes: np.ndarray) -> np.ndarray:
+    """Undo `_to_planes`."""
     bits = np.empty(planes.shape[1:], np.int32)
     above = np.zeros(planes.shape[2], np.int32)
     for i in range(len(bits)):
-        row, a, b, c, d = bits[i], planes[0, i], planes[1, i], planes[2, i], planes[3, i]
+        row = bits[i]
+        byte_0 = planes[0, i]
+        byte_1 = planes[1, i]
+        byte_2 = planes[2, i]
+        byte_3 = planes[3, i]
         for j in range(len(row)):
-            folded = (
-                np.int64(a[j]) | np.int64(b[j]) << 8 | np.int64(c[j]) << 16 | np.int64(d[j]) << 24
-            )
-            row[j] = above[j] + ((folded >> 1) ^ -(folded & 1))
+            low = np.int64(byte_0[j]) | np.int64(byte_1[j]) << 8
+            high = np.int64(byte_2[j]) << 16 | np.int64(byte_3[j]) << 24
+            folded = low | high
+            step = (folded >> 1) ^ -(folded & 1)
+            row[j] = above[j] + step
         above = row
     return bits

@@ -4,36 +4,77 @@ import numpy as np
 
 from dwellgrid.globe import TRUE_TO, Globe
 
-_MESH_M = 10_000  # The stretch changes so slowly that it is linear, to about 1e-6, between nodes this far apart.
-_WIDE_CELL_M = (
-    100_000  # Across a cell this wide the stretch bends enough to be measured at four points.
-)
-_GAUSS_POINTS = (-(12**-0.5), 12**-0.5)  # In cells from the centre.
+# The stretch changes so slowly that it is linear, to about 1e-6, between nodes this far apart.
+_MESH_M = 10_000
+
+# Across a cell this wide the stretch bends enough to be measured at four points.
+_WIDE_CELL_M = 100_000
+
+# The points of two-point Gaussian quadrature along one axis, in cells from the centre.
+_GAUSS_POINTS = (-(12**-0.5), 12**-0.5)
 
 
 def area_factors(
     globe: Globe, x: np.ndarray, y: np.ndarray, dx: float, dy: float, unit_m: float
 ) -> np.ndarray:
-    """Give true area over plane area, for the cells whose centres are at each `x` and each `y`.
+    """Give true area over plane area, for a block of cells.
 
-    It is exactly 1 where the plane is nearly true. That is judged cell by cell, and the mesh is fixed to the plane, so
-    a cell's area does not depend on the tile or the grid that it is part of.
+    It is exactly 1 where the plane is nearly true. That is judged cell by cell, and the mesh is
+    fixed to the plane, so a cell's area does not depend on the tile or the grid that it is part of.
+
+    Parameters
+    ----------
+    globe : Globe
+        The cells' CRS.
+    x, y : numpy.ndarray
+        The centre of each column and of each row, in the CRS's units.
+    dx, dy : float
+        The width and the height of a cell, in the CRS's units.
+    unit_m : float
+        Metres in one of those units.
+
+    Returns
+    -------
+    numpy.ndarray
+        Each cell's factor, of shape ``(len(y), len(x))``.
     """
     side_m = max(dx, dy) * unit_m
     if side_m < _MESH_M:
         factors = _from_mesh(globe, x, y, _MESH_M / unit_m)
     else:
         offsets = _GAUSS_POINTS if side_m > _WIDE_CELL_M else (0.0,)
-        points = [np.meshgrid(x + across * dx, y + up * dy) for across in offsets for up in offsets]
-        factors = np.mean([globe.ground_per_plane(*each) for each in points], axis=0)
+        at_points = []
+        for across in offsets:
+            for up in offsets:
+                points = np.meshgrid(x + across * dx, y + up * dy)
+                at_points.append(globe.ground_per_plane(*points))
+        factors = np.mean(at_points, axis=0)
     return np.where(nearly_true(factors), 1.0, factors)
 
 
 def nearly_true(factors: np.ndarray) -> np.ndarray:
+    """Say where a plane's areas can be taken for those on the ground.
+
+    Parameters
+    ----------
+    factors : numpy.ndarray
+        True area over plane area.
+
+    Returns
+    -------
+    numpy.ndarray of bool
+        Whether each factor is within `TRUE_TO` of 1.
+
+    Examples
+    --------
+    >>> nearly_true(np.array([1.0008, 1.02])).tolist()
+    [True, False]
+    """
     return np.abs(factors - 1) < TRUE_TO
 
 
 def _from_mesh(globe: Globe, x: np.ndarray, y: np.ndarray, spacing: float) -> np.ndarray:
+    """Measure the factors at the nodes of a mesh, and interpolate along x and then along y."""
     node_x, col, across = _nodes_around(x, spacing)
     node_y, row, up = _nodes_around(y, spacing)
     nodes = globe.ground_per_plane(*np.meshgrid(node_x, node_y))
@@ -42,7 +83,12 @@ def _from_mesh(globe: Globe, x: np.ndarray, y: np.ndarray, spacing: float) -> np
 
 
 def _nodes_around(places: np.ndarray, spacing: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Give the nodes along one axis, the index of the node before each place, and the share of the way to the next."""
-    before = np.floor(places / spacing)
+    """Place points between the mesh's nodes along one axis.
+
+    This gives the nodes, the index of the node before each place, and the share of the way to the
+    next node.
+    """
+    in_nodes = places / spacing
+    before = np.floor(in_nodes)
     numbers = np.union1d(before, before + 1)
-    return numbers * spacing, np.searchsorted(numbers, before), places / spacing - before
+    return numbers * spacing, np.searchsorted(numbers, before), in_nodes - before

@@ -15,8 +15,18 @@ from typing import Any, Self, TypeVar
 from dwellgrid.errors import RecipeError
 from dwellgrid.grid import Grid, Tile
 
-TILE_SIZE = 512
-MARGIN = 32  # Most halos are thin, so the first ring of tiles around a grid is too.
+TILE_SIZE = 512  # Cells a side, which makes one layer of a tile a megabyte of float32.
+
+# A halo is the rim of further cells that a tile's values depend on. Most halos are thin, so the
+# first ring of tiles around a grid is only this many cells deep.
+MARGIN = 32
+
+# How many items are submitted ahead for each thread: enough to keep it busy, and so few that their
+# results take little memory. A cluster gets more, since its tasks and results must travel.
+_AHEAD_PER_THREAD = 2
+_AHEAD_PER_CLUSTER_THREAD = 4
+
+_CONNECT_TIMEOUT_S = 10  # A wrong address should be reported soon.
 
 Item = TypeVar("Item")
 Part = TypeVar("Part")
@@ -24,34 +34,74 @@ Total = TypeVar("Total")
 
 
 def tiles_over(grid: Grid, size: int, window: Tile | None = None) -> list[Tile]:
-    """The grid's tiles, row by row; or those that meet a window, which may reach past the grid."""
+    """List a grid's tiles, which are the same whichever window asks for them.
+
+    Parameters
+    ----------
+    grid : Grid
+        The grid to divide. Its last tiles end at its edges.
+    size : int
+        The side of a full tile, in cells.
+    window : Tile, optional
+        Give only the tiles that meet these cells, which may reach past the grid.
+
+    Returns
+    -------
+    list of Tile
+        The tiles, row by row.
+
+    Examples
+    --------
+    >>> tiles_over(Grid("EPSG:32633", 0, 0, 100, 100, height=2, width=6), size=4)
+    [Tile(row=0, col=0, height=2, width=4), Tile(row=0, col=4, height=2, width=2)]
+    """
     row, col, height, width = window or grid.whole
-    return [
-        Tile(top, left, rows, cols)
-        for top, rows in _spans(row, row + height, grid.height, size)
-        for left, cols in _spans(col, col + width, grid.width, size)
-    ]
+    row_spans = list(_spans(row, row + height, grid.height, size))
+    col_spans = list(_spans(col, col + width, grid.width, size))
+    return [Tile(top, left, rows, cols) for top, rows in row_spans for left, cols in col_spans]
 
 
 def _spans(start: int, stop: int, extent: int, size: int) -> Iterator[tuple[int, int]]:
+    """Yield the first cell and the length of the tiles from `start` to `stop` along one axis."""
     while start < stop:
-        if 0 <= start < extent:
-            first = start - start % size
-            length = min(size, extent - first)
-        elif -MARGIN <= start < extent + MARGIN:
-            first, length = (-MARGIN if start < 0 else extent), MARGIN
-        else:
-            first, length = (
-                start - (start - (-MARGIN if start < 0 else extent + MARGIN)) % size,
-                size,
-            )
+        first, length = _span_at(start, extent, size)
         yield first, length
         start = first + length
 
 
+def _span_at(cell: int, extent: int, size: int) -> tuple[int, int]:
+    """Find the tile of a cell that lies on the grid, in the margin around it, or beyond."""
+    if 0 <= cell < extent:
+        first = cell - cell % size
+        return first, min(size, extent - first)
+    if -MARGIN <= cell < extent + MARGIN:
+        first = -MARGIN if cell < 0 else extent
+        return first, MARGIN
+    margin_edge = -MARGIN if cell < 0 else extent + MARGIN
+    return cell - (cell - margin_edge) % size, size
+
+
 @dataclass(frozen=True)
 class Engine:
-    """Runs functions on threads, or on a Dask cluster. Results never depend on which, nor on `workers`."""
+    """Runs functions on threads, or on a Dask cluster.
+
+    Results never depend on which, nor on `workers`.
+
+    Attributes
+    ----------
+    workers : int
+        The number of threads on this machine.
+    tile_size : int
+        The side of a full tile, in cells.
+    client : distributed.Client, optional
+        The cluster that takes the place of the threads.
+
+    Examples
+    --------
+    >>> with Engine.start(workers=2) as engine:
+    ...     list(engine.map(abs, [-3, 1, -2]))
+    [3, 1, 2]
+    """
 
     workers: int = 1
     tile_size: int = TILE_SIZE
@@ -62,21 +112,28 @@ class Engine:
     def start(
         cls, workers: int | None = None, scheduler: str | None = None, tile_size: int = TILE_SIZE
     ) -> Iterator[Self]:
-        """Use every core unless told otherwise; with a scheduler's address, use its cluster for the tiles."""
-        for name, number in {
-            "workers": 1 if workers is None else workers,
-            "tile_size": tile_size,
-        }.items():
-            if not isinstance(number, Integral) or number < 1:
-                raise RecipeError(f"`{name}` must be a whole number of at least 1, not {number!r}.")
-        cores = (
-            len(os.sched_getaffinity(0))
-            if hasattr(os, "sched_getaffinity")
-            else os.cpu_count() or 1
-        )
+        """Check a user's settings, and open an engine for the length of a block.
+
+        Parameters
+        ----------
+        workers : int, optional
+            The number of threads. By default there is one for each core.
+        scheduler : str, optional
+            The address of a Dask scheduler, whose cluster then computes the tiles.
+        tile_size : int
+            The side of a full tile, in cells.
+
+        Yields
+        ------
+        Engine
+            The engine. Its connection to a cluster closes with the block.
+        """
+        if workers is not None:
+            _require_positive_integer("workers", workers)
+        _require_positive_integer("tile_size", tile_size)
         with ExitStack() as stack:
             client = stack.enter_context(_connect(scheduler)) if scheduler else None
-            yield cls(workers or cores, tile_size, client)
+            yield cls(workers or _usable_cores(), tile_size, client)
 
     @property
     def local(self) -> "Engine":
@@ -84,32 +141,55 @@ class Engine:
         return Engine(self.workers, self.tile_size)
 
     def tiles(self, grid: Grid) -> list[Tile]:
+        """Divide a grid into tiles of this engine's size.
+
+        Parameters
+        ----------
+        grid : Grid
+            The grid to pass over.
+
+        Returns
+        -------
+        list of Tile
+            All its tiles, row by row.
+        """
         return tiles_over(grid, self.tile_size)
 
     def map(
         self, chunk: Callable[[Item], Part], items: Sequence[Item], label: str = ""
     ) -> Iterator[Part]:
-        """Yield `chunk(item)` in the items' order, with few in flight. `chunk` must be pure.
+        """Apply a function to items in parallel, with few of them in flight at once.
 
-        On a cluster it is pickled with all that it closes over, so it must hold no engine, stack or open file.
+        Parameters
+        ----------
+        chunk : callable
+            A pure function of one item. On a cluster it is pickled with all that it closes over,
+            so it must hold no engine, stack or open file.
+        items : sequence
+            The pieces of work, which are usually tiles.
+        label : str
+            The words beside a terminal's progress bar. Without them there is no bar.
+
+        Yields
+        ------
+        object
+            ``chunk(item)`` for each item, in the items' order.
         """
         with ExitStack() as stack:
             advance = stack.enter_context(_progress(label, len(items)))
             if self.client is None:
                 pool: Any = stack.enter_context(ThreadPoolExecutor(self.workers))
-                submit, width = partial(pool.submit, chunk), 2 * self.workers
+                submit: Callable[[Item], Future[Part]] = partial(pool.submit, chunk)
+                most_in_flight = _AHEAD_PER_THREAD * self.workers
             else:
-                import cloudpickle
-
-                # As a task's result, the function travels once a worker, and is made again if a worker dies. It stays
-                # pickled, since Dask may copy a result to another worker while this one is running it.
-                shared = self.client.submit(bytes, cloudpickle.dumps(chunk), pure=False)
-                submit = partial(self.client.submit, _call_pickled, shared, pure=False)
-                width = 4 * max(sum(self.client.nthreads().values()), 1)
-            flying: deque[Future[Part]] = deque()
+                submit = _submitter(self.client, chunk)
+                threads = sum(self.client.nthreads().values())
+                most_in_flight = _AHEAD_PER_CLUSTER_THREAD * max(threads, 1)
+            in_flight: deque[Future[Part]] = deque()
             for index in range(len(items)):
-                flying.extend(submit(item) for item in items[index + len(flying) : index + width])
-                yield flying.popleft().result()
+                next_items = items[index + len(in_flight) : index + most_in_flight]
+                in_flight.extend(submit(item) for item in next_items)
+                yield in_flight.popleft().result()
                 advance()
 
     def fold(
@@ -120,8 +200,55 @@ class Engine:
         start: Total,
         label: str = "",
     ) -> Total:
-        """Combine the chunks in the items' order, as boosting amplifies last-bit differences."""
+        """Combine the results of `map` into one value.
+
+        They are combined in the items' order, as boosting amplifies last-bit differences.
+
+        Parameters
+        ----------
+        chunk : callable
+            A pure function of one item, as for `map`.
+        items : sequence
+            The pieces of work, which are usually tiles.
+        combine : callable
+            Takes the total so far and one item's result, and gives the new total.
+        start : object
+            The total of no items.
+        label : str
+            The words beside a terminal's progress bar. Without them there is no bar.
+
+        Returns
+        -------
+        object
+            The total of all the items.
+
+        Examples
+        --------
+        >>> Engine().fold(abs, [-3, 1, -2], combine=max, start=0)
+        3
+        """
         return reduce(combine, self.map(chunk, items, label), start)
+
+
+def _require_positive_integer(name: str, number: int) -> None:
+    if not isinstance(number, Integral) or number < 1:
+        raise RecipeError(f"`{name}` must be a whole number of at least 1, not {number!r}.")
+
+
+def _usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _submitter(client: Any, chunk: Callable[[Item], Part]) -> Callable[[Item], Future[Part]]:
+    """Send a function to a cluster, and give a way to run it there on one item."""
+    import cloudpickle
+
+    # As a task's result, the function travels once a worker, and is made again if a worker dies.
+    # It stays pickled, since Dask may copy a result to another worker while this one is running it.
+    shared = client.submit(bytes, cloudpickle.dumps(chunk), pure=False)
+    return partial(client.submit, _call_pickled, shared, pure=False)
 
 
 _unpickled = lru_cache(2)(pickle.loads)
@@ -135,19 +262,18 @@ def _connect(scheduler: str) -> Any:
     try:
         from distributed import Client
     except ImportError as error:
-        raise RecipeError(
-            "--scheduler needs Dask: install dwellgrid with its `cluster` extra."
-        ) from error
+        message = "--scheduler needs Dask: install dwellgrid with its `cluster` extra."
+        raise RecipeError(message) from error
     try:
-        return Client(scheduler, set_as_default=False, timeout=10)
+        return Client(scheduler, set_as_default=False, timeout=_CONNECT_TIMEOUT_S)
     except (OSError, ValueError) as error:
-        raise RecipeError(
-            f"No Dask scheduler answers at {scheduler}. Check the address, or start one."
-        ) from error
+        message = f"No Dask scheduler answers at {scheduler}. Check the address, or start one."
+        raise RecipeError(message) from error
 
 
 @contextmanager
 def _progress(label: str, total: int) -> Iterator[Callable[[], None]]:
+    """Show a bar on a terminal, and give the function that moves it on by one item."""
     if not label or not sys.stderr.isatty():
         yield lambda: None
         return
@@ -156,4 +282,5 @@ def _progress(label: str, total: int) -> Iterator[Callable[[], None]]:
     from rich.progress import Progress
 
     with Progress(console=Console(stderr=True), transient=True) as bar:
-        yield partial(bar.advance, bar.add_task(escape(label), total=total))
+        task = bar.add_task(escape(label), total=total)
+        yield partial(bar.advance, task)

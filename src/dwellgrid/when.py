@@ -7,9 +7,26 @@ from typing import NamedTuple
 # Counts always have a year. A job that needs none gives them this one, which no message shows.
 NO_YEAR = -9999
 
+# A user's name is cut to this many characters. It leaves room for a year and a suffix, well within
+# what any system allows a file's name.
+_LONGEST_NAME = 60
+
 
 class When(NamedTuple):
-    """A year of the past (no scenario) or of one future."""
+    """A year of the past (no scenario) or of one future.
+
+    Attributes
+    ----------
+    year : int
+        The calendar year, or `NO_YEAR`.
+    scenario : str, optional
+        The future's name, such as ``SSP2``.
+
+    Examples
+    --------
+    >>> print(When(2050, "SSP2"))
+    2050 (SSP2)
+    """
 
     year: int
     scenario: str | None = None
@@ -62,28 +79,58 @@ class When(NamedTuple):
     @property
     def label(self) -> str:
         """The end of a file name: ``2020`` or ``2050_SSP2``."""
-        return (
-            str(self.year) if self.scenario is None else f"{self.year}_{file_safe(self.scenario)}"
-        )
+        if self.scenario is None:
+            return str(self.year)
+        return f"{self.year}_{file_safe(self.scenario)}"
 
     @property
     def tags(self) -> dict[str, str]:
         """How a raster states its date."""
-        return {"year": str(self.year), **({"scenario": self.scenario} if self.scenario else {})}
+        tags = {"year": str(self.year)}
+        if self.scenario:
+            tags["scenario"] = self.scenario
+        return tags
 
 
 def file_safe(name: str) -> str:
     """Make a user's name safe as part of a file name, on every system.
 
+    Parameters
+    ----------
+    name : str
+        Any text, such as the name of a scenario or a layer.
+
+    Returns
+    -------
+    str
+        A short text that is never empty, and has no separator and no leading dot.
+
+    Examples
+    --------
     >>> file_safe("../SSP2 4.5")
     '_SSP2_4.5'
     """
-    return re.sub(r"[^\w.+-]+", "_", name).lstrip(".")[:60] or "_"
+    plain = re.sub(r"[^\w.+-]+", "_", name).lstrip(".")
+    return plain[:_LONGEST_NAME] or "_"
 
 
 def bracket(year: int, dates: Iterable[int]) -> list[tuple[int, float]]:
-    """Give the dates that a year is interpolated from, each with its share. Outside them the nearest is held.
+    """Give the dates that a year is interpolated from. Outside them the nearest is held.
 
+    Parameters
+    ----------
+    year : int
+        The year that a value is wanted for.
+    dates : iterable of int
+        The years that have a value: at least one, in any order.
+
+    Returns
+    -------
+    list of (int, float)
+        One or two of the dates, each with its share. The shares sum to 1.
+
+    Examples
+    --------
     >>> bracket(2005, [2000, 2020]), bracket(1990, [2000, 2020])
     ([(2000, 0.75), (2020, 0.25)], [(2000, 1.0)])
     """
