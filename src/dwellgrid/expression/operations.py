@@ -1,6 +1,7 @@
 """What the operators and functions of an expression do to arrays.
 
-A value is an array of float64, in which NaN is unknown, or an array of objects that holds texts, in which None is.
+A value is an array of float64, in which NaN is unknown, or an array of objects that holds texts, in
+which None is.
 """
 
 import contextlib
@@ -13,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 _TRUTHS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+_EQUALITIES = ("==", "!=")
 _ORDERS: dict[str, Callable[[Any, Any], Any]] = {
     "==": operator.eq,
     "!=": operator.ne,
@@ -24,21 +26,67 @@ _ORDERS: dict[str, Callable[[Any, Any], Any]] = {
 
 
 def is_text(value: np.ndarray) -> bool:
+    """Tell texts from numbers.
+
+    Parameters
+    ----------
+    value : numpy.ndarray
+        A layer's cells, or a table's column.
+
+    Returns
+    -------
+    bool
+        Whether its dtype is one of strings or of objects.
+    """
     return value.dtype.kind in "OUT"
 
 
 def as_number(value: np.ndarray) -> np.ndarray:
-    """Read texts as numbers. Those that are none become unknown."""
+    """Read a value as numbers.
+
+    Parameters
+    ----------
+    value : numpy.ndarray
+        Numbers of any dtype, or texts. "true" and "yes" are 1, and "false" and "no" are 0.
+
+    Returns
+    -------
+    numpy.ndarray
+        float64 of the same shape, with NaN for a text that is no number.
+
+    Examples
+    --------
+    >>> as_number(np.array(["2.5", "Yes", "tall", None])).tolist()
+    [2.5, 1.0, nan, nan]
+    """
     if not is_text(value):
         return value.astype(np.float64, copy=False)
     cells = value.ravel().tolist()
-    numbers = {cell: _number(cell) for cell in set(cells)}
-    return np.array([numbers[cell] for cell in cells], np.float64).reshape(value.shape)
+    number_of = {cell: _cell_as_number(cell) for cell in set(cells)}
+    return np.array([number_of[cell] for cell in cells], np.float64).reshape(value.shape)
+
+
+def _cell_as_number(cell: Any) -> float:
+    with contextlib.suppress(TypeError, ValueError):
+        return float(cell)
+    return _TRUTHS.get(str(cell).lower(), math.nan)
 
 
 def as_single(value: np.ndarray) -> np.ndarray:
-    """Round numbers as float32 would store them. Whole numbers may be codes, and stay apart however large.
+    """Round numbers as float32 would store them.
 
+    Parameters
+    ----------
+    value : numpy.ndarray
+        float64, or texts, which are left as they are.
+
+    Returns
+    -------
+    numpy.ndarray
+        Of the same dtype. Whole numbers may be codes, and stay apart however large.
+
+    Examples
+    --------
     >>> as_single(np.array([0.7, 110101001.0])).tolist()
     [0.699999988079071, 110101001.0]
     """
@@ -47,57 +95,125 @@ def as_single(value: np.ndarray) -> np.ndarray:
     return np.where(value == np.rint(value), value, value.astype(np.float32))
 
 
-def _number(cell: Any) -> float:
-    with contextlib.suppress(TypeError, ValueError):
-        return float(cell)
-    return _TRUTHS.get(str(cell).lower(), math.nan)
-
-
 def known(value: np.ndarray) -> np.ndarray:
-    """Where there is a value."""
+    """Say where there is a value.
+
+    Parameters
+    ----------
+    value : numpy.ndarray
+        Numbers or texts.
+
+    Returns
+    -------
+    numpy.ndarray of bool
+        False for NaN and for None.
+    """
     if is_text(value):
-        return np.asarray((value != None) & (value == value))  # noqa: E711 (compared cell by cell)
+        not_none = value != None  # noqa: E711 (compared cell by cell)
+        not_nan = value == value
+        return np.asarray(not_none & not_nan)
     return ~np.isnan(value)
 
 
 def compare_values(
-    sign: str, left: np.ndarray, right: np.ndarray, decide_nulls: bool
+    sign: str, left: np.ndarray, right: np.ndarray, *, decide_nulls: bool
 ) -> np.ndarray:
-    """Give 1 or 0, or NaN for an unknown operand.
+    """Compare two values: as texts if both are, and else as numbers.
 
-    A null text simply differs from every text. With `decide_nulls`, so does an unknown number from every number.
+    Parameters
+    ----------
+    sign : str
+        One of ``==``, ``!=``, ``<=``, ``>=``, ``<`` and ``>``.
+    left, right : numpy.ndarray
+        Numbers or texts, which broadcast together.
+    decide_nulls : bool
+        Whether an unknown number simply differs from every number. A null text always differs
+        from every text.
+
+    Returns
+    -------
+    numpy.ndarray
+        1 or 0, or NaN where an unknown operand leaves it open.
+
+    Examples
+    --------
+    >>> compare_values("!=", np.array([1.0, np.nan]), np.array(1.0), decide_nulls=False).tolist()
+    [0.0, nan]
     """
-    equality = sign in ("==", "!=")
     if is_text(left) and is_text(right):
-        if equality:  # Two nulls are not equal. It is quickest to look for them on the side that is a constant.
-            same = (left == right) & known(min(left, right, key=np.size))
-            return np.asarray(same if sign == "==" else ~same, np.float64)
-        return np.where(
-            known(left) & known(right), _ORDERS[sign](left.astype(str), right.astype(str)), np.nan
-        )
-    decided = equality and (decide_nulls or is_text(left) or is_text(right))
-    left, right = as_number(left), as_number(right)
+        return _compare_texts(sign, left, right)
+    decided = sign in _EQUALITIES and (decide_nulls or is_text(left) or is_text(right))
+    left = as_number(left)
+    right = as_number(right)
     answer = np.asarray(_ORDERS[sign](left, right), np.float64)
     if not decided:
         answer[np.isnan(left) | np.isnan(right)] = np.nan
     return answer
 
 
+def _compare_texts(sign: str, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    if sign in _EQUALITIES:
+        # Two nulls are not equal. It is quickest to look for them on the side that is a constant.
+        smaller = min(left, right, key=np.size)
+        same = (left == right) & known(smaller)
+        return np.asarray(same if sign == "==" else ~same, np.float64)
+    in_order = _ORDERS[sign](left.astype(str), right.astype(str))
+    return np.where(known(left) & known(right), in_order, np.nan)
+
+
 def _truth(value: np.ndarray) -> np.ndarray:
+    """Make every true number 1, and keep 0 and NaN."""
     return np.abs(np.sign(value))
 
 
 def both(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """False if either is false, even if the other is unknown."""
+    """Compute `and`, which is false if either side is, even if the other is unknown.
+
+    Parameters
+    ----------
+    left, right : numpy.ndarray
+        Numbers, of which 0 is false and NaN is unknown.
+
+    Returns
+    -------
+    numpy.ndarray
+        1, 0 or NaN.
+
+    Examples
+    --------
+    >>> both(np.array([0.0, 1.0]), np.array(np.nan)).tolist()
+    [0.0, nan]
+    """
     return np.where((left == 0) | (right == 0), 0.0, _truth(left) * _truth(right))
 
 
 def either(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """True if either is true, even if the other is unknown."""
+    """Compute `or`, which is true if either side is, even if the other is unknown.
+
+    Parameters
+    ----------
+    left, right : numpy.ndarray
+        Numbers, of which 0 is false and NaN is unknown.
+
+    Returns
+    -------
+    numpy.ndarray
+        1, 0 or NaN.
+
+    Examples
+    --------
+    >>> either(np.array([0.0, 1.0]), np.array(np.nan)).tolist()
+    [nan, 1.0]
+    """
     return np.where((np.abs(left) > 0) | (np.abs(right) > 0), 1.0, np.abs(left + right))
 
 
+def _not(value: np.ndarray) -> np.ndarray:
+    return 1 - _truth(value)
+
+
 def _power(base: np.ndarray, exponent: np.ndarray) -> np.ndarray:
+    """Keep an unknown unknown, where numpy gives 1 for ``nan ** 0`` and ``1 ** nan``."""
     return np.where(np.isnan(base) | np.isnan(exponent), np.nan, np.power(base, exponent))
 
 
@@ -105,18 +221,39 @@ def _where(condition: np.ndarray, yes: np.ndarray, no: np.ndarray) -> np.ndarray
     return np.where(np.isnan(condition), np.nan, np.where(condition != 0, yes, no))
 
 
+def _min(*values: np.ndarray) -> np.ndarray:
+    return reduce(np.minimum, values)
+
+
+def _max(*values: np.ndarray) -> np.ndarray:
+    return reduce(np.maximum, values)
+
+
 def _mean(*values: np.ndarray) -> np.ndarray:
-    return np.divide(
-        sum(np.where(np.isnan(v), 0.0, v) for v in values), sum(~np.isnan(v) for v in values)
-    )
+    """Average the values that are known."""
+    total = sum(np.where(np.isnan(value), 0.0, value) for value in values)
+    number_known = sum(~np.isnan(value) for value in values)
+    return np.divide(total, number_known)
 
 
-def _coalesce(*values: np.ndarray) -> np.ndarray:
-    return reduce(lambda first, second: np.where(np.isnan(first), second, first), values)
+def _coalesce(first: np.ndarray, *others: np.ndarray) -> np.ndarray:
+    """Take the first value that is known."""
+    answer = first
+    for other in others:
+        answer = np.where(np.isnan(answer), other, answer)
+    return answer
 
 
 class Function(NamedTuple):
-    """A function of numbers, and how many arguments it takes: None for one or more."""
+    """A function that an expression may call.
+
+    Attributes
+    ----------
+    apply : callable
+        Computes it, from an array for each argument.
+    arguments : int or None
+        How many arguments it takes: None for one or more.
+    """
 
     apply: Callable[..., np.ndarray]
     arguments: int | None = 1
@@ -135,14 +272,14 @@ OPERATORS: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
 }
 
 FUNCTIONS = {
-    "where": Function(_where, 3),
-    "min": Function(lambda *values: reduce(np.minimum, values), None),
-    "max": Function(lambda *values: reduce(np.maximum, values), None),
-    "mean": Function(_mean, None),
-    "coalesce": Function(_coalesce, None),
-    "clip": Function(np.clip, 3),
+    "where": Function(_where, arguments=3),
+    "min": Function(_min, arguments=None),
+    "max": Function(_max, arguments=None),
+    "mean": Function(_mean, arguments=None),
+    "coalesce": Function(_coalesce, arguments=None),
+    "clip": Function(np.clip, arguments=3),
     "known": Function(known),
-    "not": Function(lambda value: 1 - _truth(value)),
+    "not": Function(_not),
     "abs": Function(np.abs),
     "sqrt": Function(np.sqrt),
     "exp": Function(np.exp),
