@@ -72,7 +72,10 @@ def test_ids_do_not_join_where_that_would_make_two_equal(read):
         "code,year,people\n" + ROWS[12:].replace(",", ",2020,") + "01,2020,35\nTotal,,4335\n",
         ROWS + "01000,35\n02000,4300\n",
         "code,people\n1001,10\n2001,300\n1002,25\n2002,4000\n1,35\n2000,4300\n",
-        "code,people\n01001,10\n01002,25\nSubtotal,35\n02001,300\n02002,4000\nSubtotal,4300\nAll,4335\n",
+        (
+            "code,people\n01001,10\n01002,25\nSubtotal,35\n"
+            "02001,300\n02002,4000\nSubtotal,4300\nAll,4335\n"
+        ),
     ],
 )
 def test_totals_and_subtotals_are_left_out(read, table):

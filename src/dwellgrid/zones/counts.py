@@ -1,4 +1,4 @@
-"""Read a block of the recipe into zones and their people, for each year and scenario that it has."""
+"""Read a block of the recipe into zones and their people, for each of its years and scenarios."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -22,12 +22,30 @@ from dwellgrid.zones.polygons import feature_ids, read_polygons, read_zones
 from dwellgrid.zones.rows import Rows, dated_rows
 
 Role = Literal["census", "totals", "validation"]
-_WHOLE_AREA = np.array(["all"], object)
+"""What a block of counts is for. It is also the block's name in the recipe."""
+
+_WHOLE_AREA_IDS = np.array(["all"], object)
+_MOST_FAULTY_YEARS = 3  # The faults of later years mostly repeat those of the first.
+_SAMPLE_IDS = 5  # A few ids from each file are enough to show why none match.
 
 
 @dataclass(frozen=True)
 class Base:
-    """What anchored totals give their zones in a census year, and that census's share in the map."""
+    """What anchored totals give their zones in a census year.
+
+    Anchored totals say only how each zone grows. The growth is measured from these figures.
+
+    Attributes
+    ----------
+    year : int
+        The year of the census.
+    share : float
+        That census's share in the map, from 0 to 1.
+    count : numpy.ndarray
+        The totals' own people for each zone in that year.
+    groups : dict of str to numpy.ndarray
+        The same for each group of people.
+    """
 
     year: int
     share: float
@@ -37,29 +55,64 @@ class Base:
 
 @dataclass(frozen=True)
 class Counts:
-    """The people of a set of zones in one year."""
+    """The people of a set of zones in one year.
+
+    Attributes
+    ----------
+    when : When
+        The year, and for future totals the scenario.
+    ids : numpy.ndarray
+        Each zone's id, as text.
+    geometry : geopandas.GeoSeries or None
+        Valid polygons in their own CRS; one object for all the years that share them. None for the
+        whole area.
+    count : numpy.ndarray
+        Each zone's people. It is NaN for zones that are skipped.
+    groups : dict of str to numpy.ndarray
+        The same for each group of people, such as an age band.
+    by : numpy.ndarray or None
+        Each zone's text in the block's `by` column, if it names one.
+    source : str
+        What messages call the file.
+    notes : tuple of str
+        What was left out, as sentences for the summary.
+    faults : tuple of str
+        Why they must not be mapped. `read_counts` gives none that have any, but totals may not fit
+        the census.
+    bases : tuple of Base
+        For anchored totals, the figures that their growth is measured from.
+    remark : str or None
+        What the summary says of a map that is made from these totals.
+    """
 
     when: When
     ids: np.ndarray
     geometry: gpd.GeoSeries | None
-    """Valid polygons in their own CRS; one object for all the years that share them. None for the whole area."""
     count: np.ndarray
-    """NaN for zones that are skipped."""
     groups: dict[str, np.ndarray] = field(default_factory=dict)
     by: np.ndarray | None = None
     source: str = "the counts"
     notes: tuple[str, ...] = ()
-    """What was left out, as sentences for the summary."""
     faults: tuple[str, ...] = ()
-    """Why they must not be mapped. `read_counts` gives none that have any, but totals may not fit the census."""
     bases: tuple[Base, ...] = ()
-    """For anchored totals, the figures that their growth is measured from."""
     remark: str | None = None
-    """What the summary says of a map that is made from these totals."""
 
 
 def read_counts(block: CountsBlock, role: Role) -> list[Counts]:
-    """Read and check a block, in order of year and scenario."""
+    """Read a block, and raise an `InputError` if it has faults.
+
+    Parameters
+    ----------
+    block : CountsBlock
+        The part of the recipe that names the zones and their counts.
+    role : {"census", "totals", "validation"}
+        What the counts are for. Only totals have scenarios, and validation is judged more mildly.
+
+    Returns
+    -------
+    list of Counts
+        In order of year and scenario.
+    """
     dated = survey_counts(block, role)
     if found := first_faults(dated):
         raise InputError("\n".join(found))
@@ -67,50 +120,71 @@ def read_counts(block: CountsBlock, role: Role) -> list[Counts]:
 
 
 def first_faults(dated: list[Counts]) -> list[str]:
-    """List the faults of the first few years that have any: later years mostly repeat them."""
+    """List the faults of the first few years that have any.
+
+    Parameters
+    ----------
+    dated : list of Counts
+        A block's years, as `survey_counts` gives them.
+
+    Returns
+    -------
+    list of str
+        The faults, and a last sentence that names any later years with faults.
+    """
     faulty = [counts for counts in dated if counts.faults]
-    found = [fault for counts in faulty[:3] for fault in counts.faults]
-    if later := faulty[3:]:
-        found.append(
-            f"{later[0].source}: there are faults in {listed(counts.when for counts in later)} too."
-        )
+    found: list[str] = []
+    for counts in faulty[:_MOST_FAULTY_YEARS]:
+        found += counts.faults
+    if later := faulty[_MOST_FAULTY_YEARS:]:
+        dates = listed(counts.when for counts in later)
+        found.append(f"{later[0].source}: there are faults in {dates} too.")
     return found
 
 
 def survey_counts(block: CountsBlock, role: Role) -> list[Counts]:
-    """Read a block as far as it can be read, with its faults beside the counts."""
+    """Read a block as far as it can be read, with its faults beside the counts.
+
+    Parameters
+    ----------
+    block : CountsBlock
+        The part of the recipe that names the zones and their counts.
+    role : {"census", "totals", "validation"}
+        What the counts are for. Only totals have scenarios, and validation is judged more mildly.
+
+    Returns
+    -------
+    list of Counts
+        In order of year and scenario. Those that have `faults` must not be mapped.
+    """
     if isinstance(block.count, float):
-        return [_of_one_figure(block)]
+        return [_from_one_figure(block)]
     if block.zones is None:
-        return [_of_whole_area(rows) for rows in _table_rows(block, role)]
+        return [_for_whole_area(rows) for rows in _table_rows(block, role)]
     features = read_polygons(_zones_source(block))
     if block.table is None:
-        return list(_on_features(features, block, role))
+        return list(_from_features(features, block, role))
     zones = Boundaries.of(features, block)
-    return [_joined(rows, zones, block, role) for rows in _table_rows(block, role)]
+    return [_from_table(rows, zones, block, role) for rows in _table_rows(block, role)]
 
 
 def _zones_source(block: CountsBlock) -> VectorSource:
-    return VectorSource(
-        block.zones or (), block.where, block.layer, block.crs, encoding=block.encoding
-    )
+    paths = block.zones or ()
+    return VectorSource(paths, block.where, block.layer, block.crs, encoding=block.encoding)
 
 
 def _table_rows(block: CountsBlock, role: Role) -> list[Rows]:
-    expect = [
-        name
-        for name in (block.table_id or block.id, block.count, *block.groups, "year")
-        if isinstance(name, str)
-    ]
-    table = read_table(str(block.table), expect, block.sheet, block.encoding, block.decimal)
+    columns = (block.table_id or block.id, block.count, *block.groups, "year")
+    expected = [name for name in columns if isinstance(name, str)]
+    table = read_table(str(block.table), expected, block.sheet, block.encoding, block.decimal)
     return dated_rows(table, block, scenarios=role == "totals")
 
 
-def _of_one_figure(block: CountsBlock) -> Counts:
+def _from_one_figure(block: CountsBlock) -> Counts:
+    """Take a count that the recipe itself gives, for one zone or for the whole area."""
     assert block.year is not None
-    counts = Counts(
-        When(block.year), _WHOLE_AREA, None, np.array([block.count]), source="the recipe"
-    )
+    count = np.array([block.count])
+    counts = Counts(When(block.year), _WHOLE_AREA_IDS, None, count, source="the recipe")
     if block.zones is None:
         return counts
     zones = read_zones(_zones_source(block), block.id)
@@ -122,131 +196,169 @@ def _of_one_figure(block: CountsBlock) -> Counts:
     return replace(counts, ids=zones.ids, geometry=zones.geometry, source=zones.source)
 
 
-def _of_whole_area(rows: Rows) -> Counts:
+def _for_whole_area(rows: Rows) -> Counts:
+    """Take the one figure of a date, from a table that has no zones."""
     rows = rows.take(~np.isnan(rows.count))
-    ids = np.full(len(rows.count), "the whole area", object)
-    findings = Findings(
-        rows, [*faults.repeated_rows(rows, ids, np.zeros(len(ids))), *faults.impossible(rows, ids)]
-    )
+    labels = np.full(len(rows.count), "the whole area", object)
+    findings = Findings(rows)
+    findings.faults += faults.repeated_rows(rows, labels, zones=np.zeros(len(labels)))
+    findings.faults += faults.impossible(rows, labels)
+    notes, found = findings.sentences()
     return Counts(
-        rows.when,
-        _WHOLE_AREA,
-        None,
-        rows.count[:1],
-        rows.groups,
-        None,
-        rows.table.source,
-        *findings.sentences(),
+        when=rows.when,
+        ids=_WHOLE_AREA_IDS,
+        geometry=None,
+        count=rows.count[:1],
+        groups=rows.groups,
+        source=rows.table.source,
+        notes=notes,
+        faults=found,
     )
 
 
-def _on_features(features: Features, block: CountsBlock, role: Role) -> Iterator[Counts]:
+def _from_features(features: Features, block: CountsBlock, role: Role) -> Iterator[Counts]:
+    """Take the counts from the boundary file's own columns."""
     table = replace(features.table, decimal=block.decimal)
     # A boundary file's one year is as often that of the boundaries as that of the counts.
     if block.year is not None and table.find("year") and len(set(table.text("year"))) == 1:
         table = table.without("year")
+    # Years that have the same features share their zones.
     zones_of: dict[bytes, Boundaries] = {}
     for rows in dated_rows(table, block, scenarios=role == "totals"):
         ids = feature_ids(rows.table, block.id)
-        findings = Findings(rows, list(faults.repeated_features(rows, ids)))
+        findings = Findings(rows)
+        findings.faults += faults.repeated_features(rows, ids)
         picked = np.isin(table.rows, rows.table.rows)
-        if picked.tobytes() not in zones_of:
-            zones_of[picked.tobytes()] = Boundaries.of(features.take(picked), block)
-        zones = zones_of[picked.tobytes()]
-        if block.year is not None and (elsewhere := _beside(features.take(~picked), zones)).any():
-            finding = faults.other_years(feature_ids(table.take(~picked), block.id)[elsewhere])
-            remedy = 'Correct their years, or set `missing = "skip"` to leave those zones empty.'
-            findings.add(
-                finding,
-                block.missing == "skip" or role == "validation",
-                "They are skipped.",
-                remedy,
-            )
-        yield _counts(rows, pd.Index(zones.ids).get_indexer(ids), zones, block, role, findings)
+        key = picked.tobytes()
+        if key not in zones_of:
+            zones_of[key] = Boundaries.of(features.take(picked), block)
+        zones = zones_of[key]
+        if block.year is not None:
+            outside = _outside(features.take(~picked), zones)
+            if outside.any():
+                other_ids = feature_ids(table.take(~picked), block.id)
+                _add_other_years(other_ids[outside], block, role, findings)
+        zone_of_row = pd.Index(zones.ids).get_indexer(ids)
+        yield _counts_by_zone(rows, zone_of_row, zones, block, role, findings)
 
 
-def _beside(others: Features, zones: Boundaries) -> np.ndarray:
+def _outside(others: Features, zones: Boundaries) -> np.ndarray:
     """Say which features of other years are more than another census of the same ground."""
-    beside = ~shapely.is_empty(others.geometry)
-    if beside.any():
-        beside[
-            zones.geometry.sindex.query(shapely.point_on_surface(others.geometry), "intersects")[0]
-        ] = False
-    return beside
+    outside = ~shapely.is_empty(others.geometry)
+    if outside.any():
+        points = shapely.point_on_surface(others.geometry)
+        inside, _ = zones.geometry.sindex.query(points, "intersects")
+        outside[inside] = False
+    return outside
 
 
-def _joined(rows: Rows, zones: Boundaries, block: CountsBlock, role: Role) -> Counts:
+def _add_other_years(ids: np.ndarray, block: CountsBlock, role: Role, findings: Findings) -> None:
+    findings.add(
+        faults.other_years(ids),
+        remedy='Correct their years, or set `missing = "skip"` to leave those zones empty.',
+        allowed=block.missing == "skip" or role == "validation",
+        done="They are skipped.",
+    )
+
+
+def _from_table(rows: Rows, zones: Boundaries, block: CountsBlock, role: Role) -> Counts:
+    """Join the rows of one date to the zones by their ids."""
     ids = rows.table.text(str(block.table_id or block.id))
-    zone = match_ids(ids, zones.ids)
-    matched, findings = zone >= 0, Findings(rows)
+    zone_of_row = match_ids(ids, zones.ids)
+    matched = zone_of_row >= 0
     if not matched.any():
         raise InputError(
-            f"No id in {rows.table.source} ({listed(ids, 5)}) is one of {zones.attributes.source} "
-            f"({listed(zones.ids, 5)}). Set `id` and `table_id` to columns that hold the same codes, "
+            f"No id in {rows.table.source} ({listed(ids, _SAMPLE_IDS)}) is one of "
+            f"{zones.attributes.source} ({listed(zones.ids, _SAMPLE_IDS)}). "
+            "Set `id` and `table_id` to columns that hold the same codes, "
             "or `encoding` if they look garbled."
         )
-    codes = np.where(matched, zones.ids[zone], ids)
+    codes = np.where(matched, zones.ids[zone_of_row], ids)
+    findings = _judge_unmatched(rows, ids, codes, matched, block)
+    zoned = rows.take(matched)
+    findings.faults += faults.repeated_rows(zoned, ids[matched], zone_of_row[matched])
+    return _counts_by_zone(zoned, zone_of_row[matched], zones, block, role, findings)
+
+
+def _judge_unmatched(
+    rows: Rows, ids: np.ndarray, codes: np.ndarray, matched: np.ndarray, block: CountsBlock
+) -> Findings:
+    """Tell subtotals from rows whose people would be lost.
+
+    `ids` are as the table writes them. `codes` are the same, but as the zones write theirs.
+    """
+    findings = Findings(rows)
     subtotal = find_subtotals(codes, rows.count, matched)
     if subtotal.any():
-        findings.notes.append(
-            f"left out {faults.several(int(subtotal.sum()), 'row')} of totals or subtotals."
-        )
+        how_many = faults.several(int(subtotal.sum()), "row")
+        findings.notes.append(f"left out {how_many} of totals or subtotals.")
     stray = ~matched & ~subtotal & (np.abs(rows.count) > 0)
     if stray.any() and block.where is not None:
+        # A row whose zone `where` has left out is not a lost one.
         stray &= match_ids(ids, _unfiltered_ids(block)) < 0
     if stray.any():
-        remedy = 'Correct their ids, or set `unmatched = "ignore"` to leave those people out.'
-        finding = faults.stray_rows(rows, ids, stray, heads_zones(codes, rows.count, matched))
-        findings.add(finding, block.unmatched == "ignore", "They are left out.", remedy)
-    findings.faults += faults.repeated_rows(rows.take(matched), ids[matched], zone[matched])
-    return _counts(rows.take(matched), zone[matched], zones, block, role, findings)
+        heads = heads_zones(codes, rows.count, matched)
+        findings.add(
+            faults.stray_rows(rows, ids, stray, heads),
+            remedy='Correct their ids, or set `unmatched = "ignore"` to leave those people out.',
+            allowed=block.unmatched == "ignore",
+            done="They are left out.",
+        )
+    return findings
 
 
 def _unfiltered_ids(block: CountsBlock) -> list[str]:
-    """A row whose zone `where` has left out is not a lost one."""
+    """Read the ids of all the boundary file's features, whatever `where` says."""
     column = str(block.id or block.table_id)
-    batches = read_stored(replace(_zones_source(block), where=None), [column])
-    return [text for batch in batches for text in batch.table.text(column) if text]
+    source = replace(_zones_source(block), where=None)
+    ids = []
+    for batch in read_stored(source, [column]):
+        ids += [text for text in batch.table.text(column) if text]
+    return ids
 
 
-def _counts(
+def _counts_by_zone(
     rows: Rows,
-    zone: np.ndarray,
+    zone_of_row: np.ndarray,
     zones: Boundaries,
     block: CountsBlock,
     role: Role,
     findings: Findings,
 ) -> Counts:
-    """Give each zone the figures of its row, whose position `zone` holds."""
+    """Give each zone the figures of its row, judge them, and keep the zones that have a polygon."""
 
     def by_zone(values: np.ndarray, absent: object = np.nan) -> np.ndarray:
         spread = np.full(len(zones.ids), absent, values.dtype)
-        spread[zone] = values
+        spread[zone_of_row] = values
         return spread
 
     count = by_zone(rows.count)
-    groups = {
-        name: np.where(count > 0, by_zone(values), count) for name, values in rows.groups.items()
-    }
-    findings.faults += faults.impossible(rows, zones.ids[zone])
-    judge_zones(count, groups, zones, role == "validation", block.missing == "skip", findings)
+    groups = {}
+    for name, figures in rows.groups.items():
+        # A zone that is empty or skipped is so in every group, whatever its row says.
+        groups[name] = np.where(count > 0, by_zone(figures), count)
+
+    findings.faults += faults.impossible(rows, zones.ids[zone_of_row])
+    scored_only = role == "validation"
+    skip_missing = block.missing == "skip"
+    judge_zones(count, groups, zones, findings, scored_only=scored_only, skip_missing=skip_missing)
+    notes, found = findings.sentences()
+
     by = None
     if block.by is not None:
-        texts = (
-            by_zone(rows.table.text(block.by), None)
-            if rows.table.find(block.by)
-            else zones.attributes.text(block.by)
-        )
+        if rows.table.find(block.by):
+            texts = by_zone(rows.table.text(block.by), absent=None)
+        else:
+            texts = zones.attributes.text(block.by)
         by = np.array([text or "(none)" for text in texts[zones.present]], object)
-    kept = {name: values[zones.present] for name, values in groups.items()}
-    ids, source = zones.ids[zones.present], zones.attributes.source
     return Counts(
-        rows.when,
-        ids,
-        zones.geometry,
-        count[zones.present].clip(0),
-        kept,
-        by,
-        source,
-        *findings.sentences(),
+        when=rows.when,
+        ids=zones.ids[zones.present],
+        geometry=zones.geometry,
+        count=count[zones.present].clip(0),
+        groups={name: figures[zones.present] for name, figures in groups.items()},
+        by=by,
+        source=zones.attributes.source,
+        notes=notes,
+        faults=found,
     )

@@ -1,4 +1,8 @@
-"""Zones on a grid, and the sparse zones-by-cells matrix of each tile."""
+"""Zones on a grid, and the sparse zones-by-cells matrix of each tile.
+
+Shapes here are "in cells": their x is a fractional column, and their y a fractional row. A flat
+cell is a cell's position in its tile, counted row by row.
+"""
 
 import math
 from collections.abc import Callable
@@ -16,7 +20,11 @@ from dwellgrid.store import key_of
 from dwellgrid.tiles import Engine, tiles_over
 from dwellgrid.zones.place import project
 
-_SPECK = 1e-4  # The side, in cells, of the square that stands for a zone too small to measure.
+_SPECK_CELLS = 1e-4  # The side of the square that stands for a zone too small to measure.
+
+# A vertex this close to a cell's edge is moved onto it. A border that was drawn on the edge must
+# not leave a sliver of rounding error in the next cell.
+_SNAP_CELLS = 1e-7
 
 
 @dataclass(frozen=True)
@@ -24,46 +32,104 @@ class Coverage:
     """The share of each of a tile's cells that each zone covers, as runs of cells with one share.
 
     Aggregating is a product with this matrix, and spreading a product with its transpose.
+
+    Attributes
+    ----------
+    tile : Tile
+        The cells, which are the matrix's columns.
+    zones : numpy.ndarray of int
+        The zone of each of the matrix's rows. A row is one polygon, so a zone may have several.
+    runs : numpy.ndarray of int
+        For each run, its row of the matrix, its first flat cell and its length: shape (runs, 3).
+    shares : numpy.ndarray
+        For each run, the share of each of its cells that the polygon covers.
     """
 
     tile: Tile
-    zones: np.ndarray  # The zone of each of the matrix's rows.
-    runs: np.ndarray  # (matrix row, first flat cell, length)
+    zones: np.ndarray
+    runs: np.ndarray
     shares: np.ndarray
 
     def aggregate(self, values: np.ndarray) -> np.ndarray:
-        """Sum share x value for each of `zones`. Unknown values count for nothing."""
-        if values.shape != self.tile.shape and values.shape[1:] == (
-            1,
-        ):  # One value a row, as areas come.
-            lengths = self.shares * self.runs[:, 2] * values[self.runs[:, 1] // self.tile.width, 0]
-            return np.bincount(self.runs[:, 0], lengths, len(self.zones)).astype(np.float64)
+        """Sum share x value over each zone's cells.
+
+        Parameters
+        ----------
+        values : numpy.ndarray
+            Of the tile's shape, or one that broadcasts to it. Unknown values count for nothing.
+
+        Returns
+        -------
+        numpy.ndarray
+            A sum for each of `zones`.
+        """
+        # Areas come as one value for each row of cells, and a whole run is then one product.
+        if values.shape != self.tile.shape and values.shape[1:] == (1,):
+            polygon, first, length = self.runs.T
+            run_sums = self.shares * length * values[first // self.tile.width, 0]
+            return np.bincount(polygon, run_sums, minlength=len(self.zones)).astype(np.float64)
         flat = np.ascontiguousarray(np.broadcast_to(values, self.tile.shape)).reshape(-1)
         flat.flags.writeable = False  # One compiled kernel then serves both kinds of array.
         return sum_runs(self.runs, self.shares, flat, len(self.zones))
 
     def spread(self, by_zone: np.ndarray | None = None) -> np.ndarray:
-        """Sum share x the zone's value in each cell, given a value for every zone; by default, sum the shares."""
-        values = (
-            np.ones(len(self.zones)) if by_zone is None else by_zone[self.zones].astype(np.float64)
-        )
+        """Sum share x the zone's value in each cell.
+
+        Parameters
+        ----------
+        by_zone : numpy.ndarray, optional
+            A value for every zone of the `Zoning`. By default each is 1, which sums the shares.
+
+        Returns
+        -------
+        numpy.ndarray
+            Of the tile's shape.
+        """
+        if by_zone is None:
+            values = np.ones(len(self.zones))
+        else:
+            values = by_zone[self.zones].astype(np.float64)
         return spread_runs(self.runs, self.shares, values, self.tile.size).reshape(self.tile.shape)
 
     def mean(self, by_zone: np.ndarray, outside: float) -> np.ndarray:
-        """Average the zones' values in each cell by their shares of it."""
+        """Average the zones' values in each cell by their shares of it.
+
+        Parameters
+        ----------
+        by_zone : numpy.ndarray
+            A value for every zone of the `Zoning`.
+        outside : float
+            The value of a cell that no zone reaches.
+
+        Returns
+        -------
+        numpy.ndarray
+            Of the tile's shape.
+        """
         covered = self.spread()
-        return np.divide(
-            self.spread(by_zone), covered, out=np.full(covered.shape, outside), where=covered > 0
-        )
+        means = np.full(covered.shape, outside)
+        return np.divide(self.spread(by_zone), covered, out=means, where=covered > 0)
 
     def entries(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The zone, flat cell and share of every non-zero entry."""
-        row, first, length = self.runs.T
-        cells = np.arange(length.sum()) + np.repeat(first - (length.cumsum() - length), length)
-        return np.repeat(self.zones[row], length), cells, np.repeat(self.shares, length)
+        polygon, first, length = self.runs.T
+        entries_before = length.cumsum() - length
+        cells = np.arange(length.sum()) + np.repeat(first - entries_before, length)
+        return np.repeat(self.zones[polygon], length), cells, np.repeat(self.shares, length)
 
     def entries_in(self, marked: np.ndarray) -> Entries:
-        """The non-zero entries of the marked cells, by cell and then by zone."""
+        """List the non-zero entries of some cells.
+
+        Parameters
+        ----------
+        marked : numpy.ndarray of bool
+            The cells, as a mask of the tile.
+
+        Returns
+        -------
+        Entries
+            The entries, by cell and then by zone.
+        """
         run, cell = marked_entries(self.runs, marked.ravel())
         order = np.argsort(cell, kind="stable")
         run = run[order]
@@ -76,41 +142,107 @@ class Coverage:
     def shared_cells(self) -> np.ndarray:
         """Mark the cells that are not simply all of one polygon's, or outside them all."""
         # A partial share counts twice, so that only one whole polygon gives a sum of 1.
-        return replace(self, shares=np.where(self.shares == 1, 1.0, 2.0)).spread() > 1
+        marks = np.where(self.shares == 1, 1.0, 2.0)
+        return replace(self, shares=marks).spread() > 1
 
 
 @dataclass(frozen=True)
 class Zoning:
-    """Polygons placed on a grid. Their coverage of a tile is quicker to compute than to store."""
+    """Polygons placed on a grid. Their coverage of a tile is quicker to compute than to store.
+
+    Attributes
+    ----------
+    key : str
+        A hash of the grid, the polygons and their zones, for the keys of what rests on them.
+    grid : Grid
+        The cells that they cover.
+    shapes : numpy.ndarray
+        The polygons, as `in_cells` gives them.
+    rings : Rings
+        The same, as flat arrays for the kernels.
+    boxes : numpy.ndarray
+        Each polygon's first and last row, and first and last column. NaN for an empty one.
+    labels : numpy.ndarray of int
+        Each polygon's zone.
+
+    Examples
+    --------
+    >>> grid = Grid("EPSG:32633", 500_000, 100, dx=100, dy=100, height=1, width=3)
+    >>> zone = GeoSeries([shapely.box(500_000, 0, 500_150, 100)], crs=grid.crs)
+    >>> coverage = Zoning.of(zone, grid).coverage(grid.whole)
+    >>> coverage.spread().tolist()
+    [[1.0, 0.5, 0.0]]
+    >>> coverage.aggregate(np.array([[10.0, 20.0, 40.0]])).tolist()
+    [20.0]
+    """
 
     key: str
     grid: Grid
-    shapes: np.ndarray  # As `in_cells` gives them.
+    shapes: np.ndarray
     rings: Rings
-    boxes: np.ndarray  # Each polygon's first and last row and column.
-    labels: np.ndarray  # Each polygon's zone.
+    boxes: np.ndarray
+    labels: np.ndarray
 
     @classmethod
     def of(cls, geometry: GeoSeries, grid: Grid) -> Self:
-        """Place valid polygons of any CRS; zone i is polygon i."""
+        """Place polygons on a grid. One that is too small to measure becomes a speck in its cell.
+
+        Parameters
+        ----------
+        geometry : geopandas.GeoSeries
+            Valid polygons in any CRS.
+        grid : Grid
+            The cells to place them on.
+
+        Returns
+        -------
+        Zoning
+            Zone i is polygon i.
+        """
         shapes = in_cells(project(geometry, grid), grid)
-        specks = (shapely.area(shapes) < _SPECK**2) & ~shapely.is_empty(shapes)
-        middles = np.floor(shapely.get_coordinates(shapely.centroid(shapes[specks]))) + 0.5
-        shapes[specks] = shapely.box(*middles.T, *(middles + _SPECK).T)
+        specks = (shapely.area(shapes) < _SPECK_CELLS**2) & ~shapely.is_empty(shapes)
+        centroids = shapely.get_coordinates(shapely.centroid(shapes[specks]))
+        col, row = (np.floor(centroids) + 0.5).T
+        shapes[specks] = shapely.box(col, row, col + _SPECK_CELLS, row + _SPECK_CELLS)
         return cls.of_cells(shapes, grid)
 
     @classmethod
     def of_cells(cls, shapes: np.ndarray, grid: Grid) -> Self:
-        """The same for shapes that are already `in_cells`, taken as they are."""
+        """Place polygons that are already in cells, taken as they are.
+
+        Parameters
+        ----------
+        shapes : numpy.ndarray
+            Valid polygons, as `in_cells` gives them.
+        grid : Grid
+            The grid whose cells they are in.
+
+        Returns
+        -------
+        Zoning
+            Zone i is polygon i.
+        """
         rings = rings_of(shapes)
-        boxes = shapely.bounds(shapes)[:, [1, 3, 0, 2]]
+        left, top, right, bottom = shapely.bounds(shapes).T
+        boxes = np.array([top, bottom, left, right]).T
         return cls(key_of(grid, *rings), grid, shapes, rings, boxes, np.arange(len(shapes)))
 
     def __len__(self) -> int:
         return int(self.labels.max(initial=-1)) + 1
 
     def merged(self, labels: np.ndarray) -> Self:
-        """Join zones: zone i becomes part of zone `labels[i]`."""
+        """Join zones into larger ones.
+
+        Parameters
+        ----------
+        labels : numpy.ndarray of int
+            Zone i becomes part of zone ``labels[i]``.
+
+        Returns
+        -------
+        Zoning
+            The same polygons, in the new zones.
+        """
         return replace(self, key=key_of(self.key, labels), labels=labels[self.labels])
 
     def unmerged(self) -> Self:
@@ -121,27 +253,63 @@ class Zoning:
         return replace(self, key=key_of(self.key, "unmerged"), labels=labels)
 
     def subdivided(self, times: int) -> Self:
-        """The same polygons, for their coverage of cells that are `times` smaller a side."""
+        """Put the same polygons on smaller cells, for their coverage of those.
+
+        Parameters
+        ----------
+        times : int
+            How many of the new cells lie along the side of an old one.
+
+        Returns
+        -------
+        Zoning
+            On the finer grid. Only its `shapes` are still in the old cells.
+        """
         grid = self.grid
         height = grid.height * times
         width = grid.width * times
         fine = replace(grid, dx=grid.dx / times, dy=grid.dy / times, height=height, width=width)
         rings = self.rings._replace(rows=self.rings.rows * times, cols=self.rings.cols * times)
-        return replace(
-            self, key=key_of(self.key, times), grid=fine, rings=rings, boxes=self.boxes * times
-        )
+        key = key_of(self.key, times)
+        return replace(self, key=key, grid=fine, rings=rings, boxes=self.boxes * times)
 
     def _near(self, tile: Tile) -> np.ndarray:
+        """Give the positions of the polygons whose boxes meet a tile."""
         top, bottom, left, right = self.boxes.T
-        rows = (bottom > tile.row) & (top < tile.row + tile.height)
-        return np.flatnonzero(rows & (right > tile.col) & (left < tile.col + tile.width))
+        meets_rows = (bottom > tile.row) & (top < tile.row + tile.height)
+        meets_cols = (right > tile.col) & (left < tile.col + tile.width)
+        return np.flatnonzero(meets_rows & meets_cols)
 
     def coverage(self, tile: Tile) -> Coverage:
+        """Measure how the zones cover a tile.
+
+        Parameters
+        ----------
+        tile : Tile
+            The cells.
+
+        Returns
+        -------
+        Coverage
+            The matrix, with a row for each polygon whose box meets the tile.
+        """
         near = self._near(tile)
-        return Coverage(tile, self.labels[near], *covered_runs(self.rings, near, tile))
+        runs, shares = covered_runs(self.rings, near, tile)
+        return Coverage(tile, self.labels[near], runs, shares)
 
     def tiles(self, engine: Engine) -> list[Tile]:
-        """The grid's tiles that a zone may reach."""
+        """List the grid's tiles that a zone may reach.
+
+        Parameters
+        ----------
+        engine : Engine
+            It gives the tiles' size.
+
+        Returns
+        -------
+        list of Tile
+            The tiles that meet a polygon's box, row by row.
+        """
         top, bottom, left, right = self.boxes[~np.isnan(self.boxes[:, 0])].T
         if not len(top):
             return []
@@ -154,47 +322,111 @@ class Zoning:
     def total(
         self, engine: Engine, part: Callable[[Coverage], np.ndarray], label: str = ""
     ) -> np.ndarray:
-        """Add up, by zone, what `part` gives for each covered tile: an array with a row for each of its `zones`."""
+        """Add up, by zone, what a function gives for each covered tile.
 
-        def chunk(tile: Tile) -> tuple[np.ndarray, np.ndarray] | None:
+        Parameters
+        ----------
+        engine : Engine
+            It runs the function.
+        part : callable
+            Takes a tile's coverage, and gives an array with a row for each of its `zones`.
+        label : str
+            The words beside a terminal's progress bar. Without them there is no bar.
+
+        Returns
+        -------
+        numpy.ndarray
+            The sums, with a row for each zone.
+        """
+
+        def of_tile(tile: Tile) -> tuple[np.ndarray, np.ndarray] | None:
             coverage = self.coverage(tile)
             return (coverage.zones, part(coverage)) if len(coverage.runs) else None
 
         totals = None
-        for zones, sums in filter(None, engine.map(chunk, self.tiles(engine), label)):
-            totals = np.zeros((len(self), *sums.shape[1:])) if totals is None else totals
+        for zones, sums in filter(None, engine.map(of_tile, self.tiles(engine), label)):
+            if totals is None:
+                totals = np.zeros((len(self), *sums.shape[1:]))
             np.add.at(totals, zones, sums)
         if totals is None:  # No zone is on the grid, and an empty coverage shows the shape.
-            empty = Coverage(
-                Tile(0, 0, 1, 1), np.empty(0, np.int64), np.empty((0, 3), np.int64), np.empty(0)
-            )
-            return np.zeros((len(self), *part(empty).shape[1:]))
+            return np.zeros((len(self), *part(_empty_coverage()).shape[1:]))
         return totals
 
     def sums(
         self, engine: Engine, read: Callable[[Tile], np.ndarray], label: str = ""
     ) -> np.ndarray:
-        """Sum share x value over each zone."""
-        return self.total(engine, lambda coverage: coverage.aggregate(read(coverage.tile)), label)
+        """Sum share x value over each zone.
+
+        Parameters
+        ----------
+        engine : Engine
+            It passes over the tiles.
+        read : callable
+            Gives a tile's values, as `Coverage.aggregate` takes them.
+        label : str
+            The words beside a terminal's progress bar. Without them there is no bar.
+
+        Returns
+        -------
+        numpy.ndarray
+            A sum for each zone.
+        """
+
+        def aggregate(coverage: Coverage) -> np.ndarray:
+            return coverage.aggregate(read(coverage.tile))
+
+        return self.total(engine, aggregate, label)
+
+
+def _empty_coverage() -> Coverage:
+    zones = np.empty(0, np.int64)
+    runs = np.empty((0, 3), np.int64)
+    return Coverage(Tile(0, 0, 1, 1), zones, runs, shares=np.empty(0))
 
 
 def in_cells(shapes: np.ndarray, grid: Grid) -> np.ndarray:
-    """Turn shapes in the grid's CRS into shapes whose x is a fractional column and whose y is a fractional row."""
+    """Measure shapes in a grid's cells.
+
+    Parameters
+    ----------
+    shapes : numpy.ndarray
+        Shapes of any kind, in the grid's CRS.
+    grid : Grid
+        The grid whose rows and columns they are to be in.
+
+    Returns
+    -------
+    numpy.ndarray
+        Shapes whose x is a fractional column, and whose y is a fractional row.
+    """
 
     def convert(xy: np.ndarray) -> np.ndarray:
-        cells = np.column_stack(grid.to_cells(xy[:, 0], xy[:, 1])[::-1])
-        # A border drawn on a cell's edge must not leave a sliver of rounding error in the next cell.
-        return np.where(np.abs(cells - cells.round()) < 1e-7, cells.round(), cells)
+        row, col = grid.to_cells(xy[:, 0], xy[:, 1])
+        cells = np.column_stack([col, row])
+        edges = cells.round()
+        return np.where(np.abs(cells - edges) < _SNAP_CELLS, edges, cells)
 
     return shapely.transform(shapes, convert)
 
 
 def rings_of(shapes: np.ndarray) -> Rings:
-    """Flatten polygons and multipolygons that are `in_cells`."""
-    parts, shape = shapely.get_parts(
-        shapely.orient_polygons(shapes, exterior_cw=True), return_index=True
-    )
-    rings, part = shapely.get_rings(parts, return_index=True)
-    xy, ring = shapely.get_coordinates(rings, return_index=True)
-    starts = np.searchsorted(shape[part][ring], np.arange(len(shapes) + 1))
-    return Rings(xy[:, 1].copy(), xy[:, 0].copy(), np.diff(ring, append=-1) == 0, starts)
+    """Flatten polygons for the kernels.
+
+    Parameters
+    ----------
+    shapes : numpy.ndarray
+        Polygons and multipolygons, as `in_cells` gives them.
+
+    Returns
+    -------
+    Rings
+        The vertices of all their shells and holes.
+    """
+    oriented = shapely.orient_polygons(shapes, exterior_cw=True)
+    parts, shape_of_part = shapely.get_parts(oriented, return_index=True)
+    rings, part_of_ring = shapely.get_rings(parts, return_index=True)
+    xy, ring_of_vertex = shapely.get_coordinates(rings, return_index=True)
+    shape_of_vertex = shape_of_part[part_of_ring][ring_of_vertex]
+    starts = np.searchsorted(shape_of_vertex, np.arange(len(shapes) + 1))
+    joined = np.diff(ring_of_vertex, append=-1) == 0
+    return Rings(xy[:, 1].copy(), xy[:, 0].copy(), joined, starts)

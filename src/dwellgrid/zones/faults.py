@@ -1,4 +1,8 @@
-"""What can be wrong with the counts of a set of zones. Each fault is a sentence that names the rows and the remedy."""
+"""What can be wrong with the counts of a set of zones.
+
+Each fault is a sentence that names the rows. It starts in lower case, since the file and the year
+are put before it. One that the recipe can allow has no remedy here: `Findings.add` appends that.
+"""
 
 from collections.abc import Iterator
 
@@ -8,96 +12,247 @@ import pandas as pd
 from dwellgrid.errors import listed
 from dwellgrid.zones.rows import Rows
 
-NAMED = 50
-"""How many zones or rows a message names."""
+# How many things a message names. Each of the zones or rows that are at fault must be mended, so
+# many are named. Repeats mostly share one cause, which a few of them show.
+_MOST_NAMED = 50
+_MOST_REPEATED_ROWS = 10
+_MOST_REPEATED_FEATURES = 6
+_MOST_DIFFERING_COLUMNS = 5
 
 
 def several(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    """Count things in words.
 
+    Parameters
+    ----------
+    number : int
+        How many there are.
+    noun : str
+        The word for one of them, whose plural must add an s.
 
-def named_rows(
-    rows: Rows,
-    ids: np.ndarray,
-    picked: np.ndarray,
-    values: np.ndarray | None = None,
-    most: int = NAMED,
-) -> str:
-    """Name rows by their id, their number and their figure."""
-    figures = (rows.count if values is None else values)[picked]
-    named = zip(ids[picked], rows.table.rows[picked], figures, strict=True)
-    return listed(
-        (f"{name or 'no id'} (row {row}: {figure:,.12g})" for name, row, figure in named), most
-    )
+    Returns
+    -------
+    str
+        The number and the noun.
+
+    Examples
+    --------
+    >>> several(1, "zone"), several(1200, "zone")
+    ('1 zone', '1,200 zones')
+    """
+    ending = "" if number == 1 else "s"
+    return f"{number:,} {noun}{ending}"
 
 
 def impossible(rows: Rows, ids: np.ndarray) -> Iterator[str]:
-    for name, values in (
-        ("count", rows.count),
-        *((f"group {name!r}", v) for name, v in rows.groups.items()),
-    ):
-        if (wrong := (values < 0) | np.isinf(values)).any():
+    """Find the figures that are negative or infinite.
+
+    Parameters
+    ----------
+    rows : Rows
+        The rows of one date.
+    ids : numpy.ndarray
+        What to call each row.
+
+    Yields
+    ------
+    str
+        A fault for the count, and for each group, that has any.
+    """
+    columns = {"count": rows.count}
+    for name, figures in rows.groups.items():
+        columns[f"group {name!r}"] = figures
+    for name, figures in columns.items():
+        wrong = (figures < 0) | np.isinf(figures)
+        if wrong.any():
             yield (
-                f"the {name} is negative or infinite for {named_rows(rows, ids, wrong, values)}. "
+                f"the {name} is negative or infinite for {_named_rows(rows, ids, wrong, figures)}. "
                 "If that stands for no data, empty the cell."
             )
 
 
-def _side_by_side(picked: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    return np.flatnonzero(picked)[np.argsort(keys[picked], kind="stable")]
-
-
 def repeated_rows(rows: Rows, ids: np.ndarray, zones: np.ndarray) -> Iterator[str]:
-    if (again := pd.Series(zones).duplicated(keep=False).to_numpy()).any():
-        order = _side_by_side(again, zones)
-        pair = rows.table.take(order[:2])
-        names = [name for name in pair.columns if name and pair.columns.count(name) == 1]
-        differing = [name for name in names if len(set(pair.text(name))) > 1]
-        hint = f" The first two differ in {listed(map(repr, differing), 5)}." if differing else ""
-        named = named_rows(rows, ids, order, most=10)
-        yield f"several rows are for the same place: {named}.{hint} Keep one of each with `table_where`."
+    """Find the rows of a table that share a zone.
+
+    Parameters
+    ----------
+    rows : Rows
+        The rows of one date.
+    ids : numpy.ndarray
+        What to call each row.
+    zones : numpy.ndarray
+        The number of each row's zone.
+
+    Yields
+    ------
+    str
+        One fault, if there are any. It names the columns that could tell the rows apart.
+    """
+    repeats = _repeats(zones)
+    if not len(repeats):
+        return
+    pair = rows.table.take(repeats[:2])
+    columns = [name for name in pair.columns if name and pair.columns.count(name) == 1]
+    differing = [repr(name) for name in columns if len(set(pair.text(name))) > 1]
+    hint = ""
+    if differing:
+        hint = f" The first two differ in {listed(differing, _MOST_DIFFERING_COLUMNS)}."
+    named = _named_rows(rows, ids, repeats, rows.count, _MOST_REPEATED_ROWS)
+    yield (
+        f"several rows are for the same place: {named}.{hint} Keep one of each with `table_where`."
+    )
 
 
 def repeated_features(rows: Rows, ids: np.ndarray) -> Iterator[str]:
-    if (again := pd.Series(ids).duplicated(keep=False).to_numpy()).any():
-        named = named_rows(rows, ids, _side_by_side(again, ids), most=6)
-        yield (
-            f"several features have the same id: {named}. Their counts may be repeats or parts. "
-            "Put the counts in a `table`, one row for each id; or, if each feature has its own people, leave out `id`."
-        )
+    """Find the features that share an id, in a boundary file that holds its own counts.
+
+    Parameters
+    ----------
+    rows : Rows
+        The features of one date.
+    ids : numpy.ndarray
+        The id of each.
+
+    Yields
+    ------
+    str
+        One fault, if there are any.
+    """
+    repeats = _repeats(ids)
+    if not len(repeats):
+        return
+    named = _named_rows(rows, ids, repeats, rows.count, _MOST_REPEATED_FEATURES)
+    yield (
+        f"several features have the same id: {named}. Their counts may be repeats or parts. "
+        "Put the counts in a `table`, one row for each id; or, if each feature has its own people, "
+        "leave out `id`."
+    )
 
 
 def stray_rows(rows: Rows, ids: np.ndarray, stray: np.ndarray, heads: np.ndarray) -> str:
-    """Rows that head others are told apart, as most of their people are in the rows under them."""
+    """Describe the rows that have people and no zone.
+
+    Parameters
+    ----------
+    rows : Rows
+        The rows of one date.
+    ids : numpy.ndarray
+        What to call each row.
+    stray : numpy.ndarray of bool
+        The rows to describe.
+    heads : numpy.ndarray of bool
+        The rows that have zones under their code. They are told apart, as most of their people
+        are in the rows under them.
+
+    Returns
+    -------
+    str
+        A sentence for each of the two kinds that is there.
+    """
     kinds = {
         "no zone": stray & ~heads,
         "no zone, but zones under the code that do not add up to that": stray & heads,
     }
-    return " ".join(
-        f"{several(int(picked.sum()), 'row')} with {rows.count[picked].sum():,.0f} people and {kind}: "
-        f"{named_rows(rows, ids, picked)}."
-        for kind, picked in kinds.items()
-        if picked.any()
-    )
+    sentences = []
+    for kind, picked in kinds.items():
+        if picked.any():
+            how_many = several(int(picked.sum()), "row")
+            people = rows.count[picked].sum()
+            named = _named_rows(rows, ids, picked, rows.count)
+            sentences.append(f"{how_many} with {people:,.0f} people and {kind}: {named}.")
+    return " ".join(sentences)
 
 
 def uncounted(labels: np.ndarray, what: str = "count") -> str:
-    return f"{several(len(labels), 'zone')} with no row or no {what}: {listed(labels, NAMED)}."
+    """Describe the zones that have no figure.
+
+    Parameters
+    ----------
+    labels : numpy.ndarray
+        What to call each of those zones.
+    what : str
+        The figure that they lack: the count, or a group's name.
+
+    Returns
+    -------
+    str
+        The sentence.
+
+    Examples
+    --------
+    >>> uncounted(np.array(["D01", "D02"]))
+    '2 zones with no row or no count: D01, D02.'
+    """
+    zones = several(len(labels), "zone")
+    return f"{zones} with no row or no {what}: {listed(labels, _MOST_NAMED)}."
 
 
 def other_years(ids: np.ndarray) -> str:
+    """Describe the zones that are left uncounted because their features are of another year.
+
+    Parameters
+    ----------
+    ids : numpy.ndarray
+        The id of each of those zones.
+
+    Returns
+    -------
+    str
+        The sentence.
+    """
     zones = several(len(ids), "zone")
-    return f"{zones} whose `year` is another, on ground with no count for this one: {listed(ids, NAMED)}."
+    named = listed(ids, _MOST_NAMED)
+    return f"{zones} whose `year` is another, on ground with no count for this one: {named}."
 
 
 def shapeless(labels: np.ndarray, count: np.ndarray) -> str:
-    named = listed(
-        (f"{label} ({people:,.0f} people)" for label, people in zip(labels, count, strict=True)),
-        NAMED,
-    )
-    return f"{several(len(labels), 'zone')} with people and an empty geometry: {named}."
+    """Describe the zones that have people and no polygon to put them in.
+
+    Parameters
+    ----------
+    labels : numpy.ndarray
+        What to call each of those zones.
+    count : numpy.ndarray
+        The people of each.
+
+    Returns
+    -------
+    str
+        The sentence.
+    """
+    zones = several(len(labels), "zone")
+    names = [f"{label} ({people:,.0f} people)" for label, people in zip(labels, count, strict=True)]
+    return f"{zones} with people and an empty geometry: {listed(names, _MOST_NAMED)}."
 
 
 def nested(inner: np.ndarray, outer: np.ndarray) -> str:
+    """Describe the zones that lie inside others, whose people would be counted twice.
+
+    Parameters
+    ----------
+    inner, outer : numpy.ndarray
+        For each pair, the id of the zone inside and of the zone around it.
+
+    Returns
+    -------
+    str
+        The sentence.
+    """
+    zones = several(len(set(inner)), "zone")
     pairs = listed(f"{one} in {other}" for one, other in zip(inner, outer, strict=True))
-    return f"{several(len(set(inner)), 'zone')} mostly inside another, as when levels are mixed: {pairs}."
+    return f"{zones} mostly inside another, as when levels are mixed: {pairs}."
+
+
+def _named_rows(
+    rows: Rows, ids: np.ndarray, picked: np.ndarray, figures: np.ndarray, most: int = _MOST_NAMED
+) -> str:
+    """Name the picked rows by their id, their number and their figure."""
+    details = zip(ids[picked], rows.table.rows[picked], figures[picked], strict=True)
+    names = [f"{name or 'no id'} (row {row}: {figure:,.12g})" for name, row, figure in details]
+    return listed(names, most)
+
+
+def _repeats(keys: np.ndarray) -> np.ndarray:
+    """Give the positions of the keys that occur more than once, with equal ones side by side."""
+    repeated = pd.Series(keys).duplicated(keep=False).to_numpy()
+    return np.flatnonzero(repeated)[np.argsort(keys[repeated], kind="stable")]

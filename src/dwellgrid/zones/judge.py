@@ -18,101 +18,185 @@ from dwellgrid.zones.rows import Rows
 
 @dataclass(frozen=True)
 class Boundaries:
-    """Zones with what is asked of them in every year."""
+    """Zones, with what is asked of them in every year.
+
+    Attributes
+    ----------
+    ids : numpy.ndarray
+        Each zone's id, in the order of `id_order`.
+    attributes : Table
+        A row for each zone, which is that of its first feature.
+    present : numpy.ndarray of bool
+        The zones whose polygon is not empty.
+    geometry : geopandas.GeoSeries
+        The polygons of the zones that are present.
+    nested : tuple of numpy.ndarray
+        The positions in `ids` of the zones that lie mostly inside another, and of those others.
+    """
 
     ids: np.ndarray
     attributes: Table
     present: np.ndarray
     geometry: gpd.GeoSeries
-    """Of the zones that are present."""
     nested: tuple[np.ndarray, np.ndarray]
 
     @classmethod
     def of(cls, features: Features, block: CountsBlock) -> "Boundaries":
+        """Make zones of a file's features, joining those that share an id.
+
+        Parameters
+        ----------
+        features : Features
+            Polygons with their columns, as `read_polygons` gives them.
+        block : CountsBlock
+            The part of the recipe that names the column of ids.
+
+        Returns
+        -------
+        Boundaries
+            The zones, in an order that does not depend on the file's.
+        """
         written = feature_ids(features.table, block.id or block.table_id)
-        ids, geometry = dissolve(written, features.geometry)
-        # A model's folds follow the order of the zones, and FlatGeobuf does not keep the order that they were saved in.
-        order = sorted(range(len(ids)), key=lambda at: id_order(ids[at]))
-        ids, geometry = ids[order], geometry[order]
-        present = ~shapely.is_empty(geometry)
-        inner, outer = (np.flatnonzero(present)[at] for at in nested_pairs(geometry[present]))
-        attributes = features.table.take(np.sort(np.unique(written, return_index=True)[1])[order])
-        return cls(
-            ids,
-            attributes,
-            present,
-            gpd.GeoSeries(geometry[present], crs=features.crs),
-            (inner, outer),
-        )
+        ids, polygons = dissolve(written, features.geometry)
+        _, first_features = np.unique(written, return_index=True)
+
+        # A model's folds follow the order of the zones, and FlatGeobuf does not keep the order
+        # that they were saved in.
+        order = sorted(range(len(ids)), key=lambda zone: id_order(ids[zone]))
+        polygons = polygons[order]
+        attributes = features.table.take(np.sort(first_features)[order])
+
+        present = ~shapely.is_empty(polygons)
+        positions = np.flatnonzero(present)
+        inner, outer = nested_pairs(polygons[present])
+        geometry = gpd.GeoSeries(polygons[present], crs=features.crs)
+        return cls(ids[order], attributes, present, geometry, (positions[inner], positions[outer]))
 
     def labels(self, picked: np.ndarray) -> np.ndarray:
-        """Name zones by their id, and by their name if the file has one."""
+        """Name zones for a message.
+
+        Parameters
+        ----------
+        picked : numpy.ndarray of bool
+            The zones to name.
+
+        Returns
+        -------
+        numpy.ndarray of str
+            Each one's id, and its name too if the file has one.
+        """
         ids = self.ids[picked]
         names = self.attributes.take(picked).text("name") if self.attributes.find("name") else ids
-        return np.array(
-            [
-                f"{id} {name}" if name and name != id else id
-                for id, name in zip(ids, names, strict=True)
-            ]
-        )
+        labels = []
+        for zone_id, name in zip(ids, names, strict=True):
+            labels.append(f"{zone_id} {name}" if name and name != zone_id else zone_id)
+        return np.array(labels)
 
 
 @dataclass
 class Findings:
-    """The faults and notes of one year."""
+    """The faults and notes of one year.
+
+    Attributes
+    ----------
+    rows : Rows
+        The rows that they are about, which know their file and their date.
+    faults : list of str
+        Why the counts must not be mapped.
+    notes : list of str
+        What was left out, or otherwise let pass.
+    """
 
     rows: Rows
     faults: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
-    def add(self, finding: str, allowed: bool, done: str, remedy: str) -> None:
-        (self.notes if allowed else self.faults).append(f"{finding} {done if allowed else remedy}")
+    def add(self, finding: str, remedy: str, *, allowed: bool, done: str) -> None:
+        """Record something wrong: as a note if the recipe allows it, and else as a fault.
+
+        Parameters
+        ----------
+        finding : str
+            The sentence that says what is wrong.
+        remedy : str
+            What the user should do, which ends a fault.
+        allowed : bool
+            Whether the run may go on.
+        done : str
+            What the run does about it, which ends a note.
+        """
+        if allowed:
+            self.notes.append(f"{finding} {done}")
+        else:
+            self.faults.append(f"{finding} {remedy}")
 
     def sentences(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """Give the notes and the faults, each led by its file and year."""
         where = self.rows.table.source + self.rows.when.after(", ")
-        return tuple(f"{where}: {note}" for note in self.notes), tuple(
-            f"{where}: {fault}" for fault in self.faults
-        )
+        led_notes = tuple(f"{where}: {note}" for note in self.notes)
+        led_faults = tuple(f"{where}: {fault}" for fault in self.faults)
+        return led_notes, led_faults
 
 
 def judge_zones(
     count: np.ndarray,
     groups: dict[str, np.ndarray],
     zones: Boundaries,
-    scored_only: bool,
-    skip: bool,
     findings: Findings,
+    *,
+    scored_only: bool,
+    skip_missing: bool,
 ) -> None:
-    """Zones that are only scored against put nobody on the map, so what is wrong with them is noted, not refused."""
+    """Record the zones that have no figure, that have no polygon, or that lie inside another.
+
+    Parameters
+    ----------
+    count : numpy.ndarray
+        The people of each of the zones, or NaN.
+    groups : dict of str to numpy.ndarray
+        The same for each group of people.
+    zones : Boundaries
+        The zones.
+    findings : Findings
+        Where to record what is wrong.
+    scored_only : bool
+        Whether the zones are only scored against. They then put nobody on the map, so what is
+        wrong with them is noted, not refused.
+    skip_missing : bool
+        Whether the recipe allows zones with no figure.
+    """
     if zones.present.any():
         people = float(np.nansum(count[zones.present]))
         polygons = np.asarray(zones.geometry.array)
         require_zones_not_degrees(polygons, zones.geometry.crs.srs, zones.attributes.source, people)
-    remedy = 'Add them, or set `missing = "skip"` to leave those zones empty.'
-    if (absent := np.isnan(count) & zones.present).any():
-        findings.add(
-            faults.uncounted(zones.labels(absent)), skip or scored_only, "They are skipped.", remedy
-        )
-    for name, values in groups.items():
-        if (absent := np.isnan(values) & (count > 0)).any():
+
+    lacking = {"count": np.isnan(count) & zones.present}
+    for name, figures in groups.items():
+        lacking[repr(name)] = np.isnan(figures) & (count > 0)
+    for what, absent in lacking.items():
+        if absent.any():
             findings.add(
-                faults.uncounted(zones.labels(absent), repr(name)),
-                skip or scored_only,
-                "They are skipped.",
-                remedy,
+                faults.uncounted(zones.labels(absent), what),
+                remedy='Add them, or set `missing = "skip"` to leave those zones empty.',
+                allowed=skip_missing or scored_only,
+                done="They are skipped.",
             )
-    if (shapeless := ~zones.present & (count > 0)).any():
-        remedy = "Give them their polygons, or leave them out with `where`."
+
+    shapeless = ~zones.present & (count > 0)
+    if shapeless.any():
         findings.add(
             faults.shapeless(zones.labels(shapeless), count[shapeless]),
-            scored_only,
-            "They are skipped.",
-            remedy,
+            remedy="Give them their polygons, or leave them out with `where`.",
+            allowed=scored_only,
+            done="They are skipped.",
         )
+
     inner, outer = zones.nested
-    if (twice := (count[inner] > 0) & (count[outer] > 0)).any():
-        nested = faults.nested(zones.ids[inner[twice]], zones.ids[outer[twice]])
+    counted_twice = (count[inner] > 0) & (count[outer] > 0)
+    if counted_twice.any():
         findings.add(
-            nested, scored_only, "Each is scored on its own.", "Keep one level with `where`."
+            faults.nested(zones.ids[inner[counted_twice]], zones.ids[outer[counted_twice]]),
+            remedy="Keep one level with `where`.",
+            allowed=scored_only,
+            done="Each is scored on its own.",
         )

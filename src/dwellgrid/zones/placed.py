@@ -14,7 +14,17 @@ from dwellgrid.zones.coverage import Zoning
 
 @dataclass(frozen=True)
 class Placed:
-    """The zones of one date that have a count. Zone i of `zoning` is row `rows[i]` of `counts`."""
+    """The zones of one date that have a count, on a grid.
+
+    Attributes
+    ----------
+    counts : Counts
+        All the date's zones, with those that are skipped.
+    rows : numpy.ndarray of int
+        The positions in `counts` of the zones that have a count.
+    zoning : Zoning
+        Those zones on the grid. Its zone i is row ``rows[i]`` of `counts`.
+    """
 
     counts: Counts
     rows: np.ndarray
@@ -22,22 +32,27 @@ class Placed:
 
     @property
     def when(self) -> When:
+        """The date of the counts."""
         return self.counts.when
 
     @property
     def ids(self) -> np.ndarray:
+        """The id of each zone of `zoning`."""
         return self.counts.ids[self.rows]
 
     @property
     def count(self) -> np.ndarray:
+        """The people of each zone of `zoning`."""
         return self.counts.count[self.rows]
 
     @property
     def groups(self) -> dict[str, np.ndarray]:
+        """Each group's people in each zone of `zoning`."""
         return {name: counts[self.rows] for name, counts in self.counts.groups.items()}
 
     @property
     def bases(self) -> list[Base]:
+        """What anchored totals measure their growth from, for each zone of `zoning`."""
         bases = []
         for base in self.counts.bases:
             groups = {name: counts[self.rows] for name, counts in base.groups.items()}
@@ -46,30 +61,61 @@ class Placed:
 
 
 def place(dated: Sequence[Counts], grid: Grid, censuses: Sequence[Placed] = ()) -> list[Placed]:
-    """Place each set of polygons once, however many years share it.
+    """Place counts on a grid. Each set of polygons is placed once, however many years share it.
 
-    A total of the whole area takes the nearest of the `censuses` as its one zone.
+    Parameters
+    ----------
+    dated : sequence of Counts
+        The counts of any number of dates.
+    grid : Grid
+        The cells to place their zones on.
+    censuses : sequence of Placed
+        A total of the whole area takes the nearest of these as its one zone.
+
+    Returns
+    -------
+    list of Placed
+        One for each of `dated`, in the same order.
     """
     zonings: dict[tuple[int, bytes], Zoning] = {}
     placed = []
     for counts in dated:
         rows = np.flatnonzero(~np.isnan(counts.count))
         if counts.geometry is None:
-            if not censuses:
-                raise RecipeError(
-                    "[[totals]] with no `zones` are spread over the zones of a [[census]], and there is none. "
-                    "Add one, or leave out the [[totals]]."
-                )
-            whole = nearest_census(censuses, counts.when.year).zoning
-            placed.append(Placed(counts, rows, whole.merged(np.zeros(len(whole), np.int64))))
-            continue
-        key = id(counts.geometry), rows.tobytes()
-        if key not in zonings:
-            zonings[key] = Zoning.of(counts.geometry.iloc[rows], grid)
-        placed.append(Placed(counts, rows, zonings[key]))
+            zoning = _whole_area(censuses, counts.when.year)
+        else:
+            key = (id(counts.geometry), rows.tobytes())
+            if key not in zonings:
+                zonings[key] = Zoning.of(counts.geometry.iloc[rows], grid)
+            zoning = zonings[key]
+        placed.append(Placed(counts, rows, zoning))
     return placed
 
 
+def _whole_area(censuses: Sequence[Placed], year: int) -> Zoning:
+    """Make one zone of all those of the nearest census."""
+    if not censuses:
+        raise RecipeError(
+            "[[totals]] with no `zones` are spread over the zones of a [[census]], and there is "
+            "none. Add one, or leave out the [[totals]]."
+        )
+    zoning = nearest_census(censuses, year).zoning
+    return zoning.merged(np.zeros(len(zoning), np.int64))
+
+
 def nearest_census(censuses: Sequence[Placed], year: int) -> Placed:
-    """The census nearest to a year; the earlier on a tie."""
+    """Find the census that is nearest to a year.
+
+    Parameters
+    ----------
+    censuses : sequence of Placed
+        At least one census, in any order.
+    year : int
+        Any year, before, among or after theirs.
+
+    Returns
+    -------
+    Placed
+        The nearest, or the earlier on a tie.
+    """
     return min(censuses, key=lambda census: (abs(census.when.year - year), census.when.year))

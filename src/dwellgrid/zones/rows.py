@@ -7,22 +7,37 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from dwellgrid.errors import InputError, listed
+from dwellgrid.errors import MOST_CHOICES, InputError, listed
 from dwellgrid.expression.expression import Expression
 from dwellgrid.read.table import Table, find_name
 from dwellgrid.read.years import by_year, read_years
 from dwellgrid.recipe.schema import CountsBlock
 from dwellgrid.when import NO_YEAR, When
 
+# What tables of scenarios call the past.
 _PAST = ("historical", "historical reference", "history")
-# The SSP database of 2013 adds each model's version and date to a scenario's name, as in SSP2_v9_130325, and one model
-# writes SSP4d. Version 3 writes plain SSP2, after a preview that wrote "SSP2 - Review Phase 1".
+
+# The SSP database of 2013 adds each model's version and date to a scenario's name, as in
+# SSP2_v9_130325, and one model writes SSP4d. Version 3 writes plain SSP2, after a preview that
+# wrote "SSP2 - Review Phase 1".
 _SSP = re.compile(r"(SSP[1-5])(?:d?_v[0-9]+_[0-9]{6}| - Review Phase [0-9]+)")
 
 
 @dataclass(frozen=True)
 class Rows:
-    """The rows of one year and scenario, with their figures."""
+    """The rows of one year and scenario, with their figures.
+
+    Attributes
+    ----------
+    when : When
+        Their date.
+    table : Table
+        The rows, with all their columns.
+    count : numpy.ndarray
+        The people of each row, or NaN for an empty cell.
+    groups : dict of str to numpy.ndarray
+        The same for each group of people, such as an age band, by its column's name.
+    """
 
     when: When
     table: Table
@@ -30,84 +45,132 @@ class Rows:
     groups: dict[str, np.ndarray]
 
     def take(self, keep: np.ndarray) -> "Rows":
+        """Select some of the rows.
+
+        Parameters
+        ----------
+        keep : numpy.ndarray
+            A mask of the rows, or their positions.
+
+        Returns
+        -------
+        Rows
+            Those rows, with their figures.
+        """
         groups = {name: values[keep] for name, values in self.groups.items()}
         return Rows(self.when, self.table.take(keep), self.count[keep], groups)
 
 
-def dated_rows(table: Table, block: CountsBlock, scenarios: bool) -> list[Rows]:
-    """Split a table of any shape by year, and by scenario if it may have them. Years with no figure are left out."""
-    column = str(block.count or "value")
-    filters_years = block.table_where is not None and not all(
-        map(table.find, block.table_where.names)
-    )
-    long = by_year(
-        table if filters_years else _filtered(table, block.table_where), column, people=True
-    )
-    if block.count is None and not long.find(column):
-        raise InputError(
-            f"{table.source}: set `count` to the column of people. It has: {listed(table.columns, 30)}."
-        )
-    if block.groups and not table.find(column) and long.find(column):
-        raise InputError(
-            f"{table.source}: `groups` need a table with a row for each year, not a column. Reshape it."
-        )
-    long = _filtered(long, block.table_where) if filters_years else long
-    groups = {name: long.numbers(name, people=True) for name in block.groups}
-    rows = Rows(When(0), long, long.numbers(column, people=True), groups)
-    if np.isnan(rows.count).all():
-        raise InputError(
-            f"{table.source}: column {column!r} holds no numbers. Set `count` to the column of people."
-        )
-    dated = [part for part in _split(rows, block.year, scenarios) if not np.isnan(part.count).all()]
+def dated_rows(table: Table, block: CountsBlock, *, scenarios: bool) -> list[Rows]:
+    """Split a table of counts by year, and by scenario if it may have them.
+
+    Parameters
+    ----------
+    table : Table
+        The counts, with either a row or a column for each year.
+    block : CountsBlock
+        The part of the recipe that names the columns, the filter and the year.
+    scenarios : bool
+        Whether a `scenario` column tells futures apart, as it does in totals.
+
+    Returns
+    -------
+    list of Rows
+        In order of year and scenario. Years with no figure are left out.
+    """
+    rows = _all_rows(table, block)
+    parts = _split(rows, block.year, scenarios=scenarios)
+    dated = [part for part in parts if not np.isnan(part.count).all()]
     if not dated:
-        year = "" if block.year is None else When(block.year).after(" for ")
-        raise InputError(f"{table.source} has no figure{year}. Change `year`.")
+        for_year = "" if block.year is None else When(block.year).after(" for ")
+        raise InputError(f"{table.source} has no figure{for_year}. Change `year`.")
     return sorted(dated, key=lambda part: (part.when.year, part.when.scenario or ""))
 
 
+def _all_rows(table: Table, block: CountsBlock) -> Rows:
+    """Filter a table, give it a row for each year, and read its figures. They have no date yet."""
+    column = str(block.count or "value")
+    where = block.table_where
+    # A filter may name a column, such as `year`, that only the reshaped table has.
+    filter_later = where is not None and not all(map(table.find, where.names))
+    unshaped = table if filter_later else _filtered(table, where)
+    long = by_year(unshaped, column, people=True)
+    if block.count is None and not long.find(column):
+        raise InputError(
+            f"{table.source}: set `count` to the column of people. "
+            f"It has: {listed(table.columns, MOST_CHOICES)}."
+        )
+    if block.groups and not table.find(column) and long.find(column):
+        raise InputError(
+            f"{table.source}: `groups` need a table with a row for each year, not a column. "
+            "Reshape it."
+        )
+    if filter_later:
+        long = _filtered(long, where)
+    groups = {name: long.numbers(name, people=True) for name in block.groups}
+    count = long.numbers(column, people=True)
+    if np.isnan(count).all():
+        raise InputError(
+            f"{table.source}: column {column!r} holds no numbers. "
+            "Set `count` to the column of people."
+        )
+    return Rows(When(0), long, count, groups)
+
+
 def _filtered(table: Table, where: Expression | None) -> Table:
-    """Keep the rows that pass a filter, which knows a scenario by its short name unless it spells out the long one."""
-    if where is None or not (name := find_name("scenario", where.names)) or not table.find(name):
+    """Keep the rows that pass a filter.
+
+    The filter knows a scenario by its short name, unless it spells out the long one.
+    """
+    if where is None:
         return table.where(where)
-    written = table.text(name)
-    short = {
-        long: scenario_name(long)
-        for long in set(written)
-        if long and _SSP.fullmatch(long) and long not in where.text
-    }
-    if not short:
+    column = find_name("scenario", where.names)
+    if not column or not table.find(column):
         return table.where(where)
-    scenarios = np.array([short.get(long, long) for long in written], object)
-    keep = where.holds(table.values(where, {name: scenarios}))
+    written = table.text(column)
+    short_names = {}
+    for name in set(written):
+        if name and _SSP.fullmatch(name) and name not in where.text:
+            short_names[name] = scenario_name(name)
+    if not short_names:
+        return table.where(where)
+    scenarios = np.array([short_names.get(name, name) for name in written], object)
+    keep = where.holds(table.values(where, {column: scenarios}))
     if not keep.any():
         raise table.no_match(where)
     return table.take(keep)
 
 
-def _split(rows: Rows, year: int | None, scenarios: bool) -> Iterator[Rows]:
-    if column := rows.table.find("year"):
-        written = rows.table.text(column)
-        if (
-            len(only := set(written) - {None}) == 1
-        ):  # A total row, or the rest of a merged cell, has none.
-            rows = replace(
-                rows,
-                table=replace(rows.table, frame=rows.table.frame.assign(**{column: only.pop()})),
-            )
-        else:
-            rows = rows.take(pd.notna(written) | ~np.isnan(rows.count))
-    keys = pd.DataFrame(
-        {
-            "year": _years(rows.table, year),
-            "scenario": scenario_names(rows.table) if scenarios else "",
-        }
-    )
-    for (found, scenario), positions in keys.groupby(["year", "scenario"]).indices.items():
+def _split(rows: Rows, year: int | None, *, scenarios: bool) -> Iterator[Rows]:
+    """Yield the rows of each date, or only those of `year` if it is given."""
+    rows = _mend_blank_years(rows)
+    years = _years(rows.table, year)
+    names = scenario_names(rows.table) if scenarios else ""
+    dates = pd.DataFrame({"year": years, "scenario": names})
+    for (found, scenario), positions in dates.groupby(["year", "scenario"]).indices.items():
         if year in (None, found):
-            yield replace(rows.take(positions), when=When(int(found), scenario or None))
+            when = When(int(found), scenario or None)
+            yield replace(rows.take(positions), when=when)
+
+
+def _mend_blank_years(rows: Rows) -> Rows:
+    """Deal with the rows that have no year, such as a total or the rest of a merged cell.
+
+    If the table has only one year, they get it. Otherwise those with no count are left out.
+    """
+    column = rows.table.find("year")
+    if not column:
+        return rows
+    written = rows.table.text(column)
+    years = set(written) - {None}
+    if len(years) != 1:
+        return rows.take(pd.notna(written) | ~np.isnan(rows.count))
+    frame = rows.table.frame.assign(**{column: years.pop()})
+    return replace(rows, table=replace(rows.table, frame=frame))
 
 
 def _years(table: Table, year: int | None) -> np.ndarray:
+    """Give each row's year, from the table's column or else from the recipe."""
     if not table.find("year"):
         if year is None:
             raise InputError(
@@ -117,22 +180,48 @@ def _years(table: Table, year: int | None) -> np.ndarray:
     years = read_years(table)
     if year is not None and year not in years:
         has = "rows for" if year == NO_YEAR else f"no rows for {year}, only for"
-        raise InputError(f"{table.source} has {has} {listed(np.unique(years), 30)}. Change `year`.")
+        choices = listed(np.unique(years), MOST_CHOICES)
+        raise InputError(f"{table.source} has {has} {choices}. Change `year`.")
     return years
 
 
 def scenario_names(table: Table) -> list[str] | str:
-    """Give each row's scenario, which is empty for the past."""
+    """Give each row's scenario, as `scenario_name` names it.
+
+    Parameters
+    ----------
+    table : Table
+        A table that may have a `scenario` column.
+
+    Returns
+    -------
+    list of str, or str
+        A name for each row, which is empty for the past. With no such column, one empty text.
+    """
     if not table.find("scenario"):
         return ""
     return [scenario_name(name) for name in table.text("scenario")]
 
 
 def scenario_name(written: str | None) -> str:
-    """Give one name to a scenario, whichever model or version of the SSP database wrote it. The past has none.
+    """Give one name to a scenario, whichever model or version of the SSP database wrote it.
 
-    >>> [scenario_name(name) for name in ("SSP2_v9_130325", "SSP4d_v9_130115", "SSP2-4.5", "Historical Reference")]
-    ['SSP2', 'SSP4', 'SSP2-4.5', '']
+    Parameters
+    ----------
+    written : str or None
+        A cell of a `scenario` column.
+
+    Returns
+    -------
+    str
+        The short name, which is empty for the past. A name that is not the database's is kept.
+
+    Examples
+    --------
+    >>> [scenario_name(name) for name in ("SSP2_v9_130325", "SSP4d_v9_130115", "SSP2-4.5")]
+    ['SSP2', 'SSP4', 'SSP2-4.5']
+    >>> scenario_name("Historical Reference")
+    ''
     """
     if written is None or written.casefold() in _PAST:
         return ""
