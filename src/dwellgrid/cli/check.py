@@ -1,3 +1,5 @@
+"""The `dwellgrid check` command."""
+
 from typing import Any
 
 import click

@@ -1,3 +1,5 @@
+"""The `dwellgrid compare` command."""
+
 from typing import Any
 
 import click

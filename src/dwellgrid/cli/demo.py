@@ -1,3 +1,5 @@
+"""The `dwellgrid demo` command."""
+
 from typing import Any
 
 import click

@@ -1,3 +1,5 @@
+"""The `dwellgrid grow` command."""
+
 from typing import Any
 
 import click

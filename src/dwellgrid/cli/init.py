@@ -1,3 +1,5 @@
+"""The `dwellgrid init` command."""
+
 from typing import Any
 
 import click
@@ -18,7 +20,8 @@ import click
 def command(**arguments: Any) -> None:
     """Look at your files, and write a commented recipe.
 
-    ZONES is the boundary file. Each FILE is a table of counts, a raster, a vector file, or a folder or zip of them.
+    ZONES is the boundary file. Each FILE is a table of counts, a raster, a vector file, or a folder
+    or zip of them.
     """
     from dwellgrid.jobs.init import init
 

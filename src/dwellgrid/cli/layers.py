@@ -1,3 +1,5 @@
+"""The `dwellgrid layers` command."""
+
 from typing import Any
 
 import click
@@ -15,8 +17,6 @@ def command(**arguments: Any) -> None:
     from dwellgrid.jobs.layers import write_layers
 
     result = write_layers(**arguments)
-    click.echo(
-        "\n".join(
-            [*(f"Note: {note}" for note in result.warnings), *map(str, result.paths.values())]
-        )
-    )
+    notes = [f"Note: {note}" for note in result.warnings]
+    paths = [str(path) for path in result.paths.values()]
+    click.echo("\n".join(notes + paths))

@@ -1,3 +1,5 @@
+"""The `dwellgrid map` command."""
+
 from typing import Any
 
 import click

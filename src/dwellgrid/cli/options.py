@@ -2,14 +2,23 @@
 
 import click
 
+_MOST_WORKERS = 1024  # Beyond any one machine's cores, so a larger number is taken for a slip.
+
 recipe = click.argument("recipe", type=click.Path())
 out = click.option(
-    "--out", metavar="DIR", help="The folder for the outputs. Default: out/ beside the recipe."
+    "--out",
+    metavar="DIR",
+    help="The folder for the outputs. Default: out/ beside the recipe.",
 )
 workers = click.option(
-    "--workers", type=click.IntRange(1, 1024), metavar="N", help="Threads. Default: one a core."
+    "--workers",
+    type=click.IntRange(1, _MOST_WORKERS),
+    metavar="N",
+    help="Threads. Default: one a core.",
 )
 scheduler = click.option(
-    "--scheduler", metavar="ADDRESS", help="Compute the tiles on this Dask scheduler's cluster."
+    "--scheduler",
+    metavar="ADDRESS",
+    help="Compute the tiles on this Dask scheduler's cluster.",
 )
 report = click.option("--report/--no-report", default=True, help="Write report.html, or skip it.")

@@ -1,3 +1,5 @@
+"""The `dwellgrid score` commands."""
+
 from typing import Any
 
 import click
@@ -15,7 +17,9 @@ def command() -> None:
 @click.argument("zones")
 @click.argument("count", metavar="COLUMN")
 @click.option(
-    "--by", metavar="COLUMN", help="Also score each group of zones that this column makes."
+    "--by",
+    metavar="COLUMN",
+    help="Also score each group of zones that this column makes.",
 )
 @click.option("--id", metavar="COLUMN", help="The zones' ids, which join --table to them.")
 @click.option("--table", metavar="FILE", help="A CSV file or spreadsheet that holds COLUMN.")
@@ -29,7 +33,8 @@ def population(band: str | None, **arguments: Any) -> None:
     """Compare a RASTER of people a cell with the counts in a COLUMN of ZONES."""
     from dwellgrid.jobs.score_map import score_map
 
-    click.echo(score_map(band=int(band) if band and band.isdecimal() else band, **arguments))
+    number_or_name = int(band) if band and band.isdecimal() else band
+    click.echo(score_map(band=number_or_name, **arguments))
 
 
 @command.command("growth")
@@ -46,7 +51,9 @@ def population(band: str | None, **arguments: Any) -> None:
 )
 @options.workers
 def growth(**arguments: Any) -> None:
-    """Compare SIMULATED with OBSERVED growth since START: three rasters of 0/1 urban land, or of volume."""
+    """Compare SIMULATED with OBSERVED growth since START: three rasters of 0/1 urban land, or of
+    volume.
+    """
     from dwellgrid.jobs.score_growth import score_growth
 
     click.echo(score_growth(**arguments))

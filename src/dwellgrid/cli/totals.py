@@ -1,3 +1,5 @@
+"""The `dwellgrid totals` command."""
+
 import re
 from typing import Any
 
@@ -5,6 +7,7 @@ import click
 
 from dwellgrid.cli import options
 
+# One or more numbers, each of which a comma may follow.
 _NUMBERS = re.compile(r"([-+]?(\d+\.?\d*|\.\d+|inf)(e[-+]?\d+)?,?)+", re.IGNORECASE)
 
 
@@ -13,7 +16,8 @@ class _Command(click.Command):
         """Take `--bins 0 1 2` as `--bins 0,1,2`."""
         joined: list[str] = []
         for arg in args:
-            if joined[-2:-1] == ["--bins"] and _NUMBERS.fullmatch(arg):
+            follows_edges = joined[-2:-1] == ["--bins"]
+            if follows_edges and _NUMBERS.fullmatch(arg):
                 joined[-1] += f",{arg}"
             else:
                 joined.append(arg)
@@ -25,7 +29,8 @@ def _edges(text: str) -> list[float]:
 
 
 def _band(text: str) -> int | str:
-    return int(text) if text.isdecimal() and int(text) else text
+    """Read a band's number, or else its description. Numbers start at 1, so 0 is a description."""
+    return int(text) if text.isdecimal() and int(text) > 0 else text
 
 
 @click.command("totals", cls=_Command)
@@ -43,7 +48,10 @@ def _band(text: str) -> int | str:
     help="The rising edges of the bands, such as 0,0.5,2.",
 )
 @click.option(
-    "--band", type=_band, metavar="BAND", help="The band of --by to take, by number or description."
+    "--band",
+    type=_band,
+    metavar="BAND",
+    help="The band of --by to take, by number or description.",
 )
 @click.option(
     "--id",
