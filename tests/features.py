@@ -23,7 +23,10 @@ FEET = Grid("EPSG:2263", 980_000.0, 210_000.0, 300.0, 300.0, 30, 40)
 
 def saved(path, shapes, crs=CRS, **columns):
     frame = gpd.GeoDataFrame(columns, geometry=list(shapes), crs=crs)
-    frame.to_parquet(path) if path.suffix == ".parquet" else frame.to_file(path)
+    if path.suffix == ".parquet":
+        frame.to_parquet(path)
+    else:
+        frame.to_file(path)
     return str(path)
 
 
@@ -42,9 +45,8 @@ def stack_of(folder, layers, grid=PLANE, census=None, mask=None, tile_size=512, 
 
 
 def layer(folder, definition, grid=PLANE, window=None):
-    return (
-        stack_of(folder, {"it": definition}, grid).field("it", NOW).read(window).astype(np.float64)
-    )
+    field = stack_of(folder, {"it": definition}, grid).field("it", NOW)
+    return field.read(window).astype(np.float64)
 
 
 def scattered(rng, n, grid=PLANE, inset=0.0):
@@ -54,17 +56,17 @@ def scattered(rng, n, grid=PLANE, inset=0.0):
 
 
 def lines(rng, n, grid=PLANE, inset=0.0):
-    return shapely.linestrings(
-        shapely.get_coordinates(scattered(rng, 3 * n, grid, inset)).reshape(n, 3, 2)
-    )
+    vertices = shapely.get_coordinates(scattered(rng, 3 * n, grid, inset))
+    return shapely.linestrings(vertices.reshape(n, 3, 2))
 
 
 def blobs(rng, n, grid=PLANE, inset=0.0, cells=3.0):
     """Overlapping rings, from far smaller than a cell to `cells` in radius."""
-    centres, radii = scattered(rng, n, grid, inset), grid.dx * cells * rng.uniform(0.1, 1, n) ** 2
-    return shapely.difference(
-        shapely.buffer(centres, radii, quad_segs=2), shapely.buffer(centres, radii / 2, quad_segs=1)
-    )
+    centres = scattered(rng, n, grid, inset)
+    radii = grid.dx * cells * rng.uniform(0.1, 1, n) ** 2
+    discs = shapely.buffer(centres, radii, quad_segs=2)
+    holes = shapely.buffer(centres, radii / 2, quad_segs=1)
+    return shapely.difference(discs, holes)
 
 
 def cell_boxes(grid):

@@ -19,7 +19,8 @@ from tests import made
 EAST, NORTH = {"units": "degrees_east"}, {"units": "degrees_north"}
 MARKS = [
     *(({"units": f"{word}{east}"}, {"units": f"{word}{north}"})
-      for word in ("degree", "degrees") for east, north in (("_east", "_north"), ("_E", "_N"), ("E", "N"))),
+      for word in ("degree", "degrees")
+      for east, north in (("_east", "_north"), ("_E", "_N"), ("E", "N"))),
     ({"standard_name": "longitude"}, {"standard_name": "latitude"}),
 ]  # fmt: skip
 RAMP = np.arange(12, dtype="float32").reshape(3, 4)

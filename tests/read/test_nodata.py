@@ -1,4 +1,4 @@
-"""A code for no data that a file does not declare is never a value, and a real value is never taken for one."""
+"""An undeclared code for no data is never a value, and a real value is never taken for one."""
 
 import numpy as np
 import pytest

@@ -197,8 +197,10 @@ def test_a_filter_reads_decimal_commas_and_lists_the_values_when_nothing_matches
         "code,2010,2020\na,1500000,2000000\n",
         "code,2010 [YR2010],2020 [YR2020]\na,1500000,2000000\n",
         "code,area_2010,people_2010,people2020\na,3,1500000,2000000\n",
-        "Model,Scenario,Region,Variable,Unit,2010,2020\nm,s,a,People,million,1.5,2\nm,s,a,GDP,billion US$,7,8\n",
-        "Model,Scenario,Region,Variable,Unit,Year,Value\nm,s,a,People,million,2010,1.5\nm,s,a,People,thousand,2020,2000",
+        "Model,Scenario,Region,Variable,Unit,2010,2020\n"
+        "m,s,a,People,million,1.5,2\nm,s,a,GDP,billion US$,7,8\n",
+        "Model,Scenario,Region,Variable,Unit,Year,Value\n"
+        "m,s,a,People,million,2010,1.5\nm,s,a,People,thousand,2020,2000",
     ],
 )
 def test_every_shape_of_years_becomes_long(tmp_path, text):

@@ -11,7 +11,7 @@ import shapely
 from dwellgrid.errors import InputError
 from dwellgrid.expression.expression import Expression
 from dwellgrid.read.formats import text as text_format
-from dwellgrid.read.projection import from_gcj02
+from dwellgrid.read.gcj02 import from_gcj02
 from dwellgrid.read.vectors import VectorSource, read_features, require_features
 
 UTM = "EPSG:32633"
@@ -203,7 +203,8 @@ def test_a_file_with_no_crs_asks_for_the_key(tmp_path, name):
     [
         ("lon,lat,n\n116.5,39.25,2\n", {}),
         (
-            "Shops of 2020\n\nLatitude;Longitude;N\n39,25;116,5;2\n;;\n;;7\nSource: a survey, 2020\n",
+            "Shops of 2020\n\nLatitude;Longitude;N\n"
+            "39,25;116,5;2\n;;\n;;7\nSource: a survey, 2020\n",
             {},
         ),
         ("x\ty\tn\n116.5\t39.25\t2 m\n", {}),
@@ -258,7 +259,7 @@ def test_a_total_row_is_no_point(tmp_path):
 
 
 def test_chinese_web_map_points_are_converted(tmp_path):
-    # The pair that the coordtransform library gives as its example: WGS 84 (116.404, 39.915) in GCJ-02.
+    # The coordtransform library gives this example: WGS 84 (116.404, 39.915) in GCJ-02.
     (tmp_path / "p.csv").write_text("lng,lat\n116.41024449916938,39.91640428150164\n")
     source = VectorSource((str(tmp_path / "p.csv"),), crs="GCJ-02")
     (batch,) = read_features(source, (), DEGREES, (116.403, 39.914, 116.405, 39.916))

@@ -20,27 +20,48 @@ Locate = Callable[[str], Path]
 def open_cube(
     names: np.ndarray, locate: Locate, coords: Mapping[str, Sequence[Any]], **attrs: str
 ) -> xr.DataArray:
-    """Stack files along `coords`, given an array of their names. An empty name stands for a map of NaN."""
-    grid = grid_of(str(locate(next(filter(None, names.flat)))))
+    """Stack rasters of one grid into a lazy array.
+
+    Parameters
+    ----------
+    names : numpy.ndarray
+        The files' names, with an axis for each of `coords`. An empty name stands for a map of NaN.
+    locate : callable
+        Gives the path of a name. It is asked again at each read.
+    coords : mapping of str to sequence
+        The labels along each axis of `names`, such as years and scenarios.
+    **attrs : str
+        Attributes to give the array, such as its units.
+
+    Returns
+    -------
+    xarray.DataArray
+        Float32 values with the dimensions of `coords`, and then y and x.
+    """
+    first_name = next(filter(None, names.flat))
+    grid = grid_of(str(locate(first_name)))
     x, y = grid.centres(grid.whole)
     data = indexing.LazilyIndexedArray(_Files(names, locate, grid.whole.shape))
     variable = xr.Variable((*coords, "y", "x"), data, attrs)
-    cube = xr.DataArray(
-        variable, {**{dim: list(labels) for dim, labels in coords.items()}, "y": y, "x": x}
-    )
-    cube.rio.write_crs(grid.crs, inplace=True).rio.write_transform(grid.transform, inplace=True)
+    labels = {dimension: list(values) for dimension, values in coords.items()}
+    cube = xr.DataArray(variable, {**labels, "y": y, "x": x})
+    cube.rio.write_crs(grid.crs, inplace=True)
+    cube.rio.write_transform(grid.transform, inplace=True)
     return cube.rio.write_nodata(np.nan, inplace=True)
 
 
 class _Files(BackendArray):
+    """An array of files, in the form that xarray asks of a lazy backend."""
+
     def __init__(self, names: np.ndarray, locate: Locate, shape: tuple[int, int]) -> None:
-        self.names, self.locate = names, locate
-        self.shape, self.dtype = (*names.shape, *shape), np.dtype("float32")
+        self.names = names
+        self.locate = locate
+        self.shape = (*names.shape, *shape)
+        self.dtype = np.dtype("float32")
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> np.ndarray:
-        return indexing.explicit_indexing_adapter(
-            key, self.shape, indexing.IndexingSupport.OUTER, self._read
-        )
+        support = indexing.IndexingSupport.OUTER
+        return indexing.explicit_indexing_adapter(key, self.shape, support, self._read)
 
     def _read(self, key: tuple[Any, ...]) -> np.ndarray:
         picks = [np.arange(size)[part] for size, part in zip(self.shape, key, strict=True)]
@@ -51,15 +72,19 @@ class _Files(BackendArray):
             if name and values.size:
                 with rasterio.open(self.locate(name)) as file:
                     _fill(values[index], file, rows, cols)
+        # An axis that was indexed by a single number is dropped.
         return values.reshape([pick.size for pick in picks if pick.ndim])
 
 
 def _fill(
     values: np.ndarray, file: rasterio.DatasetReader, rows: np.ndarray, cols: np.ndarray
 ) -> None:
-    """Read a strip at a time, so that every hundredth cell of a country does not take the memory of all."""
-    strips, left = rows // TILE_SIZE, cols.min()
+    """Read by strips, so that every hundredth cell of a country does not take the memory of all."""
+    strips = rows // TILE_SIZE
+    left = cols.min()
     for strip in np.unique(strips):
-        own = rows[strips == strip]
-        window = file.read(1, window=((own.min(), own.max() + 1), (left, cols.max() + 1)))
-        values[strips == strip] = window[np.ix_(own - own.min(), cols - left)]
+        in_strip = strips == strip
+        strip_rows = rows[in_strip]
+        top = strip_rows.min()
+        window = file.read(1, window=((top, strip_rows.max() + 1), (left, cols.max() + 1)))
+        values[in_strip] = window[np.ix_(strip_rows - top, cols - left)]

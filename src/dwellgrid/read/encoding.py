@@ -1,4 +1,4 @@
-"""What a raster file says of its stored numbers: how they are packed, and which of them stand for no data."""
+"""What a raster file says of its stored numbers: how they are packed, and which mean no data."""
 
 import math
 from dataclasses import dataclass, replace
@@ -9,16 +9,39 @@ from rasterio.windows import Window
 
 from dwellgrid.grid import Tile
 from dwellgrid.read import netcdf
-from dwellgrid.read.netcdf import as_written, numbers_in
+from dwellgrid.read.netcdf_axes import as_stored, as_written, numbers_in
 from dwellgrid.read.nodata import sample_of
 
-_LARGEST = 1e36  # NetCDF's default fill is 9.97e36.
-_SAMPLED = 1024**2  # Enough pixels to show which units a range is in.
+# A float of a greater size is no data. NetCDF's default fill is 9.97e36.
+_LARGEST = 1e36
+# This many pixels are enough to show which units a range is in.
+_SAMPLED_PIXELS = 1024**2
+# A limit that is packed again is rounded, so that the division does not move it off a whole number.
+_LIMIT_DECIMALS = 6
 
 
 @dataclass(frozen=True)
 class Encoding:
-    """A value is its stored number times `scale`, plus `offset`. The codes and the range are of stored numbers."""
+    """How a band's values are stored. A value is its stored number times `scale`, plus `offset`.
+
+    Attributes
+    ----------
+    dtype : str
+        The numpy type of the stored numbers.
+    scale, offset : float
+        What a stored number is multiplied by, and what is then added.
+    codes : tuple of float
+        The stored numbers that stand for no data.
+    valid_range : tuple of float
+        The least and the greatest stored numbers that are data.
+
+    Examples
+    --------
+    >>> encoding = Encoding("int16", scale=0.5, offset=10, codes=(-1,))
+    >>> stored = np.array([4, -1])
+    >>> encoding.values(stored, encoding.missing(stored), np.float32).tolist()
+    [12.0, nan]
+    """
 
     dtype: str
     scale: float
@@ -28,6 +51,20 @@ class Encoding:
 
     @classmethod
     def of(cls, dataset: rasterio.DatasetReader, number: int) -> "Encoding":
+        """Read what a file declares of one band.
+
+        Parameters
+        ----------
+        dataset : rasterio.DatasetReader
+            The open file.
+        number : int
+            The band, counted from 1.
+
+        Returns
+        -------
+        Encoding
+            The band's encoding. That of a NetCDF variable follows the CF conventions.
+        """
         index = number - 1
         declared = dataset.nodatavals[index]
         codes = () if declared is None else (declared,)
@@ -36,15 +73,26 @@ class Encoding:
 
     @property
     def packed(self) -> bool:
+        """Whether the values differ from the stored numbers."""
         return (self.scale, self.offset) != (1, 0)
 
     def missing(self, stored: np.ndarray) -> np.ndarray:
-        """Where the file itself says that there is no data."""
-        missing = (
-            ~(np.abs(stored) <= _LARGEST)
-            if stored.dtype.kind == "f"
-            else np.zeros(stored.shape, bool)
-        )
+        """Find where the file itself says that there is no data.
+
+        Parameters
+        ----------
+        stored : numpy.ndarray
+            Numbers as the file holds them.
+
+        Returns
+        -------
+        numpy.ndarray of bool
+            True for a code, a number out of range, NaN or an absurdly large float.
+        """
+        if stored.dtype.kind == "f":
+            missing = ~(np.abs(stored) <= _LARGEST)
+        else:
+            missing = np.zeros(stored.shape, bool)
         low, high = self.valid_range
         with np.errstate(over="ignore"):
             for code in self.codes:
@@ -56,65 +104,89 @@ class Encoding:
     def values(
         self, stored: np.ndarray, unknown: np.ndarray, precision: type[np.floating]
     ) -> np.ndarray:
+        """Unpack stored numbers.
+
+        Parameters
+        ----------
+        stored : numpy.ndarray
+            Numbers as the file holds them.
+        unknown : numpy.ndarray of bool
+            Which of them are no data.
+        precision : type
+            The type of float to give.
+
+        Returns
+        -------
+        numpy.ndarray
+            A new array of the values, with NaN where they are unknown.
+        """
+        unpacked = stored
         with np.errstate(over="ignore"):
-            unpacked = (
-                stored.astype(np.float64) * self.scale + self.offset if self.packed else stored
-            )
+            if self.packed:
+                unpacked = stored.astype(np.float64) * self.scale + self.offset
             values = unpacked.astype(precision, order="C")
         values[unknown] = np.nan
         return values
 
 
 def _by_cf(plain: Encoding, dataset: rasterio.DatasetReader, number: int) -> Encoding:
-    """Follow CF 2.5.1 and 8.1. GDAL gives only one code, and leaves some unsigned numbers signed."""
+    """Follow CF 2.5.1 and 8.1. GDAL gives only one code, and leaves some unsigned types signed."""
     attributes = dataset.tags(number)
     dtype = np.dtype(plain.dtype)
     unsigned = attributes.get("_Unsigned", "").lower() == "true" and dtype.kind != "f"
+    bits = 8 * dtype.itemsize
 
-    def as_stored(numbers: list[float]) -> list[float]:
-        return [
-            number + 256**dtype.itemsize if unsigned and number < 0 else number
-            for number in numbers
-        ]
+    def in_stored_type(value: float) -> float:
+        return value + 2**bits if unsigned and value < 0 else value
 
-    def attribute(name: str) -> list[float]:
-        return numbers_in(attributes.get(name, ""))
+    limits = _valid_limits(attributes)
+    low, high = map(in_stored_type, limits)
+    codes = [*plain.codes, *numbers_in(attributes.get("missing_value", ""))]
+    encoding = Encoding(
+        dtype=f"uint{bits}" if unsigned else plain.dtype,
+        scale=as_written(plain.scale),
+        offset=as_written(plain.offset),
+        codes=tuple(map(in_stored_type, codes)),
+        valid_range=(low, high),
+    )
+    packs_integers = dtype.kind != "f" and encoding.packed and encoding.scale != 0
+    if packs_integers and any(map(math.isfinite, limits)):
+        return _with_range_settled(encoding, limits, dataset, number)
+    return encoding
 
-    scale = as_written(plain.scale)
-    offset = as_written(plain.offset)
-    limits = attribute("valid_range")
-    if len(limits) != 2:
-        limits = [
-            *(attribute("valid_min") or [-math.inf])[:1],
-            *(attribute("valid_max") or [math.inf])[:1],
-        ]
-    codes = tuple(as_stored([*plain.codes, *attribute("missing_value")]))
-    stored_type = f"uint{8 * dtype.itemsize}" if unsigned else plain.dtype
-    low, high = (as_stored([limit])[0] for limit in limits)
-    encoding = Encoding(stored_type, scale, offset, codes, (low, high))
-    finite = [limit for limit in limits if math.isfinite(limit)]
-    if dtype.kind == "f" or not (encoding.packed and scale and finite):
-        return encoding
 
-    # Some producers give the range after unpacking. It then has the type of the unpacked values.
-    low, high = sorted(round((limit - offset) / scale, 6) for limit in limits)
-    unpacked = replace(encoding, valid_range=(low, high))
+def _valid_limits(attributes: dict[str, str]) -> list[float]:
+    """Give the two ends of the valid range as they are written. An absent one is infinite."""
+    limits = numbers_in(attributes.get("valid_range", ""))
+    if len(limits) == 2:
+        return limits
+    lows = numbers_in(attributes.get("valid_min", "")) or [-math.inf]
+    highs = numbers_in(attributes.get("valid_max", "")) or [math.inf]
+    return [lows[0], highs[0]]
+
+
+def _with_range_settled(
+    usual: Encoding, limits: list[float], dataset: rasterio.DatasetReader, number: int
+) -> Encoding:
+    """Allow for producers who give the range after unpacking, in the unpacked values' type."""
+    packed_limits = [(limit - usual.offset) / usual.scale for limit in limits]
+    low, high = sorted(round(limit, _LIMIT_DECIMALS) for limit in packed_limits)
+    other = replace(usual, valid_range=(low, high))
     if types := netcdf.range_types(dataset):
-        is_unpacked = any(each.kind == "f" for each in types)
+        is_unpacked = any(dtype.kind == "f" for dtype in types)
     else:
-        is_unpacked = any(limit % 1 for limit in finite) or _fits_better(
-            unpacked, encoding, dataset, number
-        )
-    return unpacked if is_unpacked else encoding
+        has_fraction = any(limit % 1 for limit in limits if math.isfinite(limit))
+        is_unpacked = has_fraction or _fits_better(other, usual, dataset, number)
+    return other if is_unpacked else usual
 
 
 def _fits_better(
     other: Encoding, usual: Encoding, dataset: rasterio.DatasetReader, number: int
 ) -> bool:
-    """Whether the usual range leaves out most of a sample's distinct values, and the other takes in most of them."""
-    patches = sample_of(Tile(0, 0, dataset.height, dataset.width), _SAMPLED)
+    """Whether most of a sample's distinct values are out of the usual range, and in the other."""
+    patches = sample_of(Tile(0, 0, dataset.height, dataset.width), _SAMPLED_PIXELS)
     windows = [Window(patch.col, patch.row, patch.width, patch.height) for patch in patches]
-    with netcdf.as_stored(dataset.name) as raw:
+    with as_stored(dataset.name) as raw:
         sample = np.concatenate([raw.read(number, window=window).ravel() for window in windows])
     distinct = np.unique(sample).astype(usual.dtype)
     return bool(usual.missing(distinct).mean() > 0.5 > other.missing(distinct).mean())

@@ -14,19 +14,30 @@ from dwellgrid.read import projection, shapes
 from dwellgrid.read.shapes import Points
 from dwellgrid.read.table import Table
 
+# An expression may use these names though no column has them, since each feature can be measured.
 MEASURES = ("length", "area")
 
 
 @dataclass(frozen=True)
 class Features:
-    """Rows of a table, each with its place in `crs`."""
+    """Rows of a table, each with its place.
+
+    Attributes
+    ----------
+    table : Table
+        The attributes, with a row for each feature.
+    places : tuple of numpy.ndarray, or numpy.ndarray
+        The x and the y of plain points, or else a shapely object for each row.
+    crs : str
+        The CRS that the places are in.
+    stored : Features or None
+        The same shapes as their file has them, if they were projected.
+    """
 
     table: Table
     places: Points | np.ndarray
     crs: str
-    stored: "Features | None" = (
-        None  # The same shapes as their file has them, if they were projected.
-    )
+    stored: "Features | None" = None
 
     def __len__(self) -> int:
         return len(self.table)
@@ -48,11 +59,11 @@ class Features:
 
     @cached_property
     def drawn_m2(self) -> np.ndarray:
-        """Areas as a GIS shows them: on the file's plane, or else this one, if it is true to scale."""
-        for features in filter(None, (self.stored, self)):
-            if not features.points and projection.true_to_scale(features.geometry, features.crs):
-                valid = features.geometry if features is self else shapes.repair(features.geometry)
-                return shapely.area(valid) * unit_m(features.crs) ** 2
+        """Areas as a GIS shows them: on the file's plane or else this one, if true to scale."""
+        if self.stored and self.stored._is_true_to_scale():
+            return _plane_area_m2(shapes.repair(self.stored.geometry), self.stored.crs)
+        if self and self._is_true_to_scale():
+            return _plane_area_m2(self.geometry, self.crs)
         return self.area_m2
 
     @cached_property
@@ -63,55 +74,91 @@ class Features:
     @cached_property
     def boxes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """West, south, east and north of each; NaN where there is no geometry."""
-        west, south, east, north = (
-            self.points * 2 if self.points else shapely.bounds(self.geometry).T
-        )
+        if self.points:
+            x, y = self.points
+            return x, y, x, y
+        west, south, east, north = shapely.bounds(self.geometry).T
         return west, south, east, north
 
     @cached_property
     def placed(self) -> np.ndarray:
         """Which of them have coordinates."""
-        return np.logical_and.reduce(
-            [np.isfinite(side) for side in self.boxes[: 2 if self.points else 4]]
-        )
+        coordinates = self.points or self.boxes
+        return np.logical_and.reduce([np.isfinite(side) for side in coordinates])
 
     def take(self, keep: np.ndarray) -> Self:
-        """Keep the features that a mask picks."""
+        """Keep some of the features.
+
+        Parameters
+        ----------
+        keep : numpy.ndarray of bool
+            True for each feature that stays.
+
+        Returns
+        -------
+        Features
+            Those features, in order. It is this very batch if all stay.
+        """
         if keep.all():
             return self
-        places = (
-            (self.points[0][keep], self.points[1][keep]) if self.points else self.geometry[keep]
-        )
-        return replace(
-            self,
-            table=self.table.take(keep),
-            places=places,
-            stored=self.stored and self.stored.take(keep),
-        )
+        places: Points | np.ndarray
+        if self.points:
+            x, y = self.points
+            places = (x[keep], y[keep])
+        else:
+            places = self.geometry[keep]
+        stored = self.stored and self.stored.take(keep)
+        return replace(self, table=self.table.take(keep), places=places, stored=stored)
 
     def evaluate(self, expression: Expression) -> np.ndarray:
-        """Give each feature's value of the expression, NaN where it is unknown."""
-        return np.broadcast_to(expression.evaluate(self._values(expression)), len(self)).copy()
+        """Compute an expression for each feature.
+
+        Parameters
+        ----------
+        expression : Expression
+            A formula of the columns, and of `length` in metres and `area` in square metres.
+
+        Returns
+        -------
+        numpy.ndarray
+            A value for each feature, NaN where it is unknown.
+        """
+        values = expression.evaluate(self._values(expression))
+        return np.broadcast_to(values, len(self)).copy()
 
     def holds(self, expression: Expression) -> np.ndarray:
+        """Test a condition on each feature.
+
+        Parameters
+        ----------
+        expression : Expression
+            A condition, of the same names as `evaluate` takes.
+
+        Returns
+        -------
+        numpy.ndarray of bool
+            A read-only mask of the features that meet it.
+        """
         return np.broadcast_to(expression.holds(self._values(expression)), len(self))
 
+    def _is_true_to_scale(self) -> bool:
+        return not self.points and projection.true_to_scale(self.geometry, self.crs)
+
     def _values(self, expression: Expression) -> dict[str, np.ndarray]:
-        measured = [
-            name
-            for name in expression.names
-            if name in MEASURES and self._is_measured(name, expression)
-        ]
-        return self.table.values(
-            expression,
-            {name: self.area_m2 if name == "area" else self.length_m for name in measured},
-        )
+        measures = {}
+        for name in expression.names:
+            if name in MEASURES and self._is_measured(name, expression):
+                measures[name] = self.area_m2 if name == "area" else self.length_m
+        return self.table.values(expression, measures)
 
     def _is_measured(self, name: str, expression: Expression) -> bool:
-        """`length` and `area` are the feature's own, unless it is a point or the column of that name holds words."""
+        """A measure hides a column of its name, unless these are points or that holds words."""
         if not self.table.find(name):
             return True
-        words = name not in expression.numeric_names and not pd.api.types.is_numeric_dtype(
-            self.table.cells(name)
-        )
-        return not (self.points or words)
+        if name in expression.numeric_names:
+            return not self.points
+        return pd.api.types.is_numeric_dtype(self.table.cells(name)) and not self.points
+
+
+def _plane_area_m2(geometry: np.ndarray, crs: str) -> np.ndarray:
+    return shapely.area(geometry) * unit_m(crs) ** 2

@@ -13,20 +13,48 @@ from dwellgrid.read.features import Features
 from dwellgrid.read.formats.base import VectorFile
 from dwellgrid.read.geodesics import along_geodesics
 from dwellgrid.read.projection import GCJ02, LON_LAT, in_degrees
-from dwellgrid.read.table import Table, find_name, require_name
+from dwellgrid.read.table import MOST_LISTED_NAMES, Table, find_name, require_name
 
+UNSWAP = "In a table, set `x` to the column of longitudes and `y` to that of latitudes."
+
+# The usual names of a column of geometry, and of columns of x and y, in order of preference.
 _SHAPES = ("geometry", "geom", "wkt", "the_geom", "wkb_geometry", "geometry_wkt")
 _PAIRS = (
-    *((lon, "lat") for lon in ("lon", "lng", "long")),
-    *(("longitude", "latitude"), ("经度", "纬度"), ("経度", "緯度"), ("longitud", "latitud")),
-    *(("x", "y"), ("easting", "northing"), ("point_x", "point_y")),
+    ("lon", "lat"),
+    ("lng", "lat"),
+    ("long", "lat"),
+    ("longitude", "latitude"),
+    ("经度", "纬度"),
+    ("経度", "緯度"),
+    ("longitud", "latitud"),
+    ("x", "y"),
+    ("easting", "northing"),
+    ("point_x", "point_y"),
 )
 PLACE_NAMES = [*_SHAPES, *dict.fromkeys(name for pair in _PAIRS for name in pair)]
+
+# The largest coordinates in degrees, with room for rounding. Longitudes may run from 0 to 360.
+_MOST_LONGITUDE = 360.001
+_MOST_LATITUDE = 90.001
+# One feature in this many may be off the globe, as a total row is. More show a wrong CRS.
+_FEATURES_PER_ODD_ONE = 100
 
 
 @dataclass(frozen=True)
 class Locator:
-    """Turns a file's rows into features: by one column of geometry, or by two of coordinates."""
+    """Turns a file's rows into features.
+
+    Attributes
+    ----------
+    columns : list of str
+        One column of geometry, or the two of x and y.
+    crs : str
+        The CRS that they are in.
+    encoding : str
+        "WKB", or the GeoArrow type of the geometry.
+    edges : str
+        "planar", or the name of the geodesics that join the vertices.
+    """
 
     columns: list[str]
     crs: str
@@ -34,37 +62,67 @@ class Locator:
     edges: str
 
     def features(self, table: Table) -> Features:
-        if len(self.columns) == 2:
-            features = Features(
-                table, (table.numbers(self.columns[0]), table.numbers(self.columns[1])), self.crs
-            )
-        else:
-            places = shapes.decode(table.cells(self.columns[0]), table.source, self.encoding)
-            features = Features(table.without(self.columns[0]), places, self.crs)
+        """Give each row its place, and refuse coordinates that cannot be in the CRS.
+
+        Parameters
+        ----------
+        table : Table
+            A batch of the file's rows, with the columns of places.
+
+        Returns
+        -------
+        Features
+            The rows, in the file's CRS. An odd point that is off the globe has no place.
+        """
+        features = self._decoded(table)
         if not in_degrees(self.crs):
             _require_not_degrees(features)
             return features
-        wrong = _off_the_globe(features)
+        off_globe = _off_the_globe(features)
         if self.edges != "planar" and not features.points:
             return replace(features, places=along_geodesics(features.geometry, self.edges))
-        if features.points and wrong.any():
-            return replace(
-                features, places=(np.where(wrong, np.nan, features.points[0]), features.points[1])
-            )
+        if features.points and off_globe.any():
+            x, y = features.points
+            return replace(features, places=(np.where(off_globe, np.nan, x), y))
         return features
+
+    def _decoded(self, table: Table) -> Features:
+        if len(self.columns) == 2:
+            x, y = (table.numbers(column) for column in self.columns)
+            return Features(table, (x, y), self.crs)
+        column = self.columns[0]
+        places = shapes.decode(table.cells(column), table.source, self.encoding)
+        return Features(table.without(column), places, self.crs)
 
 
 def locator(file: VectorFile, name: str, crs: str | None, x: str | None, y: str | None) -> Locator:
-    """Settle a file's columns of places and its CRS. The recipe's `crs`, `x` and `y` override what it says."""
+    """Settle a file's columns of places and its CRS.
+
+    Parameters
+    ----------
+    file : VectorFile
+        The open file.
+    name : str
+        Its name, for messages.
+    crs : str or None
+        The recipe's CRS, which overrides the file's.
+    x, y : str or None
+        The recipe's columns of coordinates, which override the file's geometry.
+
+    Returns
+    -------
+    Locator
+        What turns that file's rows into features.
+    """
     if (x is None) != (y is None):
         raise InputError(f"{name}: give both `x` and `y`, or neither.")
-    columns = (
-        [require_name(axis, file.columns, name) for axis in (x, y)]
-        if x and y
-        else _place_columns(file, name)
-    )
+    if x and y:
+        columns = [require_name(axis, file.columns, name) for axis in (x, y)]
+    else:
+        columns = _place_columns(file, name)
     # A table with no CRS is taken for degrees, and refused as it is read if it is not.
-    stated = crs or (file.crs if file.geometry and not x else LON_LAT)
+    own_crs = file.crs if file.geometry and not x else LON_LAT
+    stated = crs or own_crs
     if stated is None or not _is_for_maps(stated):
         raise InputError(
             f'{name} does not say which CRS it is in. Set `crs`, such as "EPSG:4326" for degrees.',
@@ -83,48 +141,53 @@ def _is_for_maps(crs: str) -> bool:
 def _require_not_degrees(features: Features) -> None:
     first = features.placed.argmax()
     west, south, east, north = (side[first] for side in features.boxes)
-    if units.could_be_degrees(
-        (west, south, east, north)
-    ):  # Nearly always, one feature is enough to clear them all.
-        units.require_not_degrees(
-            np.column_stack(features.boxes), features.crs, features.table.source
-        )
+    # Nearly always, one feature is enough to clear them all.
+    if units.could_be_degrees((west, south, east, north)):
+        boxes = np.column_stack(features.boxes)
+        units.require_not_degrees(boxes, features.crs, features.table.source)
 
 
 def _place_columns(file: VectorFile, name: str) -> list[str]:
+    """Name the file's own geometry, or else the first columns that have the usual names."""
     if file.geometry is not None:
         axes = [f"{file.geometry}.x", f"{file.geometry}.y"]
-        return (
-            axes if file.encoding == "point" and set(axes) <= set(file.columns) else [file.geometry]
-        )
-    for names in (*((shape,) for shape in _SHAPES), *_PAIRS):
-        found = [column for wanted in names if (column := find_name(wanted, file.columns))]
-        if len(found) == len(names):
-            return found
+        has_axes = file.encoding == "point" and set(axes) <= set(file.columns)
+        return axes if has_axes else [file.geometry]
+    for shape in _SHAPES:
+        if column := find_name(shape, file.columns):
+            return [column]
+    for pair in _PAIRS:
+        x, y = (find_name(axis, file.columns) for axis in pair)
+        if x and y:
+            return [x, y]
     raise InputError(
-        f"{name} has no column of geometry, and none named lon and lat, longitude and latitude, or x and y. "
-        f"It has: {listed(file.columns, 30)}. Set `x` and `y`."
+        f"{name} has no column of geometry, and none named lon and lat, longitude and latitude, "
+        f"or x and y. It has: {listed(file.columns, MOST_LISTED_NAMES)}. Set `x` and `y`."
     )
 
 
 def _off_the_globe(features: Features) -> np.ndarray:
-    """Find the odd feature that cannot be in degrees, such as a total row. If there are more, say what is amiss."""
+    """Find the odd feature that cannot be in degrees. If there are more, say what is amiss."""
     west, south, east, north = features.boxes
-    x, y = np.maximum(np.abs(west), np.abs(east)), np.maximum(np.abs(south), np.abs(north))
-    wrong, placed = (x > 360.001) | (y > 90.001), np.count_nonzero(np.isfinite(x + y))
-    odd = max(int(placed) // 100, int(placed > 2))
-    if np.count_nonzero(wrong) <= odd:
-        return wrong
-    at = wrong.argmax()
-    found = f"{features.table.source}: row {features.table.rows[at]} is at x = {west[at]:.8g}, y = {south[at]:.8g}"
-    if np.count_nonzero((x > 90) | (y > 180)) <= odd:
-        raise InputError(
-            f"{found}, so longitude and latitude are swapped. {UNSWAP}", Code.SWAPPED_AXES
-        )
+    x = np.maximum(np.abs(west), np.abs(east))
+    y = np.maximum(np.abs(south), np.abs(north))
+    off_globe = (x > _MOST_LONGITUDE) | (y > _MOST_LATITUDE)
+    placed = int(np.count_nonzero(np.isfinite(x + y)))
+    most_odd = max(placed // _FEATURES_PER_ODD_ONE, 1) if placed > 2 else 0
+    if np.count_nonzero(off_globe) <= most_odd:
+        return off_globe
+
+    first = off_globe.argmax()
+    found = (
+        f"{features.table.source}: row {features.table.rows[first]} is at "
+        f"x = {west[first]:.8g}, y = {south[first]:.8g}"
+    )
+    off_globe_if_swapped = (x > 90) | (y > 180)
+    if np.count_nonzero(off_globe_if_swapped) <= most_odd:
+        message = f"{found}, so longitude and latitude are swapped. {UNSWAP}"
+        raise InputError(message, Code.SWAPPED_AXES)
     raise InputError(
-        f"{found}, which is not in degrees. Set `crs` to the CRS that it is in, or correct that row.",
+        f"{found}, which is not in degrees. "
+        "Set `crs` to the CRS that it is in, or correct that row.",
         Code.UNSURE_CRS,
     )
-
-
-UNSWAP = "In a table, set `x` to the column of longitudes and `y` to that of latitudes."

@@ -7,59 +7,172 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+# In a cell such as 1,234, the doubtful mark is the fourth character from the end.
+DOUBTFUL_MARK_AT = -4
 _OTHER = {".": ",", ",": "."}
 
 
 def tidy(cells: pd.Series) -> pd.Series:
-    """Undo typography (full-width digits, no-break spaces, true minus signs, curly apostrophes) and drop an "m"."""
-    plain = cells.str.normalize("NFKC").str.replace("−", "-").str.replace("’", "'").str.strip()
+    """Undo typography, and drop the "m" after a length.
+
+    Parameters
+    ----------
+    cells : pandas.Series of str
+        Texts that may have full-width digits, no-break spaces, true minus signs or curly
+        apostrophes.
+
+    Returns
+    -------
+    pandas.Series of str
+        The same in plain characters, as the other functions here need them.
+    """
+    plain = cells.str.normalize("NFKC")
+    plain = plain.str.replace("−", "-")
+    plain = plain.str.replace("’", "'")
+    plain = plain.str.strip()
     return plain.str.replace(r"(\d) m$", r"\1", regex=True)
 
 
 def fits(cells: pd.Series, decimal: str) -> np.ndarray:
-    """Say which cells are numbers, if this is the decimal mark."""
-    gap, mark = f"[{_OTHER[decimal]} ']", f"[{decimal}]"
-    whole = rf"[0-9]+|[1-9][0-9]{{0,2}}(?:{gap}[0-9]{{3}})+|[1-9][0-9]?(?:{gap}[0-9]{{2}})+{gap}[0-9]{{3}}"
+    """Say which cells are numbers under one decimal mark.
+
+    Parameters
+    ----------
+    cells : pandas.Series of str
+        Tidied texts.
+    decimal : {".", ","}
+        The decimal mark. The other may separate thousands.
+
+    Returns
+    -------
+    numpy.ndarray of bool
+        True for each cell that is a number.
+    """
+    gap = f"[{_OTHER[decimal]} ']"
+    mark = f"[{decimal}]"
+    in_thousands = rf"[1-9][0-9]{{0,2}}(?:{gap}[0-9]{{3}})+"
+    in_lakhs = rf"[1-9][0-9]?(?:{gap}[0-9]{{2}})+{gap}[0-9]{{3}}"
+    whole = rf"[0-9]+|{in_thousands}|{in_lakhs}"
     pattern = rf"[-+]?(?:(?:{whole})(?:{mark}[0-9]*)?|{mark}[0-9]+)(?:[eE][-+]?[0-9]+)?"
     return cells.str.fullmatch(pattern).to_numpy(bool, na_value=False)
 
 
 def witnesses(cells: pd.Series) -> dict[str, str]:
-    """Give each decimal mark that some cell proves, with that cell: 1,5 proves a comma, and 1,234 proves nothing."""
-    fit = {mark: fits(cells, mark) for mark in _OTHER}
-    proofs = {mark: cells[fit[mark] & ~fit[other]] for mark, other in _OTHER.items()}
-    return {mark: proof.iloc[0] for mark, proof in proofs.items() if len(proof)}
+    """Find the decimal marks that some cell proves: 1,5 proves a comma, and 1,234 nothing.
+
+    Parameters
+    ----------
+    cells : pandas.Series of str
+        Tidied texts.
+
+    Returns
+    -------
+    dict of str to str
+        Each proven mark, with the first cell that proves it.
+
+    Examples
+    --------
+    >>> witnesses(pd.Series(["1,234", "1,5"]))
+    {',': '1,5'}
+    """
+    is_number = {mark: fits(cells, mark) for mark in _OTHER}
+    proven = {}
+    for mark, other in _OTHER.items():
+        proofs = cells[is_number[mark] & ~is_number[other]]
+        if len(proofs):
+            proven[mark] = proofs.iloc[0]
+    return proven
 
 
-def two_faced(cells: pd.Series) -> np.ndarray:
-    """Say which cells, like 1,234, have two readings a thousand times apart."""
+def has_two_readings(cells: pd.Series) -> np.ndarray:
+    """Say which cells, like 1,234, have two readings a thousand times apart.
+
+    Parameters
+    ----------
+    cells : pandas.Series of str
+        Tidied texts.
+
+    Returns
+    -------
+    numpy.ndarray of bool
+        True for each such cell.
+    """
     return cells.str.fullmatch(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}").to_numpy(bool, na_value=False)
 
 
-def likely_mark(cells: pd.Series, delimiter: str | None, people: bool) -> str | None:
-    """Choose the decimal mark of a column in which no cell proves one, or give None if it is a toss-up."""
-    doubtful = cells[two_faced(cells)]
-    marks = set(doubtful.str[-4])
-    if len(marks) != 1:
-        return None if marks else "."
+def likely_mark(cells: pd.Series, delimiter: str | None, *, people: bool) -> str | None:
+    """Choose the decimal mark of a column in which no cell proves one.
+
+    Parameters
+    ----------
+    cells : pandas.Series of str
+        Tidied texts.
+    delimiter : str or None
+        What separates the file's cells, if it is delimited text.
+    people : bool
+        Whether whole numbers are expected.
+
+    Returns
+    -------
+    str or None
+        The mark, or None if it is a toss-up.
+    """
+    doubtful = cells[has_two_readings(cells)]
+    marks = set(doubtful.str[DOUBTFUL_MARK_AT])
+    if not marks:
+        return "."
+    if len(marks) > 1:
+        return None
     mark = marks.pop()
-    # Beside 567, a count of 1,234 looks grouped. One of 1,230 surely is: no format drops all zeros but that one.
+    # Beside 567, a count of 1,234 looks grouped. One of 1,230 surely is: no format drops all zeros
+    # but that one.
     grouped = people and cells.str.fullmatch("[1-9][0-9]{0,2}").any()
     if grouped and doubtful.str.endswith("0").any():
         return _OTHER[mark]
-    if mark == ",":  # Where the comma is the decimal mark, files are separated by semicolons.
-        return "." if delimiter == "," or (grouped and delimiter != ";") else None
-    return "." if not people or (delimiter == "," and not grouped) else None
+    if mark == ",":
+        # Where the comma is the decimal mark, files are separated by semicolons.
+        is_point = delimiter == "," or (grouped and delimiter != ";")
+    else:
+        is_point = not people or (delimiter == "," and not grouped)
+    return "." if is_point else None
 
 
 def convert(cells: pd.Series, decimal: str) -> np.ndarray:
-    """Give float64, with NaN for what is no number."""
-    digits = cells.where(fits(cells, decimal)).str.replace(
-        f"[{_OTHER[decimal]} '+]", "", regex=True
-    )
+    """Read numbers as people write them.
+
+    Parameters
+    ----------
+    cells : pandas.Series of str
+        Tidied texts.
+    decimal : {".", ","}
+        The decimal mark.
+
+    Returns
+    -------
+    numpy.ndarray of float64
+        The numbers, with NaN for what is no number.
+
+    Examples
+    --------
+    >>> convert(pd.Series(["1.234,5", "none"]), ",").tolist()
+    [1234.5, nan]
+    """
+    written = cells.where(fits(cells, decimal))
+    digits = written.str.replace(f"[{_OTHER[decimal]} '+]", "", regex=True)
     return cast(digits.str.replace(",", "."))
 
 
 def cast(cells: pd.Series) -> np.ndarray:
-    """Read numbers as programs write them, quickly. Anything else raises a ValueError."""
+    """Read numbers as programs write them, quickly.
+
+    Parameters
+    ----------
+    cells : pandas.Series of str
+        Plain numbers, or nulls. Anything else raises a ValueError.
+
+    Returns
+    -------
+    numpy.ndarray of float64
+        The numbers, which may be read-only.
+    """
     return pa.array(cells).cast(pa.float64()).to_numpy(zero_copy_only=False)

@@ -15,7 +15,8 @@ from dwellgrid.read import parts, projection, seams, shapes, units
 from dwellgrid.read.features import MEASURES, Features
 from dwellgrid.read.formats import VectorFile, open_vector
 from dwellgrid.read.locate import PLACE_NAMES, UNSWAP, locator
-from dwellgrid.read.table import find_name, require_name
+from dwellgrid.read.table import MOST_LISTED_NAMES, find_name, require_name
+from dwellgrid.read.windows import source_window, touches
 from dwellgrid.sources.files import (
     GIS_SUFFIXES,
     PARQUET_SUFFIXES,
@@ -27,10 +28,32 @@ from dwellgrid.sources.files import (
 
 VECTOR_SUFFIXES = (*GIS_SUFFIXES, *PARQUET_SUFFIXES, *TEXT_SUFFIXES)
 
+# Axes are swapped if swapping them back puts this many times as many features on the zones, and
+# more than one in this many of all. It is a rule of thumb.
+_SWAP_FACTOR = 10
+
 
 @dataclass(frozen=True)
 class VectorSource:
-    """Files of features as a recipe names them: paths, globs, folders or zips, and the keys that go with them."""
+    """Files of features as a recipe names them.
+
+    Attributes
+    ----------
+    paths : tuple of str
+        Paths, globs, folders or zips.
+    where : Expression or None
+        The condition that a feature must meet to be read.
+    layer : str or None
+        The layer or sheet, or the name of one file in a zip or a folder.
+    crs : str or None
+        A CRS that overrides the files' own.
+    x, y : str or None
+        The columns of coordinates, in a table of points.
+    encoding : str or None
+        The encoding of the files' text, or None to detect it.
+    buildings : bool
+        Whether only whole buildings above the ground are read.
+    """
 
     paths: tuple[str, ...]
     where: Expression | None = None
@@ -40,10 +63,10 @@ class VectorSource:
     y: str | None = None
     encoding: str | None = None
     buildings: bool = False
-    """Whether only whole buildings above the ground are read."""
 
     @property
     def name(self) -> str:
+        """The files' names, for messages."""
         return short_name(self.paths)
 
 
@@ -54,88 +77,171 @@ def read_features(
     bounds: Bounds | None = None,
     unplaced: list[int] | None = None,
 ) -> Iterator[Features]:
-    """Yield batches, never empty, of the valid 2D features whose boxes meet `bounds`, which is in `crs` as they are.
+    """Read a source's features, projected and repaired.
 
-    `columns` may name `length` and `area`, which `Features.evaluate` measures. Features with no place are left out,
-    and each batch's number of them is appended to `unplaced`.
+    Parameters
+    ----------
+    source : VectorSource
+        The files, and their filter.
+    columns : sequence of str
+        The attributes to read. They may name `length` and `area`, which `Features.evaluate`
+        measures.
+    crs : str
+        The CRS to give the features in.
+    bounds : Bounds, optional
+        Only the features whose boxes meet these bounds, which are in `crs`, are given.
+    unplaced : list of int, optional
+        Features with no place are left out, and each batch's number of them is appended to this.
+
+    Yields
+    ------
+    Features
+        Batches of valid 2D features. None is empty.
     """
-    found = False
+    any_match = False
     for stored in _stored(source, columns, (bounds, crs) if bounds else None):
-        placed = stored.placed
         if unplaced is not None:
-            unplaced.append(int(np.count_nonzero(~placed)))
-        if len(matching := _matching(stored.take(placed), source.where)):
-            found = True
-            if len(features := _projected(matching, crs, bounds)):
-                yield features
-    if not found and source.where is not None:
-        next(
-            read_stored(source, ()), None
-        )  # A filter may match nothing here, but it must match somewhere.
+            unplaced.append(int(np.count_nonzero(~stored.placed)))
+        matching = _matching(stored.take(stored.placed), source.where)
+        if not len(matching):
+            continue
+        any_match = True
+        features = _projected(matching, crs, bounds)
+        if len(features):
+            yield features
+    if not any_match and source.where is not None:
+        # A filter may match nothing here, but this raises an error unless it matches somewhere.
+        _first_batch(source)
 
 
 def read_stored(source: VectorSource, columns: Sequence[str] | None = None) -> Iterator[Features]:
-    """Yield the features that match `where` as they are stored: in their own CRS, unrepaired, the empty ones too."""
-    unmatched, found = None, False
+    """Read a source's features as they are stored.
+
+    Parameters
+    ----------
+    source : VectorSource
+        The files, and their filter. It is an error if that matches nothing.
+    columns : sequence of str, optional
+        The attributes to read. By default all are.
+
+    Yields
+    ------
+    Features
+        Batches of those that match: in their own CRS, unrepaired, the empty ones too.
+    """
+    first = None
+    any_match = False
     for stored in _stored(source, columns, None):
-        unmatched = unmatched or stored
-        if len(matching := _matching(stored, source.where)):
-            found = True
+        first = first or stored
+        matching = _matching(stored, source.where)
+        if len(matching):
+            any_match = True
             yield matching
-    if not found and source.where is not None and unmatched is not None:
-        raise unmatched.table.no_match(source.where)
+    if not any_match and source.where is not None and first is not None:
+        raise first.table.no_match(source.where)
 
 
 def require_features(source: VectorSource, crs: str, bounds: Bounds) -> None:
-    """Raise an error that says why, if the source has nothing within `bounds`. It reads no more than it must."""
-    first = next(read_stored(source, ()), None)
-    if (
-        first is None
-        and source.buildings
-        and next(read_stored(replace(source, buildings=False), ()), None)
-    ):
-        raise InputError(
-            f"{source.name} holds only parts of buildings, or buildings under the ground. Give `buildings` the file of "
-            "whole outlines, such as Overture's type=building, or add these up with `sum`."
-        )
+    """Raise an error that says why, if a source has nothing near the zones.
+
+    It reads no more than it must.
+
+    Parameters
+    ----------
+    source : VectorSource
+        The files, and their filter.
+    crs : str
+        The CRS of `bounds`.
+    bounds : Bounds
+        The ground of the zones.
+    """
+    first = _first_batch(source)
     if first is None:
-        raise InputError(f"{source.name} holds no features.")
+        raise _no_features(source)
     west, south, east, north = first.boxes
-    x, y = (west + east) / 2, (south + north) / 2
+    x = (west + east) / 2
+    y = (south + north) / 2
     # Where both axes are valid either way round, only the place of the zones can tell.
-    inside, swapped = (
-        len(_projected(replace(first, places=places), crs, bounds)) for places in ((x, y), (y, x))
-    )
-    if swapped > max(10 * inside, len(first) / 10):
-        raise InputError(
-            f"{source.name} only falls on the zones with x and y swapped. {UNSWAP}",
-            Code.SWAPPED_AXES,
-        )
+    inside = len(_projected(replace(first, places=(x, y)), crs, bounds))
+    inside_if_swapped = len(_projected(replace(first, places=(y, x)), crs, bounds))
+    if inside_if_swapped > max(_SWAP_FACTOR * inside, len(first) / _SWAP_FACTOR):
+        message = f"{source.name} only falls on the zones with x and y swapped. {UNSWAP}"
+        raise InputError(message, Code.SWAPPED_AXES)
     if not inside and next(read_features(source, (), crs, bounds), None) is None:
-        placed = np.isfinite(x + y)
-        found = (
-            f"x = {x[placed][0]:.8g}, y = {y[placed][0]:.8g}" if placed.any() else "no coordinates"
-        )
-        matching = f' that matches "{source.where}"' if source.where else ""
-        raise InputError(
-            f"{source.name} has no feature on or near the zones{matching}: its first has {found}. "
-            "Check that it is the file for this place, and its `crs`."
-        )
+        raise _none_near(source, x, y)
 
 
 def attribute_names(source: VectorSource) -> list[str]:
-    """List the attribute columns of the source's first file."""
-    _, file = next(_files(source, ()), None) or next(_files(replace(source, buildings=False), ()))
+    """List a source's attribute columns.
+
+    Parameters
+    ----------
+    source : VectorSource
+        The files, of which the first stands for all.
+
+    Returns
+    -------
+    list of str
+        That file's columns, but for its geometry.
+    """
+    with_parts = replace(source, buildings=False)
+    _, file = next(_files(source, ()), None) or next(_files(with_parts, ()))
     return [name for name in file.columns if name != file.geometry]
 
 
-def _files(source: VectorSource, columns: Sequence[str]) -> Iterator[tuple[str, VectorFile]]:
-    expect = [*filter(None, (source.x, source.y)), *columns, *PLACE_NAMES]
-    listed_files = list(
-        dict.fromkeys(pair for pattern in source.paths for pair in _layers(pattern, source.layer))
+def shaped(features: Features, crs: str) -> Features:
+    """Turn stored features into valid 2D shapes.
+
+    Parameters
+    ----------
+    features : Features
+        A batch as its file has it.
+    crs : str
+        The CRS to give the shapes in.
+
+    Returns
+    -------
+    Features
+        The same rows. One that has no place in `crs` has None for its shape.
+    """
+    geometry = projection.project_shapes(features.geometry, features.crs, crs)
+    has_place = np.isfinite(shapely.bounds(geometry)).all(axis=1)
+    geometry = np.where(has_place, geometry, np.array(None))
+    return Features(features.table, shapes.repair(geometry), crs, stored=features)
+
+
+def _first_batch(source: VectorSource) -> Features | None:
+    return next(read_stored(source, ()), None)
+
+
+def _no_features(source: VectorSource) -> InputError:
+    if source.buildings and _first_batch(replace(source, buildings=False)):
+        return InputError(
+            f"{source.name} holds only parts of buildings, or buildings under the ground. Give "
+            "`buildings` the file of whole outlines, such as Overture's type=building, or add "
+            "these up with `sum`."
+        )
+    return InputError(f"{source.name} holds no features.")
+
+
+def _none_near(source: VectorSource, x: np.ndarray, y: np.ndarray) -> InputError:
+    placed = np.isfinite(x + y)
+    found = f"x = {x[placed][0]:.8g}, y = {y[placed][0]:.8g}" if placed.any() else "no coordinates"
+    matching = f' that matches "{source.where}"' if source.where else ""
+    return InputError(
+        f"{source.name} has no feature on or near the zones{matching}: its first has {found}. "
+        "Check that it is the file for this place, and its `crs`."
     )
-    kept = set(parts.without_repeats([path for path, _ in listed_files]))
-    files = [(path, layer) for path, layer in listed_files if path in kept]
+
+
+def _files(source: VectorSource, columns: Sequence[str]) -> Iterator[tuple[str, VectorFile]]:
+    """Open each of a source's files once, and give it with its short name."""
+    expect = [*filter(None, (source.x, source.y)), *columns, *PLACE_NAMES]
+    named = []
+    for pattern in source.paths:
+        named += _layers(pattern, source.layer)
+    kept = set(parts.without_repeats([path for path, _ in named]))
+    files = [(path, layer) for path, layer in dict.fromkeys(named) if path in kept]
 
     def columns_of_all() -> Iterator[list[str]]:
         return (open_vector(path, layer, source.encoding, expect).columns for path, layer in files)
@@ -147,94 +253,101 @@ def _files(source: VectorSource, columns: Sequence[str]) -> Iterator[tuple[str, 
 
 
 def _layers(pattern: str, layer: str | None) -> list[tuple[str, str | None]]:
-    """Pair each file with its layer. The Shapefiles in a zip or a folder are its layers, and not tiles to be joined."""
+    """Pair each file with its layer.
+
+    The Shapefiles in a zip or a folder are its layers, and not tiles to be joined.
+    """
     files = expand(pattern, VECTOR_SUFFIXES)
     if not (has_suffix(pattern, [".zip"]) or Path(pattern).is_dir()):
         return [(file, layer) for file in files]
     files = [file for file in files if not has_suffix(file, TEXT_SUFFIXES)] or files
-    if not Path(pattern).exists() and layer is None:  # A glob of zips, a tile in each.
-        return [(file, None) for file in files]
     stems = [Path(file).stem for file in files]
-    if layer is not None and (stem := find_name(layer, stems)):
-        return [(file, None) for file in files if Path(file).stem == stem]
-    if len(files) == 1 or (
-        layer is None and all(has_suffix(file, PARQUET_SUFFIXES + TEXT_SUFFIXES) for file in files)
-    ):
-        return [(file, layer) for file in files]
+
     if layer is not None:
-        raise InputError(
-            f"{short_name(pattern)} has no `layer` {layer!r}. {suggestion(layer, stems)}"
-        )
+        if stem := find_name(layer, stems):
+            return [(file, None) for file in files if Path(file).stem == stem]
+        if len(files) == 1:
+            return [(files[0], layer)]
+        hint = suggestion(layer, stems)
+        raise InputError(f"{short_name(pattern)} has no `layer` {layer!r}. {hint}")
+
+    # A glob of zips has a tile in each, and tables in one folder are tiles too.
+    is_glob = not Path(pattern).exists()
+    are_tables = all(has_suffix(file, PARQUET_SUFFIXES + TEXT_SUFFIXES) for file in files)
+    if is_glob or are_tables or len(files) == 1:
+        return [(file, None) for file in files]
+    example = f"{Path(pattern).name}/*{Path(files[0]).suffix}"
     raise InputError(
-        f"{short_name(pattern)} has several layers: {listed(stems, 30)}. "
-        f"Set `layer`, or join them all with a path like {Path(pattern).name}/*{Path(files[0]).suffix}."
+        f"{short_name(pattern)} has several layers: {listed(stems, MOST_LISTED_NAMES)}. "
+        f"Set `layer`, or join them all with a path like {example}."
     )
 
 
 def _stored(
     source: VectorSource, columns: Sequence[str] | None, near: tuple[Bounds, str] | None
 ) -> Iterator[Features]:
-    asked = [*(columns or ()), *(source.where.names if source.where else ())]
+    """Read every file's batches, unfiltered. `near` has bounds to keep to, and their CRS."""
+    filter_columns = source.where.names if source.where else ()
+    asked = [*(columns or ()), *filter_columns]
     for name, file in _files(source, asked):
         places = locator(file, name, source.crs, source.x, source.y)
-        present = [
-            column for column in asked if column not in MEASURES or find_name(column, file.columns)
-        ]
-        names = list(dict.fromkeys(require_name(column, file.columns, name) for column in present))
+        found = _required_columns(asked, file, name)
         marks = parts.marking_columns(file.columns) if source.buildings else []
-        names = file.columns if columns is None else list(dict.fromkeys([*names, *marks]))
-        window = projection.source_window(*near, places.crs) if near else None
+        wanted = file.columns if columns is None else list(dict.fromkeys([*found, *marks]))
+        window = source_window(*near, places.crs) if near else None
         if window and file.extent and not projection.in_degrees(places.crs):
-            _require_rightly_skipped(np.array([file.extent], np.float64), window, places.crs, name)
-        for table in file.batches(names, window, places.columns):
+            _require_rightly_skipped(file.extent, window, places.crs, name)
+        for table in file.batches(wanted, window, places.columns):
             if marks:
                 table = table.take(parts.standing(table))
             if len(table):
                 features = places.features(table)
-                yield (
-                    features.take(projection.touches(window, *features.boxes) | ~features.placed)
-                    if window
-                    else features
-                )
+                yield _near_or_unplaced(features, window) if window else features
 
 
-def _require_rightly_skipped(extent: np.ndarray, window: list[Bounds], crs: str, name: str) -> None:
-    """One tile of a glob may miss the window only because it is in degrees, and its rows would never be seen."""
-    if not projection.touches(window, *extent.T).any():
-        units.require_not_degrees(extent, crs, name)
+def _required_columns(asked: list[str], file: VectorFile, name: str) -> list[str]:
+    """Give the file's spelling of each column. It may lack only those that can be measured."""
+    return [
+        require_name(column, file.columns, name)
+        for column in asked
+        if column not in MEASURES or find_name(column, file.columns)
+    ]
+
+
+def _near_or_unplaced(features: Features, window: list[Bounds]) -> Features:
+    return features.take(touches(window, *features.boxes) | ~features.placed)
+
+
+def _require_rightly_skipped(extent: Bounds, window: list[Bounds], crs: str, name: str) -> None:
+    """One tile of a glob may miss the window only because it is in degrees, and never be seen."""
+    boxes = np.array([extent], np.float64)
+    if not touches(window, *boxes.T).any():
+        units.require_not_degrees(boxes, crs, name)
 
 
 def _matching(features: Features, where: Expression | None) -> Features:
+    """Keep the stored features that meet a filter. Shapes are repaired before they are measured."""
     if where is None or not len(features):
         return features
-    measured = set(where.names) & set(MEASURES)
-    judged = (
-        shaped(features, projection.standard(features.crs))
-        if measured and not features.points
-        else features
-    )
+    judged = features
+    if set(where.names) & set(MEASURES) and not features.points:
+        judged = shaped(features, projection.standard(features.crs))
     return features.take(judged.holds(where))
 
 
 def _projected(features: Features, crs: str, bounds: Bounds | None) -> Features:
+    """Carry features to `crs`, and keep those that have a place there that meets the bounds."""
     if features.points:
-        features = Features(
-            features.table, projection.project_points(*features.points, features.crs, crs), crs
-        )
+        points = projection.project_points(*features.points, features.crs, crs)
+        features = Features(features.table, points, crs)
     else:
         features = shaped(features, crs)
-    if bounds and (period := projection.period_of(crs)):
-        features = _turned_to(features, (bounds[0] + bounds[2]) / 2, period)
-    return features.take(
-        features.placed & (projection.touches([bounds], *features.boxes) if bounds else True)
-    )
-
-
-def shaped(features: Features, crs: str) -> Features:
-    """Turn stored features into valid 2D shapes in `crs`. One that has no place there has None."""
-    geometry = projection.project_shapes(features.geometry, features.crs, crs)
-    geometry = np.where(np.isfinite(shapely.bounds(geometry)).all(axis=1), geometry, np.array(None))
-    return Features(features.table, shapes.repair(geometry), crs, features)
+    if not bounds:
+        return features.take(features.placed)
+    if period := projection.period_of(crs):
+        west, _, east, _ = bounds
+        features = _turned_to(features, (west + east) / 2, period)
+    return features.take(features.placed & touches([bounds], *features.boxes))
 
 
 def _turned_to(features: Features, middle: float, period: float) -> Features:

@@ -19,39 +19,51 @@ from dwellgrid.sources.files import (
 )
 
 STREAMED_SUFFIXES = (*TEXT_SUFFIXES, ".txt", ".txt.gz")
+# These formats have no schema, so their header must be searched for.
 _UNTYPED = (*STREAMED_SUFFIXES, *SHEET_SUFFIXES)
+# A source is read several times, and GDAL parses all of a GeoJSON file to say anything of it.
+_REMEMBERED_FILES = 16
 
 
 def open_vector(
     path: str, layer: str | None, encoding: str | None, expect: list[str]
 ) -> VectorFile:
-    """Open a file by its suffix. `expect` has names that tell a header from a title."""
+    """Open a file of features in the format that its suffix names.
+
+    Parameters
+    ----------
+    path : str
+        One file, which may be in a zip.
+    layer : str or None
+        The layer or sheet to read, if there are several.
+    encoding : str or None
+        The encoding of its text, or None to detect it.
+    expect : list of str
+        Names of columns that tell a header from a title.
+
+    Returns
+    -------
+    VectorFile
+        What the file says of itself, ready to give its rows.
+    """
     if has_suffix(path, RASTER_SUFFIXES):
         raise InputError(
-            f"{short_name(path)} is a raster, and points, lines or polygons are needed here. For a `distance`, make it "
-            "a `raster` layer and name that; for `cover`, give `classes`."
+            f"{short_name(path)} is a raster, and points, lines or polygons are needed here. "
+            "For a `distance`, make it a `raster` layer and name that; for `cover`, give `classes`."
         )
-    return _described(
-        path,
-        fingerprint(path),
-        layer,
-        encoding,
-        tuple(expect) if has_suffix(path, _UNTYPED) else (),
-    )
+    header_names = tuple(expect) if has_suffix(path, _UNTYPED) else ()
+    return _described(path, fingerprint(path), layer, encoding, header_names)
 
 
-@lru_cache(
-    16
-)  # A source is read several times, and GDAL parses all of a GeoJSON file to say anything of it.
+@lru_cache(_REMEMBERED_FILES)
 def _described(
     path: str, stamp: str, layer: str | None, encoding: str | None, expect: Sequence[str]
 ) -> VectorFile:
+    """Open a file. `stamp` only keys the cache, so that a changed file is opened again."""
     if has_suffix(path, PARQUET_SUFFIXES):
         return ParquetFile(path)
     if has_suffix(path, STREAMED_SUFFIXES):
         return TextFile(path, encoding, expect)
-    return (
-        SheetFile(path, layer, expect)
-        if has_suffix(path, SHEET_SUFFIXES)
-        else GisFile(path, layer, encoding)
-    )
+    if has_suffix(path, SHEET_SUFFIXES):
+        return SheetFile(path, layer, expect)
+    return GisFile(path, layer, encoding)

@@ -17,22 +17,41 @@ from dwellgrid.errors import InputError, listed, suggestion
 from dwellgrid.grid import Bounds
 from dwellgrid.read import tables
 from dwellgrid.read.formats.base import SHAPE_ROWS, VectorFile, Window
-from dwellgrid.read.table import Table, find_name
+from dwellgrid.read.table import MOST_LISTED_NAMES, Table, find_name
 from dwellgrid.recipe.text import codec_of
 from dwellgrid.sources.files import has_suffix, open_bytes, short_name, unreadable
 
-_GEOMETRY = "\0geometry"  # No attribute can have this name.
+# No attribute can have this name.
+_GEOMETRY = "\0geometry"
+# Only this much of a .dbf file is searched for words that show its encoding.
 _SIDECAR_BYTES = 2**18
+# Where the headers keep the length of a .dbf file's header, and a .shp file's in 16-bit words.
+_DBF_HEADER_LENGTH = slice(8, 10)
+_SHP_FILE_LENGTH = slice(24, 28)
+_NON_ASCII_WORD = rb"[!-~]*[\x80-\xff][!-~\x80-\xff]*(?= )"
+# WKB gives a shape's type in the four bytes after its byte order.
+_WKB_TYPE_BYTES = (1, 5)
 # The WKB types from CircularString to MultiSurface: flat, with Z, with M, and with both.
 _CURVED = pa.array(
     [(kind + 1000 * axes).to_bytes(4, "little") for kind in range(8, 13) for axes in range(4)],
     pa.large_binary(),
 )
-_GEOJSON_KEYS = (b"geometry", b"properties", b"crs")
+# A file that states no extent may have longitudes from -180 to 180, or from 0 to 360.
+_ANY_LONGITUDE = (-180, 0, 360, 0)
 
 
 class GisFile(VectorFile):
-    """Whatever GDAL reads: GeoPackage, Shapefile, GeoJSON, FlatGeobuf and more."""
+    """Whatever GDAL reads: GeoPackage, Shapefile, GeoJSON, FlatGeobuf and more.
+
+    Parameters
+    ----------
+    path : str
+        One file, as GDAL names it.
+    layer : str or None
+        The layer to read, if there are several.
+    encoding : str or None
+        The encoding of a Shapefile's text, or None to detect it.
+    """
 
     geometry = _GEOMETRY
 
@@ -46,126 +65,158 @@ class GisFile(VectorFile):
             info = pyogrio.read_info(self.address, **self.options)
             if info["driver"] == "GeoJSON":
                 _require_all_features(path, info["features"])
-        self.crs, self.extent, self.key = info["crs"], info["total_bounds"], info["fid_column"]
+        self.crs = info["crs"]
+        self.extent = info["total_bounds"]
         self.fields = list(info["fields"])
-        self.columns = self.fields + [self.key] * (bool(self.key) and self.key not in self.fields)
+        self.columns = list(self.fields)
+        id_column = info["fid_column"]
+        if id_column and id_column not in self.fields:
+            self.columns.append(id_column)
 
     def batches(self, names: list[str], window: Window, places: list[str]) -> Iterator[Table]:
+        """Read the rows that GDAL finds near the window.
+
+        Parameters
+        ----------
+        names : list of str
+            The attribute columns that are needed, of which one may be the features' ids.
+        window : list of Bounds or None
+            Boxes in the file's CRS. Rows outside them may be left out.
+        places : list of str
+            Not used, since the geometry is always read.
+
+        Yields
+        ------
+        Table
+            The named columns, and the geometry as WKB.
+        """
         fields = [name for name in names if name in self.fields]
         options = {
+            "batch_size": SHAPE_ROWS,
+            "use_pyarrow": True,
             "columns": fields,
             "return_fids": True,
             "bbox": self._box(window),
             **self.options,
         }
-        with (
-            self._reading(),
-            pyogrio.open_arrow(
-                self.address, batch_size=SHAPE_ROWS, use_pyarrow=True, **options
-            ) as (meta, reader),
-        ):
+        with self._reading(), pyogrio.open_arrow(self.address, **options) as (meta, reader):
+            geometry_name = meta["geometry_name"] or "wkb_geometry"
             row = 1
             for batch in reader:
-                shapes = self._straightened(
-                    batch[meta["geometry_name"] or "wkb_geometry"], batch.column(0)
-                )
-                columns = {name: batch.column(name if name in fields else 0) for name in names}
-                table = pa.table({**columns, _GEOMETRY: shapes})
-                table.validate(full=True)
-                yield replace(tables.from_arrow(table, short_name(self.path), row), free_text=True)
+                fids = batch.column(0)
+                wkb = self._straightened(batch[geometry_name], fids)
+                columns = {name: batch.column(name) if name in fields else fids for name in names}
+                cells = pa.table({**columns, _GEOMETRY: wkb})
+                cells.validate(full=True)
+                yield replace(tables.from_arrow(cells, short_name(self.path), row), free_text=True)
                 row += len(batch)
 
     def _straightened(self, wkb: pa.Array, fids: pa.Array) -> pa.Array:
-        """Read arcs again as short lines. Cadastres have them, and GDAL's Arrow stream leaves them curved."""
+        """Read arcs again as short lines. Cadastres have them, and GDAL's stream keeps them."""
         wkb = wkb.cast(pa.large_binary())
-        curved = pc.is_in(pc.binary_slice(wkb, 1, 5), _CURVED)
+        curved = pc.is_in(pc.binary_slice(wkb, *_WKB_TYPE_BYTES), _CURVED)
         if not curved.true_count:
             return wkb
-        straight = pyogrio.raw.read(
-            self.address, columns=[], fids=fids.filter(curved).to_numpy(), **self.options
-        )[2]
+        curved_fids = fids.filter(curved).to_numpy()
+        straight = pyogrio.raw.read(self.address, columns=[], fids=curved_fids, **self.options)[2]
         return pc.replace_with_mask(wkb, curved, pa.array(straight, wkb.type))
 
     @contextlib.contextmanager
     def _reading(self) -> Iterator[None]:
+        """Turn the libraries' errors into ones that name the file."""
         try:
             yield
         except (UnicodeError, LookupError, pa.ArrowInvalid) as error:
-            raise InputError(
-                f"Cannot read the text in {self.path} ({error}). Set or correct `encoding`."
-            ) from error
+            message = f"Cannot read the text in {self.path} ({error}). Set or correct `encoding`."
+            raise InputError(message) from error
         except (DataSourceError, DataLayerError, OSError) as error:
             raise unreadable(self.path, error) from error
 
     def _layer(self, layer: str | None) -> str:
-        names = [
-            name
-            for name, geometry_type in pyogrio.list_layers(self.address)
-            if geometry_type is not None
-        ]
+        """Find the layer that is asked for, or else the only one with geometry."""
+        layers = pyogrio.list_layers(self.address)
+        names = [name for name, geometry_type in layers if geometry_type is not None]
+        file = short_name(self.path)
         if not names:
             raise InputError(f"{self.path} holds no points, lines or polygons.")
-        if layer is None and len(names) > 1:
-            raise InputError(
-                f"{short_name(self.path)} has several layers: {listed(names, 30)}. Set `layer`."
-            )
-        if (found := names[0] if layer is None else find_name(layer, names)) is None:
-            raise InputError(
-                f"{short_name(self.path)} has no `layer` {layer!r}. {suggestion(str(layer), names)}"
-            )
+        if layer is None:
+            if len(names) > 1:
+                choices = listed(names, MOST_LISTED_NAMES)
+                raise InputError(f"{file} has several layers: {choices}. Set `layer`.")
+            return names[0]
+        found = find_name(layer, names)
+        if found is None:
+            raise InputError(f"{file} has no `layer` {layer!r}. {suggestion(str(layer), names)}")
         return found
 
     def _text_encoding(self, given: str | None) -> str | None:
-        """Only Shapefiles come in many encodings, and often without the .cpg file that tells which."""
+        """Only Shapefiles come in many encodings, often without the .cpg file that tells which."""
         if not has_suffix(self.path, [".shp"]):
             return None
         if given is not None or self._sidecar("cpg"):
             return given
-        records = self._sidecar("dbf")
-        words = re.findall(
-            rb"[!-~]*[\x80-\xff][!-~\x80-\xff]*(?= )",
-            records[int.from_bytes(records[8:10], "little") :],
-        )
-        return codec_of(b" ".join(words), None, self.path).replace("_", "-") if words else None
+        dbf = self._sidecar("dbf")
+        header_bytes = int.from_bytes(dbf[_DBF_HEADER_LENGTH], "little")
+        words = re.findall(_NON_ASCII_WORD, dbf[header_bytes:])
+        if not words:
+            return None
+        return codec_of(b" ".join(words), None, self.path).replace("_", "-")
 
     def _sidecar(self, suffix: str) -> bytes:
-        name = self.path[:-3] + (suffix.upper() if self.path.endswith("SHP") else suffix)
+        """Read the start of one of a Shapefile's other files. An absent one is empty."""
+        if self.path.endswith("SHP"):
+            suffix = suffix.upper()
+        name = self.path[: -len("shp")] + suffix
         with contextlib.suppress(InputError, KeyError), open_bytes(name) as file:
             return file.read(_SIDECAR_BYTES)
         return b""
 
     def _box(self, window: Window) -> Bounds | None:
-        """With no box to gain by, none is given: under one, GDAL skips the features that have no geometry."""
-        if window is None or (
-            self.extent
-            and any(shapely.box(*box).covers(shapely.box(*self.extent)) for box in window)
-        ):
+        """Give GDAL one box, if that gains anything: under one, it skips features with no shape."""
+        if window is None or self._lies_within(window):
             return None
         if len(window) == 1:
             return window[0]
-        west, _, east, _ = self.extent or (-180, 0, 360, 0)
-        near = [box for box in window if box[0] <= east and box[2] >= west] or window[1:2]
-        return near[0][0], near[0][1], near[-1][2], near[0][3]
+        file_west, _, file_east, _ = self.extent or _ANY_LONGITUDE
+        near = [box for box in window if box[0] <= file_east and box[2] >= file_west]
+        near = near or [window[1]]
+        west, south, _, north = near[0]
+        _, _, east, _ = near[-1]
+        return west, south, east, north
+
+    def _lies_within(self, window: list[Bounds]) -> bool:
+        if not self.extent:
+            return False
+        return any(shapely.box(*box).covers(shapely.box(*self.extent)) for box in window)
 
 
 def _require_whole(path: str) -> None:
     """GDAL reads a Shapefile that was cut short as one whose last shapes are empty."""
-    if has_suffix(path, [".shp"]) and Path(path).is_file():
-        with open_bytes(path) as file:
-            if Path(path).stat().st_size < 2 * int.from_bytes(file.read(28)[24:], "big"):
-                raise EOFError("it is shorter than its header says")
+    if not (has_suffix(path, [".shp"]) and Path(path).is_file()):
+        return
+    with open_bytes(path) as file:
+        header = file.read(_SHP_FILE_LENGTH.stop)
+        stated_bytes = 2 * int.from_bytes(header[_SHP_FILE_LENGTH], "big")
+        if Path(path).stat().st_size < stated_bytes:
+            raise EOFError("it is shorter than its header says")
 
 
-def _require_all_features(path: str, number: int) -> None:
+def _require_all_features(path: str, readable: int) -> None:
     """GDAL passes in silence over a GeoJSON feature whose `type` is misspelt or missing."""
-    if Path(path).is_file():
-        with open_bytes(path) as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
-            # An attribute may hold a "geometry", and the file's "crs" has "properties"; a feature has both.
-            shapes, attributes, crs = (
-                len(re.findall(rb'"%b"\s*:' % key, text)) for key in _GEOJSON_KEYS
+    if not Path(path).is_file():
+        return
+    with open_bytes(path) as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
+        # An attribute may hold a "geometry", and the file's "crs" has "properties". A feature has
+        # both.
+        shapes = _count_key(text, b"geometry")
+        attributes = _count_key(text, b"properties") - _count_key(text, b"crs")
+        written = min(shapes, attributes)
+        if written > readable:
+            raise InputError(
+                f"{short_name(path)} lists {written:,} features, and only {readable:,} can be "
+                'read. Check that each has "type": "Feature".'
             )
-            if (written := min(shapes, attributes - crs)) > number:
-                raise InputError(
-                    f"{short_name(path)} lists {written:,} features, and only {number:,} can be read. "
-                    'Check that each has "type": "Feature".'
-                )
+
+
+def _count_key(text: mmap.mmap, key: bytes) -> int:
+    return len(re.findall(rb'"%b"\s*:' % key, text))
