@@ -124,7 +124,7 @@ class CellIntervals:
 
         is_counted = bool(calendar.census(when.year) or calendar.total(when))
         law = Law.calibrated(held.counted, held.split(), held.group)
-        law = law.aged(years_away, carried, is_counted)
+        law = law.aged(years_away, carried, counted=is_counted)
         statement = _statement(when, learned_year, len(held.zones), law)
         return cls(when, source.bands[0], law, kept, census_zones, statement)
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from dwellgrid.errors import InputError, RecipeError, listed
+from dwellgrid.errors import MOST_CHOICES, InputError, RecipeError, listed
 from dwellgrid.evaluate.comparison import ranking_rows
 from dwellgrid.report import wording
 from dwellgrid.summary.comparison import ComparisonRecord
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     import xarray as xr
     from matplotlib.axes import Axes
 
-_MOST_CHOICES = 30  # A message that offers years or dates lists this many.
 _FRAME_STYLE = "width:100%;height:760px;border:0"
 
 
@@ -157,7 +156,7 @@ class MapResult(Result):
         cube = self.population
         for year in (first, last):
             if year not in cube.year:
-                choices = listed(cube.year.values, _MOST_CHOICES)
+                choices = listed(cube.year.values, MOST_CHOICES)
                 raise RecipeError(f"There is no map of {year}. Choose from: {choices}.")
         return change_between(cube, first, last, self.folder, self._record.years)
 
@@ -338,5 +337,5 @@ def _choose(dates: list[When], year: int | None, scenario: str | None) -> When:
         is_known = any(when.scenario == scenario for when in dates)
         fitting = [when for when in fitting if is_known and when.scenario in (None, scenario)]
     if not fitting:
-        raise RecipeError(f"There is no such map. Choose from: {listed(dates, _MOST_CHOICES)}.")
+        raise RecipeError(f"There is no such map. Choose from: {listed(dates, MOST_CHOICES)}.")
     return max(fitting, key=lambda when: when.year)

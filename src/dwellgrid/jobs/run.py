@@ -66,7 +66,7 @@ def start(
     with (
         rasterio.Env(GDAL_CACHEMAX=_GDAL_CACHE_BYTES),
         Engine.start(workers, scheduler, tile_size) as engine,
-        staged(loaded.out, command, writes_one_set, inputs) as folder,
+        staged(loaded.out, command, replaces=writes_one_set, inputs=inputs) as folder,
     ):
         study = lay_out(loaded, engine)
         stopwatch.mark("reading")

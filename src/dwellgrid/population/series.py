@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from dwellgrid.population.mix import Composed, Contribution
 from dwellgrid.recipe.schema import ModelSection
 from dwellgrid.store import Store, key_of
 from dwellgrid.study.calendar import Calendar, Term
+from dwellgrid.study.study import Study
 from dwellgrid.when import When, bracket
 from dwellgrid.zonal.survey import people_by_zone
 from dwellgrid.zones.coverage import Zoning
@@ -63,6 +65,27 @@ class Series:
     fits: dict[int, FittedModel] = field(default_factory=dict, init=False)
     _census_maps: dict[int, Allocation] = field(default_factory=dict, init=False)
     _people_by_territory: dict[tuple[int, str], float] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def of(cls, study: Study, section: ModelSection, scratch: Store) -> Self:
+        """Start a study's series. No model is fitted yet.
+
+        Parameters
+        ----------
+        study : Study
+            The layers and the counts. Its recipe gives the seed, and says whether to carry.
+        section : ModelSection
+            The method and its settings: the recipe's own, or others.
+        scratch : Store
+            Where to keep weights until the run ends.
+
+        Returns
+        -------
+        Series
+            The series.
+        """
+        recipe = study.recipe
+        return cls(study.stack, study.calendar, section, scratch, recipe.seed, recipe.series.carry)
 
     def fit(self, census: Placed) -> FittedModel:
         """Give a census's model, which is fitted only once.

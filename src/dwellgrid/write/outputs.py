@@ -122,7 +122,9 @@ class Outputs:
         study = self.study
         tags = {**tags, "recipe_hash": study.recipe_hash}
         path = self.folder / name
-        return write_geotiff(path, study.grid, tiles, bands, tags, study.engine, classes, audited)
+        return write_geotiff(
+            path, study.grid, tiles, bands, tags, study.engine, classes=classes, audited=audited
+        )
 
     def write_field(self, name: str, band: str, field: Field, tags: Mapping[str, str]) -> float:
         """Stage the whole of one field as a raster.
