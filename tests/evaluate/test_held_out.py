@@ -76,7 +76,7 @@ def test_out_of_bag_measures_are_scikit_learns(tmp_path):
     table, target = fit.model.scaling(sample.means.T), np.log1p(sample.count / sample.area_km2)
     held = hold_out(fit)
     assert held.kind == "out-of-bag"
-    assert held.direct["log_density"]["ce"] == pytest.approx(
+    assert held.direct.log_density.ce == pytest.approx(
         RandomForestRegressor(**params).fit(table, target).oob_score_
     )
 

@@ -9,6 +9,7 @@ from dwellgrid.layers.field import Field
 from dwellgrid.models.covariates import Covariates
 from dwellgrid.models.gather import gather
 from dwellgrid.models.sample import Column
+from dwellgrid.summary.models import ModelRecord
 from dwellgrid.tiles import Engine
 from dwellgrid.zones.coverage import Zoning
 from tests import made
@@ -42,6 +43,11 @@ def in_squares(people, side, amounts, levels=None, mask=None):
     covariates, cells = covariates_of(amounts, levels or {}, mask), len(people) // side
     sample = gathered(covariates, made.squares(side, cells), made.square_sums(people, cells))
     return sample, covariates.cells(covariates.grid.whole, np.arange(people.size))
+
+
+def described(model):
+    """A model's record, as if for a census of no zones."""
+    return ModelRecord(year=2020, zones=0, covariates=[], **model.describe())
 
 
 def misplaced_cells(weights, people, side):

@@ -15,7 +15,7 @@ from dwellgrid.errors import RecipeError
 from dwellgrid.models.auto import model as auto
 from dwellgrid.models.methods import fit
 from dwellgrid.models.model import Settings
-from tests.models.samples import in_squares, misplaced_cells
+from tests.models.samples import described, in_squares, misplaced_cells
 
 SIDE = 8
 
@@ -69,7 +69,7 @@ def test_people_who_follow_one_layer_are_left_with_it_and_so_are_its_new_cells()
     blurred = ndimage.uniform_filter(volume, 3).clip(0)
     sample, cells = in_squares(volume / 200, SIDE, {"volume": volume}, {"blurred": blurred})
     model = fit("auto", sample, Settings())
-    assert model.describe()["prior"] == "volume"
+    assert described(model).prior == "volume"
     assert misplaced_cells(model.weights(cells), volume / 200, SIDE) < 0.01
     grown = replace(cells, values=np.array([np.full(len(cells), 4000), cells.values[1]], "float32"))
     assert model.weights(grown) == pytest.approx(20, rel=0.1)
@@ -81,9 +81,9 @@ def test_noisy_counts_earn_fewer_trees_and_more_of_the_prior(city):
         sample, count=sample.count * np.random.default_rng(0).lognormal(0, 0.5, len(sample))
     )
     clear, unclear = (
-        fit("auto", each, Settings(prior="volume")).describe() for each in (sample, noisy)
+        described(fit("auto", each, Settings(prior="volume"))) for each in (sample, noisy)
     )
-    assert unclear["trees"] < clear["trees"] / 3 and unclear["prior_share"] > clear["prior_share"]
+    assert unclear.trees < clear.trees / 3 and unclear.prior_share > clear.prior_share
 
 
 def test_a_misleading_prior_gives_way_to_area():
@@ -157,7 +157,7 @@ def test_any_layers_and_counts_give_positive_finite_weights(
 def test_five_zones_are_enough(city):
     _, sample, cells = city
     model = fit("auto", sample.subset(np.arange(5)), Settings())
-    assert model.describe()["method"] == "auto" and (model.weights(cells) > 0).all()
+    assert described(model).method == "auto" and (model.weights(cells) > 0).all()
 
 
 def test_settings_are_refused(city):

@@ -50,7 +50,7 @@ def test_one_entry_is_enough_to_tune_fit_and_explain_a_method(monkeypatch):
     sample, cells = in_squares(rows**2, 4, {"south": rows, "east": cols})
     model = fit("power", sample, tuned("power", sample, Settings()))
     np.testing.assert_allclose(model.weights(cells), rows.ravel() ** 2)
-    assert explain(model, sample, 0)["ranking"][0]["name"] == "south"
+    assert explain(model, sample, 0, 2020).ranking[0].name == "south"
 
 
 def test_a_fitted_model_predicts_without_its_sample(tmp_path):

@@ -1,4 +1,7 @@
-"""Nobody lives on sea that a raster stores as nodata, and nobody is moved off land that it merely does not know."""
+"""Nobody lives on sea that a raster stores as nodata.
+
+Nor is anybody moved off land that it merely does not know.
+"""
 
 import numpy as np
 import pytest
@@ -122,7 +125,8 @@ def test_nodata_that_the_recipe_explains_is_land(tmp_path, said_by):
 
 
 def test_nodata_on_which_the_counts_show_people_is_land(tmp_path):
-    # A flood depth is nodata where it is dry. Every zone has the same people, however little of it is wet.
+    # A flood depth is nodata where it is dry. Every zone has the same people, however
+    # little of it is wet.
     wet = ROWS % 8 <= COLS // 12
     layers = {"depth": layer(tmp_path, "depth", np.where(wet, lights_of(), np.nan))}
     assert mapped(tmp_path, layers, np.ones(wet.shape))[~wet].mean() > 0.5

@@ -6,7 +6,7 @@ import pytest
 from dwellgrid.errors import RecipeError
 from dwellgrid.models.methods import fit
 from dwellgrid.models.model import Settings
-from tests.models.samples import in_squares
+from tests.models.samples import described, in_squares
 
 ROWS, COLS = np.indices((12, 12)) + 1.0
 
@@ -14,13 +14,13 @@ ROWS, COLS = np.indices((12, 12)) + 1.0
 def test_the_prior_is_the_layer_that_best_fits_the_counts_and_gives_people():
     sample, cells = in_squares(3 * ROWS, 3, {"east": COLS, "south": ROWS}, {"signed": ROWS - 1.5})
     model = fit("proportional", sample, Settings())
-    assert model.describe()["prior"] == "south"
+    assert described(model).prior == "south"
     np.testing.assert_allclose(model.weights(cells), 3 * ROWS.ravel(), rtol=1e-5)
 
 
 def test_area_is_used_when_no_layer_does_better():
     sample, _ = in_squares(np.ones((12, 12)), 3, {"east": COLS})
-    assert fit("proportional", sample, Settings()).describe()["method"] == "area"
+    assert described(fit("proportional", sample, Settings())).method == "area"
 
 
 def test_a_prior_that_is_nowhere_positive_is_refused():
@@ -40,5 +40,5 @@ def test_a_prior_that_is_nowhere_positive_is_refused():
 def test_with_too_little_to_learn_from_a_simple_model_says_so(people, side, layer, reason):
     sample, cells = in_squares(people, side, {"layer": layer})
     model = fit("auto", sample, Settings())
-    assert reason in model.describe()["notes"][0]
+    assert reason in described(model).notes[0]
     assert (model.weights(cells) > 0).all()

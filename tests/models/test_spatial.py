@@ -1,6 +1,5 @@
 """The models that regress on zone sums, and the local forest."""
 
-import json
 import pickle
 from dataclasses import replace
 
@@ -13,6 +12,7 @@ from dwellgrid.errors import RecipeError
 from dwellgrid.models.methods import fit
 from dwellgrid.models.model import Settings
 from dwellgrid.models.sample import Cells, Column, Sample
+from tests.models.samples import described
 
 SIDE, ZONE = 48, 4
 ROWS, COLS = np.indices((SIDE, SIDE)).reshape(2, -1)
@@ -64,10 +64,10 @@ def test_amounts_levels_and_area_carry_from_zones_to_cells(method):
 
 def test_linear_statistics_agree_with_statsmodels():
     _, sample = sample_of(RATE * HOMES + 20 * AREA, {"homes": HOMES})
-    found = fit("linear", sample, Settings()).describe()
+    found = described(fit("linear", sample, Settings()))
     theirs = sm.OLS(sample.count, np.column_stack([sample.sums, sample.area_km2])).fit()
-    assert_allclose([term["coefficient"] for term in found["terms"]], theirs.params)
-    assert found["aicc"] == pytest.approx(theirs.info_criteria("aicc", dk_params=1))
+    assert_allclose([term.coefficient for term in found.terms], theirs.params)
+    assert found.aicc == pytest.approx(theirs.info_criteria("aicc", dk_params=1))
 
 
 @pytest.mark.parametrize("method", ["gwr", "mgwr"])
@@ -77,7 +77,7 @@ def test_coefficients_follow_the_truth_with_no_step_at_zone_borders(method):
     rate = model.coefficients(cells)[model.coefficient_names().index("homes")]
     assert np.abs(rate - RATE).mean() < 0.03
     assert np.abs(np.diff(rate.reshape(SIDE, SIDE))).max() < 2.5 / SIDE
-    assert json.loads(json.dumps(model.describe()))["terms"][0]["significant"] == 1
+    assert described(model).as_dict()["terms"][0]["significant"] == 1
 
 
 @regressions
@@ -86,7 +86,7 @@ def test_weights_are_never_negative_though_coefficients_are(method):
         np.maximum(HOMES - 4 * RATE * GLOW * AREA, 0), {"homes": HOMES}, {"glow": GLOW}
     )
     model = fit(method, sample, Settings(params={"screen": False}))
-    assert model.describe()["terms"][1]["coefficient"] < 0
+    assert described(model).terms[1].coefficient < 0
     assert model.weights(cells).min() == 0
 
 
@@ -102,9 +102,9 @@ def test_a_negative_local_coefficient_does_not_empty_built_cells():
 
 def test_screening_drops_a_layer_that_only_subtracts_and_says_so():
     _, sample = sample_of(HOMES - GLOW * AREA + 30 * AREA, {"homes": HOMES}, {"glow": GLOW})
-    found = fit("linear", sample, Settings()).describe()
-    assert [term["name"] for term in found["terms"]] == ["homes", "area_km2"]
-    assert "leaves out glow" in found["notes"][0]
+    found = described(fit("linear", sample, Settings()))
+    assert [term.name for term in found.terms] == ["homes", "area_km2"]
+    assert "leaves out glow" in found.notes[0]
 
 
 @regressions
@@ -120,7 +120,7 @@ def test_empty_repeated_and_partly_unknown_layers_are_harmless(method):
     cells, sample = sample_of(people, layers, {"glow": glow})
     model = fit(method, sample, Settings(params={"screen": False}))
     assert_allclose(model.weights(cells), people, rtol=0.02, atol=0.3)
-    assert "leaves out twice, none" in model.describe()["notes"][0]
+    assert "leaves out twice, none" in described(model).notes[0]
 
 
 @regressions
@@ -129,16 +129,16 @@ def test_few_zones_keep_the_strongest_terms(method):
     cells, sample = sample_of(HOMES + NOISE, decoys | {"homes": HOMES}, size=16)
     for params in ({}, {"screen": False}):
         model = fit(method, sample, Settings(params=params))
-        assert len(model.describe()["terms"]) <= 3
+        assert len(described(model).terms) <= 3
     assert np.corrcoef(fit(method, sample, Settings()).weights(cells), HOMES)[0, 1] > 0.99
 
 
 def test_bandwidths_can_be_given_by_name_and_inference_left_out():
     _, sample = sample_of(RATE * HOMES + 50 * AREA, {"homes": HOMES})
     params = {"bandwidth": {"homes": 20, "area_km2": 5000}, "inference": False}
-    found = fit("mgwr", sample, Settings(params=params)).describe()
-    assert [term["bandwidth"] for term in found["terms"]] == [20, 144]
-    assert found["aicc"] is None
+    found = described(fit("mgwr", sample, Settings(params=params)))
+    assert [term.bandwidth for term in found.terms] == [20, 144]
+    assert found.aicc is None
 
 
 def test_local_forests_learn_what_differs_by_place():

@@ -16,10 +16,12 @@ from dwellgrid.models.gather import gather
 from dwellgrid.models.methods import fit
 from dwellgrid.models.model import Model, Settings
 from dwellgrid.models.sample import Column, Sample
-from dwellgrid.models.sea import Sea, find_sea
+from dwellgrid.models.sea.find import find_sea
+from dwellgrid.models.sea.rule import Sea
 from dwellgrid.models.tune import tuned
 from dwellgrid.recipe.schema import ModelSection
 from dwellgrid.store import key_of
+from dwellgrid.summary.models import ModelRecord
 from dwellgrid.when import When
 from dwellgrid.zones.coverage import Zoning
 from dwellgrid.zones.placed import Placed
@@ -100,6 +102,15 @@ class FittedModel:
     def layers(self) -> list[str]:
         """The layers that the columns are read from, each named once."""
         return list(dict.fromkeys(column.layer for column in self.columns))
+
+    def describe(self) -> ModelRecord:
+        """Say what was fitted, and to which census, for the summary."""
+        return ModelRecord(
+            year=self.census.when.year,
+            zones=len(self.sample),
+            covariates=[column.name for column in self.columns if column.learn],
+            **self.model.describe(),
+        )
 
     def covariates(self, stack: Stack, when: When) -> Covariates:
         """Resolve the model's columns and mask at a date.

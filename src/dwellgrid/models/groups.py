@@ -1,46 +1,140 @@
-"""Merge neighbouring zones and split them again: the test that a census can set for a map within its zones."""
+"""Merge neighbouring zones and split them again: a census's test of a map within its zones."""
 
 import numpy as np
 
+from dwellgrid.models.sample import LEAST_DIVISOR
+
+# The usual number for cross-validation: each fit sees four fifths of the zones.
 FOLDS = 5
+# Small groups test a map near the scale of its zones. Three is empirical (docs/methods/auto.md),
+# and a census too small to give each fold a group of three is merged in pairs.
+_ZONES_A_GROUP = 3
 
 
 def nearby_groups(centre_km: np.ndarray, size: int) -> np.ndarray:
-    """Label compact groups of `size` zones or a few more, by halving the zones along their longer side."""
+    """Make compact groups, by halving the zones along their longer side again and again.
+
+    Parameters
+    ----------
+    centre_km : numpy.ndarray
+        (zones, 2): the zones' middles.
+    size : int
+        The zones in a group. Some have a few more.
+
+    Returns
+    -------
+    numpy.ndarray
+        Each zone's group, from 0.
+
+    Examples
+    --------
+    >>> nearby_groups(np.array([[0.0, 0], [9, 0], [1, 0], [8, 0]]), 2)
+    array([0, 1, 0, 1])
+    """
     labels = np.zeros(len(centre_km), np.int64)
-    parts, label = [np.arange(len(centre_km))], 0
+    next_label = 0
+    parts = [np.arange(len(centre_km))]
     while parts:
         zones = parts.pop()
-        if (groups := len(zones) // size) < 2:
-            labels[zones], label = label, label + 1
+        groups = len(zones) // size
+        if groups < 2:
+            labels[zones] = next_label
+            next_label += 1
             continue
-        places = centre_km[zones]
-        zones = zones[np.argsort(places[:, np.ptp(places, axis=0).argmax()], kind="stable")]
+        places_km = centre_km[zones]
+        longer_axis = np.ptp(places_km, axis=0).argmax()
+        zones = zones[np.argsort(places_km[:, longer_axis], kind="stable")]
         half = groups // 2 * len(zones) // groups
         parts += [zones[half:], zones[:half]]
     return labels
 
 
 def held_out_groups(centre_km: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """Give each zone a group of neighbours, and the fold in which that whole group is held out."""
-    group = nearby_groups(centre_km, 2 if len(centre_km) < 3 * FOLDS else 3)
-    return group, np.random.default_rng(seed).permutation(group.max() + 1)[group] % FOLDS
+    """Merge neighbouring zones, and deal the groups into folds.
+
+    Parameters
+    ----------
+    centre_km : numpy.ndarray
+        (zones, 2): the zones' middles.
+    seed : int
+        The seed of the deal.
+
+    Returns
+    -------
+    group, fold : numpy.ndarray
+        Each zone's group, and the fold in which that whole group is held out.
+    """
+    size = 2 if len(centre_km) < _ZONES_A_GROUP * FOLDS else _ZONES_A_GROUP
+    group = nearby_groups(centre_km, size)
+    turn = np.random.default_rng(seed).permutation(group.max() + 1)
+    return group, turn[group] % FOLDS
 
 
 def split_groups(count: np.ndarray, predicted: np.ndarray, group: np.ndarray) -> np.ndarray:
-    """Divide each group's people among its zones in proportion to `predicted`, or evenly where that is all zero."""
-    predicted = np.where(np.bincount(group, predicted)[group] > 0, predicted, 1)
-    return np.bincount(group, count)[group] * predicted / np.bincount(group, predicted)[group]
+    """Divide each group's people among its zones.
+
+    Parameters
+    ----------
+    count : numpy.ndarray
+        Each zone's people, of which only the groups' totals are used.
+    predicted : numpy.ndarray
+        Each zone's weight. A group in which it is all zero is divided evenly.
+    group : numpy.ndarray
+        Each zone's group.
+
+    Returns
+    -------
+    numpy.ndarray
+        The people that each zone is given.
+
+    Examples
+    --------
+    >>> split_groups(np.array([10.0, 30.0]), np.array([3.0, 1.0]), np.array([0, 0]))
+    array([30., 10.])
+    """
+    has_weight = np.bincount(group, predicted)[group] > 0
+    weight = np.where(has_weight, predicted, 1)
+    return np.bincount(group, count)[group] * weight / np.bincount(group, weight)[group]
 
 
 def misplaced(count: np.ndarray, predicted: np.ndarray, group: np.ndarray) -> float:
-    """The relative mean absolute error of that split."""
-    return float(
-        np.abs(split_groups(count, predicted, group) - count).sum() / max(count.sum(), 1e-300)
-    )
+    """Measure how badly a weight splits groups of zones.
+
+    Parameters
+    ----------
+    count : numpy.ndarray
+        Each zone's people.
+    predicted : numpy.ndarray
+        Each zone's weight.
+    group : numpy.ndarray
+        Each zone's group.
+
+    Returns
+    -------
+    float
+        The sum of the absolute errors of `split_groups`, over all the people.
+    """
+    errors = split_groups(count, predicted, group) - count
+    return float(np.abs(errors).sum() / max(count.sum(), LEAST_DIVISOR))
 
 
 def effective_zones(count: np.ndarray) -> float:
-    """How many equal zones would tell as much: the perplexity of the counts. Empty zones add nothing."""
+    """Say how many equal zones would tell as much as some unequal ones.
+
+    Parameters
+    ----------
+    count : numpy.ndarray
+        Each zone's people. Empty zones add nothing.
+
+    Returns
+    -------
+    float
+        The perplexity of the counts: the exponential of their entropy.
+
+    Examples
+    --------
+    >>> round(effective_zones(np.array([50.0, 50.0, 0.0])), 6)
+    2.0
+    """
     shares = count[count > 0] / count.sum()
     return float(np.exp(-shares @ np.log(shares)))

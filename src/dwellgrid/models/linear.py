@@ -14,6 +14,7 @@ from dwellgrid.models.terms import Terms, choose_terms
 from dwellgrid.regression.design import Design
 from dwellgrid.regression.diagnostics import adjusted_r2, r2
 from dwellgrid.regression.search import aicc
+from dwellgrid.summary.models import TermRecord
 
 _BOOLEAN_PARAMS = ("screen", "inference")
 
@@ -68,7 +69,6 @@ class Linear(Model):
         residuals = design.y - design.X @ design.global_coefficients
         rss = (residuals**2).sum()
         explained = float(r2(rss, design.y.var() * zones))
-        coefficients = zip(design.names, design.global_coefficients, strict=True)
         return {
             "method": self.method,
             "params": dict(self.params),
@@ -76,9 +76,13 @@ class Linear(Model):
             "adjusted_r2": adjusted_r2(explained, terms, zones),
             "aicc": float(aicc(rss, terms, zones)),
             "effective_parameters": terms,
-            "terms": [{"name": name, "coefficient": float(value)} for name, value in coefficients],
+            "terms": self._term_records(),
             "notes": list(self.notes),
         }
+
+    def _term_records(self) -> list[TermRecord]:
+        coefficients = zip(self.design.names, self.design.global_coefficients, strict=True)
+        return [TermRecord(name=name, coefficient=float(value)) for name, value in coefficients]
 
 
 def fit_linear(

@@ -17,6 +17,7 @@ from dwellgrid.regression import hat
 from dwellgrid.regression.estimator import LocalRegression
 from dwellgrid.regression.gwr import GWR
 from dwellgrid.regression.mgwr import MGWR
+from dwellgrid.summary.models import TermRecord
 
 _ESTIMATOR_PARAMS = ("bandwidth", "kernel", "fixed", "criterion")
 _LOCAL_PARAMS = (*_ESTIMATOR_PARAMS, "inference")
@@ -85,25 +86,34 @@ class LocalLinear(Linear):
         return self.surfaces.at(cells)
 
     def describe(self) -> dict[str, Any]:
-        """Give the measures of the local fit, and each term's bandwidth and coefficients.
-
-        A term's `coefficient` stays the global one. Its `min`, `median` and `max` are of the
-        zones' local ones.
-        """
+        """Give the measures of the local fit, and each term's bandwidth and coefficients."""
         estimator = self.estimator
-        found = super().describe() | {"r2": estimator.r2_}
-        for name in ("adjusted_r2", "aicc", "effective_parameters"):
-            found[name] = getattr(estimator, f"{name}_") if self.inference else None
-        found["bandwidth_unit"] = "km" if estimator.fixed else "zones"
-        significant = [None] * len(estimator.names_)
-        if self.inference:
-            significant = estimator.significant().mean(axis=0).tolist()
-        spreads = np.percentile(estimator.coefficients_, _SPREAD, axis=0).T.tolist()
-        for index, term in enumerate(found["terms"]):
-            term |= dict(zip(("min", "median", "max"), spreads[index], strict=True))
-            term["bandwidth"] = estimator.bandwidths_[index].item()
-            term["significant"] = significant[index]
-        return found
+        return super().describe() | {
+            "r2": estimator.r2_,
+            "adjusted_r2": estimator.adjusted_r2_ if self.inference else None,
+            "aicc": estimator.aicc_ if self.inference else None,
+            "effective_parameters": estimator.effective_parameters_ if self.inference else None,
+            "bandwidth_unit": "km" if estimator.fixed else "zones",
+        }
+
+    def _term_records(self) -> list[TermRecord]:
+        """A term's `coefficient` stays the global one. Its spread is of the zones' local ones."""
+        estimator = self.estimator
+        significant = estimator.significant().mean(axis=0) if self.inference else None
+        least, median, greatest = np.percentile(estimator.coefficients_, _SPREAD, axis=0)
+        records = []
+        for index, term in enumerate(super()._term_records()):
+            record = TermRecord(
+                name=term.name,
+                coefficient=term.coefficient,
+                min=least[index],
+                median=median[index],
+                max=greatest[index],
+                bandwidth=estimator.bandwidths_[index],
+                significant=None if significant is None else significant[index],
+            )
+            records.append(record)
+        return records
 
 
 def fit_gwr(spec: MethodSpec, sample: Sample, settings: Settings) -> LocalLinear:

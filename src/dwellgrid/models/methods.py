@@ -9,7 +9,7 @@ from dwellgrid.models.sample import Sample
 from dwellgrid.models.simple import proportional_model
 from dwellgrid.models.spec import MethodSpec
 
-# With fewer peopled zones than there are folds, some fold would have nobody to test a learner on.
+# Fewer peopled zones are too few both to learn from and to test on. It is a rule of thumb.
 FEWEST_TO_FIT = 5
 
 # Each count of features costs a forest, so only this many are tried, evenly spaced in their logs.

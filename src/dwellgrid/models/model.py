@@ -61,7 +61,10 @@ class Model(ABC):
         """
 
     def describe(self) -> dict[str, Any]:
-        """Say what was fitted, for the summary, with any notes as sentences."""
+        """Give the method's own fields of the summary's `ModelRecord`, as keyword arguments.
+
+        They are only ever passed on. To read them, call `FittedModel.describe`.
+        """
         return {"method": self.method}
 
     def coefficient_names(self) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ from dwellgrid.models.model import Model, Settings
 from dwellgrid.models.sample import LEAST_DIVISOR, SMALL_DIVISOR, Cells, Sample
 from dwellgrid.models.spec import MethodSpec
 
-# Two counts give one ratio, which any layer might match by chance.
+# Fewer counts cannot tell layers apart.
 _FEWEST_TO_TELL_LAYERS_APART = 3
 
 _NO_PRIOR = (

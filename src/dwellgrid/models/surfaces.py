@@ -1,4 +1,4 @@
-"""Values that vary smoothly over space, held on a lattice so that any number of cells can look them up."""
+"""Values that vary smoothly over space, held on a lattice so that any cell can look them up."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,46 +8,89 @@ from numba import njit
 
 from dwellgrid.models.sample import Cells, Sample
 
+# The lattice has about nine nodes a zone, and never few along a side. Both numbers are empirical: a
+# surface that is fitted to zones has no detail much finer than they are.
+_NODES_ACROSS_A_ZONE = 3
+_FEWEST_NODES_A_SIDE = 48
+
 
 @dataclass(frozen=True)
 class Surfaces:
+    """Several surfaces on one lattice.
+
+    Attributes
+    ----------
+    x_km, y_km : numpy.ndarray
+        The lattice's lines, ascending, east and north of the grid's middle.
+    values : numpy.ndarray
+        (x, y, surfaces): the values at its nodes.
+    """
+
     x_km: np.ndarray
     y_km: np.ndarray
-    values: np.ndarray  # (x, y, surfaces)
+    values: np.ndarray
 
     @classmethod
     def of(cls, function: Callable[[np.ndarray], np.ndarray], sample: Sample) -> "Surfaces":
-        """Evaluate a function of places at about nine nodes a zone, which lie closer where zones do."""
-        nodes = max(round(3 * np.sqrt(len(sample))), 48)
-        x_km = _knots(sample.centre_km[:, 0], sample.cells.x_km, nodes)
-        y_km = _knots(sample.centre_km[:, 1], sample.cells.y_km, nodes)
-        places = np.stack(np.meshgrid(x_km, y_km, indexing="ij"), axis=-1).reshape(-1, 2)
-        return cls(x_km, y_km, function(places).reshape(len(x_km), len(y_km), -1))
+        """Evaluate a function of places on a lattice, whose nodes lie closer where zones do.
+
+        Parameters
+        ----------
+        function : callable
+            It turns (places, 2) coordinates in km into (places, surfaces) values.
+        sample : Sample
+            The zones and cells that the lattice must span.
+
+        Returns
+        -------
+        Surfaces
+            The function's values at the nodes.
+        """
+        nodes = max(round(_NODES_ACROSS_A_ZONE * np.sqrt(len(sample))), _FEWEST_NODES_A_SIDE)
+        x_km = _lines_km(sample.centre_km[:, 0], sample.cells.x_km, nodes)
+        y_km = _lines_km(sample.centre_km[:, 1], sample.cells.y_km, nodes)
+        places_km = np.stack(np.meshgrid(x_km, y_km, indexing="ij"), axis=-1).reshape(-1, 2)
+        return cls(x_km, y_km, function(places_km).reshape(len(x_km), len(y_km), -1))
 
     def at(self, cells: Cells) -> np.ndarray:
-        """(surfaces, cells), by bilinear interpolation. Beyond the lattice, its edge is held."""
+        """Interpolate bilinearly. Beyond the lattice, its edge is held.
+
+        Parameters
+        ----------
+        cells : Cells
+            The cells, of which only the places are read.
+
+        Returns
+        -------
+        numpy.ndarray
+            (surfaces, cells), in float32.
+        """
         across = np.interp(cells.x_km, self.x_km, np.arange(len(self.x_km)))
         along = np.interp(cells.y_km, self.y_km, np.arange(len(self.y_km)))
         return _bilinear(self.values, across, along)
 
 
-def _knots(centres: np.ndarray, cells: np.ndarray, count: int) -> np.ndarray:
-    both = np.append(centres, cells)
-    even = np.linspace(both.min(), both.max(), len(centres))
-    return np.unique(np.quantile(np.append(centres, even), np.linspace(0, 1, count)))
+def _lines_km(zones_km: np.ndarray, cells_km: np.ndarray, count: int) -> np.ndarray:
+    """Places along one axis: half spread as the zones are, and half evenly."""
+    both_km = np.append(zones_km, cells_km)
+    even_km = np.linspace(both_km.min(), both_km.max(), len(zones_km))
+    return np.unique(np.quantile(np.append(zones_km, even_km), np.linspace(0, 1, count)))
 
 
 @njit(cache=True, nogil=True)
 def _bilinear(values: np.ndarray, across: np.ndarray, along: np.ndarray) -> np.ndarray:
+    """Look up (x, y, surfaces) values at fractional indices of x and of y."""
     found = np.empty((values.shape[2], len(across)), np.float32)
     for cell in range(len(across)):
-        i, j = int(across[cell]), int(along[cell])
-        u, v = across[cell] - i, along[cell] - j
-        k, m = i + (u > 0), j + (v > 0)
+        west = int(across[cell])
+        south = int(along[cell])
+        u = across[cell] - west
+        v = along[cell] - south
+        # A cell on the lattice's last line has no line beyond it.
+        east = west + 1 if u > 0 else west
+        north = south + 1 if v > 0 else south
         for s in range(values.shape[2]):
-            west, east = (
-                (1 - v) * values[i, j, s] + v * values[i, m, s],
-                (1 - v) * values[k, j, s] + v * values[k, m, s],
-            )
-            found[s, cell] = (1 - u) * west + u * east
+            on_west = (1 - v) * values[west, south, s] + v * values[west, north, s]
+            on_east = (1 - v) * values[east, south, s] + v * values[east, north, s]
+            found[s, cell] = (1 - u) * on_west + u * on_east
     return found

@@ -1,4 +1,8 @@
-"""Learn trees that correct the start, on a thinned sample of cells."""
+"""Learn trees that correct the start, on a thinned sample of cells.
+
+A *question* asks whether one column is above a threshold. A cell's *mass* is its say in choosing
+the questions: a mix of its shares of the area and of the people.
+"""
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -6,97 +10,163 @@ from scipy.spatial import KDTree
 from dwellgrid.kernels.boost import OFFERED, boost_sums
 from dwellgrid.kernels.symmetric import SymmetricTrees
 from dwellgrid.models.groups import effective_zones
-from dwellgrid.models.sample import Sample
+from dwellgrid.models.sample import LEAST_DIVISOR, Sample
 
+# The trees learn only what sets a zone apart from so many nearest zones, itself among them. A
+# regional trend is then not blamed on whichever layer shares it. The number is empirical.
 _NEIGHBOURS = 6
+# Past so many zones, more cells are used: too few a zone would blur what the zones teach. The
+# number is empirical.
+_MANY_ZONES = 2000
+# A leaf with fewer zones' worth of people is held back, or rare cells would soak up residuals.
+# The size is empirical.
+_RIDGE_ZONES = 0.5
+# Cells matter mostly by their people, and by this much for their area, as the start may be wrong.
+# The size is empirical.
+_BY_AREA = 0.35
+
+# The quantiles of a column at which a question may cut it. Their number is empirical.
 _THRESHOLDS = 32
-_MANY_ZONES = (
-    2000  # Past so many, more cells are used: too few a zone would blur what the zones teach.
-)
-_RIDGE_ZONES = 0.5  # A leaf with fewer zones' worth of people is held back, or rare cells would soak up residuals.
-_UNRELATED = (
-    0.1  # The odds of asking about a layer unrelated to the start, against 1.1 for the start's own.
-)
-_BY_AREA = 0.35  # Cells matter mostly by their people, and by this much for their area: the start may be wrong.
+# The odds of asking about a layer that is unrelated to the start, against 1.1 for the start's own.
+# They are empirical.
+_UNRELATED_ODDS = 0.1
+# A column that does not vary is all but never asked about. With odds of zero, nothing could be
+# drawn if no column varied.
+_CONSTANT_COLUMN_FACTOR = 1e-9
+# A start that varies by less than this within zones is flat, and no layer goes with it.
+_LEAST_VARIANCE = 1e-9
 
 
 def learn_trees(
     sample: Sample, start_per_km2: np.ndarray, trees: int, cells: int, seed: int
 ) -> SymmetricTrees:
-    """Fit the log of a factor on `start_per_km2`, which is given for the sampled cells; use about `cells` of them."""
-    area = sample.weight * sample.cells.area_km2
-    people, random = area * start_per_km2, np.random.default_rng(seed)
-    kept, chance = _thin(sample, area, people, cells / min(len(sample), _MANY_ZONES), random)
-    values, zone = sample.cells.values[:, kept], sample.zone[kept]
-    area, weight = area[kept] / chance, people[kept] / chance
-    weight *= (np.bincount(sample.zone, people) / np.bincount(zone, weight))[zone]
-    mass = _BY_AREA * area / area.sum() + (1 - _BY_AREA) * weight / weight.sum()
-    learn = [k for k, column in enumerate(sample.columns) if column.learn]
-    log_start = np.log(start_per_km2[kept])
-    within = log_start - (np.bincount(zone, mass * log_start) / np.bincount(zone, mass))[zone]
-    questions = _draw_questions(values, learn, mass, within, trees, random)
-    ranks = list(range(1, min(_NEIGHBOURS, len(sample)) + 1))
-    neighbours = KDTree(sample.centre_km).query(sample.centre_km, ranks)[1]
+    """Fit the log of a factor on the start, so that the zones' sums match their counts.
+
+    Parameters
+    ----------
+    sample : Sample
+        Zones that each have sampled cells, with no unknown values.
+    start_per_km2 : numpy.ndarray
+        The start's density of people in each sampled cell.
+    trees : int
+        How many to grow.
+    cells : int
+        About how many of the sampled cells to use; more are used for a very large census.
+    seed : int
+        The seed of the thinning and of the questions.
+
+    Returns
+    -------
+    SymmetricTrees
+        The trees, whose sum is that log.
+    """
+    random = np.random.default_rng(seed)
+    sampled_km2 = sample.weight * sample.cells.area_km2
+    sampled_people = sampled_km2 * start_per_km2
+    cells_a_zone = cells / min(len(sample), _MANY_ZONES)
+    kept, chance = _thin(sample.zone, sampled_km2, sampled_people, cells_a_zone, random)
+
+    # A kept cell stands for those that were dropped, and each zone keeps its people exactly.
+    values = sample.cells.values[:, kept]
+    zone = sample.zone[kept]
+    area_km2 = sampled_km2[kept] / chance
+    people = sampled_people[kept] / chance
+    people *= (np.bincount(sample.zone, sampled_people) / np.bincount(zone, people))[zone]
+
+    mass = _BY_AREA * area_km2 / area_km2.sum() + (1 - _BY_AREA) * people / people.sum()
+    log_start = _less_zone_means(np.log(start_per_km2[kept]), zone, mass)
+    columns, thresholds = _draw_questions(
+        values, sample.learnable(), mass, log_start, trees, random
+    )
+    neighbours = _nearest_zones(sample.centre_km)
     ridge = _RIDGE_ZONES / effective_zones(sample.count)
-    return boost_sums(values, zone, weight, sample.count, neighbours, *questions, ridge)
+    return boost_sums(values, zone, people, sample.count, neighbours, columns, thresholds, ridge)
 
 
 def _thin(
-    sample: Sample,
-    area: np.ndarray,
+    zone: np.ndarray,
+    area_km2: np.ndarray,
     people: np.ndarray,
-    per_zone: float,
+    cells_a_zone: float,
     random: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Take cells at even steps through each zone's range of densities, and give each one's chance of being taken."""
-    zone = sample.zone
-    share = (
-        _BY_AREA * area / np.bincount(zone, area)[zone]
-        + (1 - _BY_AREA) * people / np.bincount(zone, people)[zone]
-    )
-    chance = np.minimum(per_zone * share, 1)
-    density = np.log(people / area)
-    order = np.argsort(zone + (density - density.min()) / (np.ptp(density) + 1), kind="stable")
+    """Take cells at even steps through each zone's range of densities.
+
+    Give their indices, and each one's chance of being taken.
+    """
+    by_area = _BY_AREA * area_km2 / np.bincount(zone, area_km2)[zone]
+    by_people = (1 - _BY_AREA) * people / np.bincount(zone, people)[zone]
+    chance = np.minimum(cells_a_zone * (by_area + by_people), 1)
+
+    # A rank below 1 is added to the zone's number, so that one sort orders the cells by both.
+    log_density = np.log(people / area_km2)
+    rank = (log_density - log_density.min()) / (np.ptp(log_density) + 1)
+    order = np.argsort(zone + rank, kind="stable")
     steps = np.floor(np.cumsum(chance[order]) + random.random())
-    kept = order[(np.diff(steps, prepend=0) > 0) | (chance[order] == 1)]
+    crosses_a_step = np.diff(steps, prepend=0) > 0
+    kept = order[crosses_a_step | (chance[order] == 1)]
     return kept, chance[kept]
+
+
+def _less_zone_means(values: np.ndarray, zone: np.ndarray, mass: np.ndarray) -> np.ndarray:
+    means = np.bincount(zone, mass * values) / np.bincount(zone, mass)
+    return values - means[zone]
+
+
+def _nearest_zones(centre_km: np.ndarray) -> np.ndarray:
+    """(zones, neighbours): the indices of the zones nearest to each."""
+    ranks = list(range(1, min(_NEIGHBOURS, len(centre_km)) + 1))
+    _, nearest = KDTree(centre_km).query(centre_km, ranks)
+    return nearest
 
 
 def _draw_questions(
     values: np.ndarray,
-    learn: list[int],
+    columns: list[int],
     mass: np.ndarray,
-    start: np.ndarray,
+    log_start: np.ndarray,
     trees: int,
     random: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Questions drawn at random make a smooth sum of trees, where the best of all questions would fit the zones' noise.
+    """Draw the column and the threshold of each question that each tree is offered.
 
-    A few sums cannot tell a useless layer from a useful one. But a layer that goes with the start from cell to cell
-    says something of where people live, so it is asked about more often.
+    Random questions make a smooth sum of trees, where the best of all questions would fit the
+    zones' noise. A few sums cannot tell a useless layer from a useful one. But a layer that goes
+    with the start from cell to cell says something of where people live, so it is asked about more
+    often. `log_start` is centred within each zone.
     """
-    options = [_thresholds(values[k], mass) for k in learn]
-    ties = [
-        _correlation_ratio(np.searchsorted(options[i], values[k]), start, mass)
-        for i, k in enumerate(learn)
-    ]
-    odds = (_UNRELATED + np.array(ties)) * [1 if len(each) > 1 else 1e-9 for each in options]
-    drawn = random.choice(len(learn), (trees, OFFERED), p=odds / odds.sum())
-    threshold = np.zeros(drawn.shape, np.float32)
-    for i, each in enumerate(options):  # Nothing lies above the last threshold.
-        threshold[drawn == i] = random.choice(each[: max(len(each) - 1, 1)], (drawn == i).sum())
-    return np.array(learn)[drawn], threshold
+    options = [_thresholds(values[column], mass) for column in columns]
+    odds = np.empty(len(columns))
+    for index, column in enumerate(columns):
+        bins = np.searchsorted(options[index], values[column])
+        odds[index] = _UNRELATED_ODDS + _correlation_ratio(bins, log_start, mass)
+        if len(options[index]) == 1:
+            odds[index] *= _CONSTANT_COLUMN_FACTOR
+    drawn = random.choice(len(columns), (trees, OFFERED), p=odds / odds.sum())
+
+    thresholds = np.zeros(drawn.shape, np.float32)
+    for index, option in enumerate(options):
+        # Nothing lies above the last threshold.
+        useful = option[: max(len(option) - 1, 1)]
+        asked = drawn == index
+        thresholds[asked] = random.choice(useful, asked.sum())
+    return np.array(columns)[drawn], thresholds
 
 
 def _correlation_ratio(bins: np.ndarray, centred: np.ndarray, mass: np.ndarray) -> float:
-    explained = (np.bincount(bins, mass * centred) ** 2 / (np.bincount(bins, mass) + 1e-300)).sum()
-    return float(np.sqrt(explained / ((mass * centred**2).sum() + 1e-9)))
+    """The root of the share of a value's variance that lies between the bins: from 0 to 1."""
+    sums = np.bincount(bins, mass * centred)
+    between = (sums**2 / (np.bincount(bins, mass) + LEAST_DIVISOR)).sum()
+    variance = (mass * centred**2).sum()
+    return float(np.sqrt(between / (variance + _LEAST_VARIANCE)))
 
 
 def _thresholds(values: np.ndarray, mass: np.ndarray) -> np.ndarray:
-    """The least value, which is often a zero that much of the land shares, then quantiles of the rest up to the top."""
+    """The least value, then quantiles of the rest up to the top.
+
+    The least is set apart as it is often a zero that much of the land shares.
+    """
     order = np.argsort(values, kind="stable")
-    below = np.cumsum(np.where(values[order] > values.min(), mass[order], 0))
-    return np.unique(
-        values[order[np.searchsorted(below, np.linspace(0, below[-1], _THRESHOLDS + 1))]]
-    )
+    mass_below = np.cumsum(np.where(values[order] > values.min(), mass[order], 0))
+    even_steps = np.linspace(0, mass_below[-1], _THRESHOLDS + 1)
+    return np.unique(values[order[np.searchsorted(mass_below, even_steps)]])

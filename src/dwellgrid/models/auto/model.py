@@ -1,4 +1,4 @@
-"""Fit `auto`: once without each fold of merged zones to weigh the candidates, and once to all the zones."""
+"""Fit `auto`: once without each fold, to weigh the candidates, and once to all the zones."""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -8,17 +8,34 @@ import numpy as np
 
 from dwellgrid.errors import RecipeError, listed
 from dwellgrid.models.auto.blend import Blend, Learned
-from dwellgrid.models.auto.weigh import CANDIDATES, account, candidate_shares
+from dwellgrid.models.auto.weigh import (
+    CANDIDATES,
+    ROUNDS,
+    SHARE_DECIMALS,
+    candidate_shares,
+    main_candidates,
+)
 from dwellgrid.models.groups import effective_zones, held_out_groups, split_groups
 from dwellgrid.models.model import Model, Settings
 from dwellgrid.models.sample import Cells, Sample
 from dwellgrid.models.spec import MethodSpec
 
-_CELLS, _CELLS_A_FOLD = 48_000, 16_000
+# The cells that the trees learn from, which set the time of a fit. A fold's fit only weighs the
+# candidates, and has fewer. Both numbers are empirical.
+_CELLS = 48_000
+_CELLS_A_FOLD = 16_000
 
 
 class FoldPredictions(NamedTuple):
-    """Each zone's group of neighbours and its fold, or -1, and its people by a model fitted without that fold."""
+    """Each zone's people, by a model that was fitted without its fold.
+
+    Attributes
+    ----------
+    group, fold : numpy.ndarray
+        Each zone's group of neighbours and its fold, or -1 if it has no habitable cell.
+    predicted : numpy.ndarray
+        Each zone's people.
+    """
 
     group: np.ndarray
     fold: np.ndarray
@@ -27,82 +44,137 @@ class FoldPredictions(NamedTuple):
 
 @dataclass(frozen=True)
 class AutoModel(Model):
-    """The blend of candidates that the held-out zones favour, fitted to all the zones."""
+    """The blend of candidates that the held-out zones favour, fitted to all the zones.
+
+    Attributes
+    ----------
+    method : str
+        The name of its method.
+    blend : Blend
+        What gives the weights.
+    typical : numpy.ndarray
+        Each column's mean, which stands in for an unknown value.
+    held_out : FoldPredictions
+        What the folds predicted, from which the map's error is estimated.
+    prior : str or None
+        The name of the prior's column, unless area stands for it.
+    shares, errors : numpy.ndarray
+        Each candidate's share of the blend, and its relative error on held-out zones.
+    """
 
     method: str
     blend: Blend
-    typical: np.ndarray  # Each column's mean, which stands in for an unknown value.
+    typical: np.ndarray
     held_out: FoldPredictions
-    account: dict[str, Any]
+    prior: str | None
+    shares: np.ndarray
+    errors: np.ndarray
 
     def weights(self, cells: Cells) -> np.ndarray:
+        """Apply the blend, with typical values in place of unknown ones.
+
+        Parameters
+        ----------
+        cells : Cells
+            Any habitable cells.
+
+        Returns
+        -------
+        numpy.ndarray
+            The people expected in each.
+        """
         return self.blend.people(_filled(cells, self.typical))
 
     def describe(self) -> dict[str, Any]:
-        return {"method": self.method, **self.account}
+        """Give the prior and its power, the effective number of trees, and the main candidates."""
+        powers = self.shares @ CANDIDATES.powers
+        return {
+            "method": self.method,
+            "prior": self.prior,
+            "prior_share": round(float(powers[0]), SHARE_DECIMALS),
+            "trees": round(powers[2:] @ np.diff(ROUNDS)),
+            "candidates": main_candidates(self.shares, self.errors),
+        }
 
 
 def _filled(cells: Cells, typical: np.ndarray) -> Cells:
     known = np.isfinite(cells.values)
-    return (
-        cells
-        if known.all()
-        else replace(cells, values=np.where(known, cells.values, typical[:, None]))
-    )
+    if known.all():
+        return cells
+    return replace(cells, values=np.where(known, cells.values, typical[:, None]))
 
 
 def fit_auto(spec: MethodSpec, sample: Sample, settings: Settings) -> AutoModel:
+    """Fit the default model.
+
+    Parameters
+    ----------
+    spec : MethodSpec
+        The method's name.
+    sample : Sample
+        The zones and cells to learn from.
+    settings : Settings
+        The prior, the seed and the workers. It must have no `params`.
+
+    Returns
+    -------
+    AutoModel
+        The fitted model.
+    """
     if settings.params:
         raise RecipeError(
             f"[model.params]: {spec.name} has no settings. Remove {listed(settings.params)}."
         )
-    typical = (sample.sums.sum(axis=0) / np.maximum(sample.known.sum(axis=0), 1e-300)).astype(
-        np.float32
-    )
+    typical = sample.overall_means.astype(np.float32)
     habitable = np.bincount(sample.zone, minlength=len(sample)) > 0
     sample = replace(sample, cells=_filled(sample.cells, typical)).subset(habitable)
     with ThreadPoolExecutor(settings.workers) as pool:
         whole = pool.submit(Learned.of, sample, settings, _CELLS)
-        errors, held = _cross_validate(sample, settings, pool)
-    held_out = FoldPredictions(
-        np.full(len(habitable), -1), np.full(len(habitable), -1), np.zeros(len(habitable))
-    )
-    for everywhere, found in zip(held_out, held, strict=True):
-        everywhere[habitable] = found
+        errors, predictions = _cross_validate(sample, settings, pool)
     shares = candidate_shares(errors, effective_zones(sample.count))
     blend = whole.result().blend(shares @ CANDIDATES.powers, sample)
     prior = sample.columns[blend.start.columns[0]].name if blend.start.has_prior else None
-    return AutoModel(
-        spec.name, blend, typical, held_out, {"prior": prior, **account(shares, errors)}
-    )
+    held_out = _for_all_zones(predictions, habitable)
+    return AutoModel(spec.name, blend, typical, held_out, prior, shares, errors)
+
+
+def _for_all_zones(predictions: FoldPredictions, habitable: np.ndarray) -> FoldPredictions:
+    """Put back the zones that have no habitable cell, in no group and with no people."""
+    zones = len(habitable)
+    widened = FoldPredictions(np.full(zones, -1), np.full(zones, -1), np.zeros(zones))
+    for of_all, of_habitable in zip(widened, predictions, strict=True):
+        of_all[habitable] = of_habitable
+    return widened
 
 
 def _cross_validate(
     sample: Sample, settings: Settings, pool: ThreadPoolExecutor
 ) -> tuple[np.ndarray, FoldPredictions]:
-    """Give each candidate's relative error in splitting held-out groups, and the blend's held-out predictions."""
+    """Each candidate's relative error in splitting held-out groups, and the blend's predictions."""
     group, fold = held_out_groups(sample.centre_km, settings.seed)
     folds = [fold == number for number in range(fold.max() + 1)]
 
-    def tried(held: np.ndarray) -> tuple[Learned, np.ndarray]:
+    def fit_without(held: np.ndarray) -> tuple[Learned, np.ndarray]:
+        """Give the fit, and the held-out people that each of its candidates misplaces."""
         learned = Learned.of(sample.subset(~held), settings, _CELLS_A_FOLD)
-        count, sums = sample.count[held], learned.sums(sample.subset(held), CANDIDATES.powers)
-        return learned, np.array(
-            [np.abs(split_groups(count, each, group[held]) - count).sum() for each in sums]
-        )
+        count = sample.count[held]
+        sums = learned.sums(sample.subset(held), CANDIDATES.powers)
+        splits = [split_groups(count, by_zone, group[held]) for by_zone in sums]
+        return learned, np.array([np.abs(split - count).sum() for split in splits])
 
-    fits, misplaced = zip(*pool.map(tried, folds), strict=True)
+    fits, misplaced = zip(*pool.map(fit_without, folds), strict=True)
 
-    def predicted(number: int) -> np.ndarray:
-        """A fold's own errors have no say in the blend that predicts it."""
-        seen, unseen = sample.subset(~folds[number]), sample.subset(folds[number])
+    def predict(number: int) -> np.ndarray:
+        """Predict a fold's zones. Its own errors have no say in the blend that does so."""
+        seen = sample.subset(~folds[number])
+        unseen = sample.subset(folds[number])
         errors = np.delete(misplaced, number, axis=0).sum(axis=0) / (seen.count.sum() or 1)
-        blend = fits[number].blend(
-            candidate_shares(errors, effective_zones(seen.count)) @ CANDIDATES.powers, seen
-        )
+        shares = candidate_shares(errors, effective_zones(seen.count))
+        blend = fits[number].blend(shares @ CANDIDATES.powers, seen)
         return unseen.totals(blend.people(unseen.cells))
 
     people = np.zeros(len(sample))
-    for held, found in zip(folds, pool.map(predicted, range(len(folds))), strict=True):
-        people[held] = found
-    return np.sum(misplaced, axis=0) / sample.count.sum(), FoldPredictions(group, fold, people)
+    for held, predicted in zip(folds, pool.map(predict, range(len(folds))), strict=True):
+        people[held] = predicted
+    errors = np.sum(misplaced, axis=0) / sample.count.sum()
+    return errors, FoldPredictions(group, fold, people)
