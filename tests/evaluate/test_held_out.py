@@ -10,14 +10,19 @@ from dwellgrid.evaluate.held_out import hold_out
 from dwellgrid.evaluate.splits import MOST_LEFT_OUT, split_zones
 from dwellgrid.jobs.run import start
 from dwellgrid.models import methods
+from dwellgrid.population.series import Series
 from tests import made
 
 PLACES = np.random.default_rng(0).uniform(0, 100, (600, 2))
 
 
 def fitted(folder, **model):
-    with start("map", made.town(folder, 42, 36) | {"model": model}, folder / "out", 1) as run:
-        return run.series().fit(run.calendar.censuses[0])
+    with start("map", made.town(folder, 42, 36) | {"model": model}, folder / "out", 1) as (
+        study,
+        outputs,
+        _,
+    ):
+        return Series.of(study, study.recipe.model, outputs.scratch).fit(study.calendar.censuses[0])
 
 
 @pytest.mark.parametrize("split", ["holdout", "folds", "blocks"])

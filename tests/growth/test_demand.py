@@ -21,8 +21,8 @@ REGIONS = {
 
 
 def demand(city, **growth):
-    with start("grow", city.recipe(**growth), city.folder / "out", workers=1) as run:
-        return demand_of(land_of(run.stack, run.recipe.growth), seed=0)
+    with start("grow", city.recipe(**growth), city.folder / "out", workers=1) as (study, _, _):
+        return demand_of(land_of(study.stack, study.recipe.growth), seed=0)
 
 
 def csv(city, text):

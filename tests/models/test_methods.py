@@ -14,6 +14,7 @@ from dwellgrid.models.methods import METHODS, fit
 from dwellgrid.models.model import Model, Settings
 from dwellgrid.models.spec import MethodSpec
 from dwellgrid.models.tune import tuned
+from dwellgrid.population.series import Series
 from tests import made
 from tests.models.samples import in_squares
 
@@ -55,9 +56,9 @@ def test_one_entry_is_enough_to_tune_fit_and_explain_a_method(monkeypatch):
 
 def test_a_fitted_model_predicts_without_its_sample(tmp_path):
     recipe = made.town(tmp_path) | {"model": {"method": "proportional", "mask": "built > 0"}}
-    with start("map", recipe, tmp_path / "out", 1) as run:
-        series = run.series()
-        census = run.calendar.censuses[0]
+    with start("map", recipe, tmp_path / "out", 1) as (study, outputs, _):
+        series = Series.of(study, study.recipe.model, outputs.scratch)
+        census = study.calendar.censuses[0]
         fitted = series.fit(census)
         alone = replace(fitted, sample=None, census=None, section=None, key="alone")
         weights = [

@@ -11,6 +11,7 @@ from dwellgrid.models.methods import METHODS
 from dwellgrid.models.model import Settings
 from dwellgrid.models.tune import tuned
 from dwellgrid.models.zone_means import Scaling
+from dwellgrid.population.series import Series
 from tests import made
 
 
@@ -19,8 +20,12 @@ def sample(tmp_path_factory):
     folder = tmp_path_factory.mktemp("town")
     with start(
         "map", made.town(folder, 60, 100) | {"model": {"method": "proportional"}}, folder / "out", 1
-    ) as run:
-        return run.series().fit(run.calendar.censuses[0]).sample
+    ) as (study, outputs, _):
+        return (
+            Series.of(study, study.recipe.model, outputs.scratch)
+            .fit(study.calendar.censuses[0])
+            .sample
+        )
 
 
 def test_the_grid_search_chooses_as_scikit_learns_does(sample):

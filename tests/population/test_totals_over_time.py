@@ -11,6 +11,7 @@ import dwellgrid
 from dwellgrid.errors import InputError, RecipeError
 from dwellgrid.jobs.run import start
 from dwellgrid.population.groups import group_counts, groups
+from dwellgrid.population.series import Series
 from dwellgrid.when import When
 from tests import made
 
@@ -43,13 +44,13 @@ def table(figures, **keys):
 
 def mapped(recipe, folder):
     """Each date's people and groups, as arrays."""
-    with start("map", recipe, folder / "out", workers=1) as run:
-        series = run.series()
+    with start("map", recipe, folder / "out", workers=1) as (study, outputs, _):
+        series = Series.of(study, study.recipe.model, outputs.scratch)
         maps = {}
-        for when in run.calendar.dates(run.recipe.years):
+        for when in study.calendar.dates(study.recipe.years):
             allocation = series.allocation(when)
             bands = {name: band.read() for name, band in groups(series, when, allocation).items()}
-            for name, count in (group_counts(run.calendar, when, allocation) or {}).items():
+            for name, count in (group_counts(study.calendar, when, allocation) or {}).items():
                 np.testing.assert_array_equal(bands[name], allocation.of(count).people.read())
             maps[when] = {"people": allocation.people.read(), **bands}
     return maps

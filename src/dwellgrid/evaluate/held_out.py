@@ -253,4 +253,6 @@ def _direct(split: str, sample: Sample, predicted: np.ndarray) -> DirectRecord:
     """The papers' test: zones against their counts, unscaled, over their habitable area."""
     measures = on_counts_and_density(sample.count, predicted, sample.area_km2)
     of_logs = metrics(sample.log_density, np.log1p(predicted / sample.area_km2))
-    return DirectRecord.model_validate({"split": split, **measures, "log_density": of_logs})
+    return DirectRecord(
+        split=split, counts=measures.counts, density=measures.density, log_density=of_logs
+    )

@@ -11,7 +11,6 @@ from dwellgrid.models.covariates import layers_read
 from dwellgrid.population.series import Series
 from dwellgrid.population.year_map import YearMapper
 from dwellgrid.preflight.gaps import require_rasters
-from dwellgrid.summary.explanation import ExplanationRecord
 from dwellgrid.summary.years import IntervalRecord
 from dwellgrid.when import When
 from dwellgrid.write.maps import write_changes, write_intervals, write_year
@@ -90,13 +89,12 @@ def assess_people(
 
     census = nearest_census(series.calendar.censuses, dates[-1].year)
     fit = series.fit(census)
-    explained = explain(fit.model, fit.sample, series.seed)
-    explanation = explained and ExplanationRecord(year=census.when.year, **explained)
+    explanation = explain(fit.model, fit.sample, series.seed, census.when.year)
     nearest_date = min(dates, key=lambda when: abs(when.year - census.when.year))
     people = outputs.read_field(raster_name("population", nearest_date))
     curve = saturation(series, fit, nearest_date, people)
 
-    findings = Findings(errors=errors, explanation=explanation or None, saturation=curve)
+    findings = Findings(errors=errors, explanation=explanation, saturation=curve)
     if series.section.intervals:
         findings["intervals"] = [_intervals(outputs, series, assessor, when) for when in dates]
     return findings

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from dwellgrid.evaluate.growth_maps import measure_growth_maps
-from dwellgrid.sources.spill import spill
+from dwellgrid.sources.sources import Sources
 from dwellgrid.tiles import Engine
 
 
@@ -139,13 +139,7 @@ def score_growth(
     if likelihood is not None:
         rasters["likelihood"] = likelihood
     with tempfile.TemporaryDirectory() as folder, Engine.start(workers) as engine:
-        paths = {name: _as_path(raster, Path(folder), name) for name, raster in rasters.items()}
+        sources = Sources(Path(folder))
+        paths = {name: sources.unfetched(raster, name) for name, raster in rasters.items()}
         measures = measure_growth_maps(engine, **paths, urban_from_m3=urban_from_m3 or 0.0)
     return GrowthScore(measures)
-
-
-def _as_path(raster: Any, folder: Path, name: str) -> str:
-    """Give a raster's path, after writing it to the folder if it is only in memory."""
-    if isinstance(raster, str | Path):
-        return str(raster)
-    return str(spill(raster, folder, name))

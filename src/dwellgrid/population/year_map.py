@@ -145,7 +145,7 @@ class YearMapper:
     def model_records(self) -> list[ModelRecord]:
         """Describe each model that has been fitted so far, the earliest census first."""
         fits = self.series.fits
-        return [_model_record(fits[year]) for year in sorted(fits)]
+        return [fits[year].describe() for year in sorted(fits)]
 
     def _coefficients(self, when: When) -> LocalCoefficients | None:
         fit = self.series.fits.get(when.year)
@@ -166,13 +166,3 @@ class YearMapper:
             else:
                 self._unseen[key] = share_unseen(stack.engine, fit.sample, covariates, zoning)
         return self._unseen[key]
-
-
-def _model_record(fit: FittedModel) -> ModelRecord:
-    covariates = [column.name for column in fit.columns if column.learn]
-    return ModelRecord(
-        year=fit.census.when.year,
-        zones=len(fit.sample),
-        covariates=covariates,
-        **fit.model.describe(),
-    )
