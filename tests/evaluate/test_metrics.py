@@ -13,7 +13,7 @@ def test_measures_agree_with_their_textbook_forms():
     counted = rng.gamma(1, 1000, 200)
     mapped = 0.8 * counted * rng.lognormal(0, 0.4, 200)
     line, rmse = linregress(counted, mapped), oracle.root_mean_squared_error(counted, mapped)
-    assert metrics(counted, mapped) == pytest.approx(
+    assert metrics(counted, mapped).as_dict() == pytest.approx(
         {
             "zones": 200,
             "relative_mae": oracle.mean_absolute_error(counted, mapped) / counted.mean(),
@@ -33,7 +33,7 @@ def test_measures_agree_with_their_textbook_forms():
 
 @pytest.mark.parametrize("counted", [[], [5.0], [0.0, 0.0], [0.1 + 0.2, 0.3]])
 def test_measures_of_counts_that_do_not_vary_are_undefined_and_never_nan(counted):
-    found = metrics(np.array(counted), np.arange(len(counted), dtype=float))
+    found = metrics(np.array(counted), np.arange(len(counted), dtype=float)).as_dict()
     assert found["r"] is found["slope"] is found["ce"] is None
     assert all(value is None or np.isfinite(value) for value in found.values())
 
@@ -42,8 +42,4 @@ def test_density_divides_by_area_and_leaves_out_zones_with_none():
     found = on_counts_and_density(
         np.array([10.0, 40, 5]), np.array([20.0, 40, 0]), np.array([2.0, 10, 0])
     )
-    assert (found["counts"]["zones"], found["density"]["zones"], found["density"]["mae"]) == (
-        3,
-        2,
-        2.5,
-    )
+    assert (found.counts.zones, found.density.zones, found.density.mae) == (3, 2, 2.5)
