@@ -1,4 +1,4 @@
-"""The relative MAE of each model on finer zones than it saw: the real cases, variations on them, and a rural region."""
+"""The relative MAE of each model on finer zones than it saw: real cases, and variations."""
 
 import tempfile
 import tomllib
@@ -52,7 +52,7 @@ REAL = (
 
 
 def errors(recipe: Recipe, models: Sequence[str], out: Path) -> list[float]:
-    """Score each model's raster alone, as anyone else's would be, on the validation zones. No file is written."""
+    """Score each model's raster alone, as anyone else's would be. No file is written."""
     found = []
     with start("map", recipe, out) as (study, outputs, _):
         (fine,) = read_validations(study)
@@ -107,7 +107,10 @@ def with_useless_layers(recipe: Recipe, folder: Path) -> Recipe:
 
 
 def rural(folder: Path, seed: int) -> Recipe:
-    """A synthetic region of 12 zones. People live in 2% of its cells, in the lowlands; another 1% have only barns."""
+    """A synthetic region of 12 zones.
+
+    People live in 2% of its cells, in the lowlands, and another 1% have only barns.
+    """
     random, shape, place = (
         np.random.default_rng(seed),
         (240, 320),

@@ -1,9 +1,8 @@
-"""Every command and snippet in the README and the manual runs, page by page, in the demo's folder."""
+"""Every command and snippet of the README, the manual and the docstrings runs, in the demo."""
 
 import doctest
 import importlib
 import os
-import pkgutil
 import re
 import shlex
 import shutil
@@ -26,7 +25,8 @@ PAGES = [
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
     if BLOCK.search(page.read_text())
 ]
-# These act on the checkout, and would start this very suite or take an hour, so they are only rehearsed there.
+# These act on the checkout, and would start this very suite or take an hour. So they are only
+# rehearsed there.
 REHEARSED = {
     "make": ["make", "--dry-run"],
     "pip install": [sys.executable, "-m", "pip", "install", "--dry-run", "--no-deps"],
@@ -93,12 +93,23 @@ def test_a_pages_snippets_run(page, demo, tmp_path, monkeypatch):
                         run_command(line.removeprefix("$ "), background)
 
 
-def test_the_examples_in_docstrings_give_what_they_show():
-    modules = [module.name for module in pkgutil.walk_packages(dwellgrid.__path__, "dwellgrid.")]
-    shown = [
-        name for name in modules if ">>>" in Path(importlib.util.find_spec(name).origin).read_text()
-    ]
-    results = [doctest.testmod(importlib.import_module(name)) for name in shown]
-    assert (
-        sum(result.failed for result in results) == 0 < sum(result.attempted for result in results)
-    )
+def modules_with_examples():
+    source = Path(dwellgrid.__file__).parent
+    for path in sorted(source.rglob("*.py")):
+        if ">>>" in path.read_text("utf-8"):
+            parts = path.relative_to(source.parent).with_suffix("").parts
+            yield ".".join(parts).removesuffix(".__init__")
+
+
+@pytest.fixture(scope="module")
+def playground(demo, tmp_path_factory):
+    """One copy of the demo serves all the docstrings, so that they share its cached layers."""
+    return shutil.copytree(demo, tmp_path_factory.mktemp("docstrings") / "demo")
+
+
+@pytest.mark.parametrize("name", modules_with_examples())
+def test_the_examples_in_docstrings_give_what_they_show(name, playground, monkeypatch):
+    monkeypatch.chdir(playground)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    result = doctest.testmod(importlib.import_module(name))
+    assert result.failed == 0 < result.attempted

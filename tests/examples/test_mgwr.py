@@ -20,7 +20,7 @@ CELLS, COUNTY, TOWNSHIP = 176, 8, 4
 
 
 def rates(rows, cols):
-    """People per m3 of lit volume: two waves across in towns, one slope in villages, and constant at factories."""
+    """People per m3 of lit volume: waves in towns, a slope in villages, constant at factories."""
     waves = np.sin(4 * np.pi * rows / CELLS) * np.sin(4 * np.pi * cols / CELLS)
     return {
         "lit_urban": 0.02 + 0.012 * waves,

@@ -13,7 +13,7 @@ from tests import made
 
 @pytest.fixture
 def recipe(tmp_path):
-    """A town with validation zones, and a published map that has its true pattern with twice the people."""
+    """A town with validation zones, and a published map of its true pattern, doubled."""
     town = made.town(tmp_path)
     truth = made.read(tmp_path / "built.tif") * (0.01 + 0.02 * np.arange(40) / 40)
     town["census"] = [

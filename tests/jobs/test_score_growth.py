@@ -98,3 +98,11 @@ def test_a_legend_of_large_codes_is_not_scored_as_volume(tmp_path, codes):
     maps = written(tmp_path, rng.choice(codes, (3, 30, 30)))
     with pytest.raises(InputError, match="class codes"):
         score_growth(*maps)
+
+
+def test_a_start_of_urban_land_is_not_scored_beside_volumes_unless_it_is_empty(tmp_path, volumes):
+    start, real, made = volumes
+    with pytest.raises(InputError, match="three maps of one kind"):
+        score_growth(*written(tmp_path, [(start > 8000).astype(float), real, made]))
+    measures = score_growth(*written(tmp_path, [0 * start, real, real])).measures
+    assert measures["figure_of_merit"] == 1

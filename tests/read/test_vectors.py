@@ -12,6 +12,7 @@ from dwellgrid.errors import InputError
 from dwellgrid.expression.expression import Expression
 from dwellgrid.read.formats import text as text_format
 from dwellgrid.read.gcj02 import from_gcj02
+from dwellgrid.read.projection import true_to_scale
 from dwellgrid.read.vectors import VectorSource, read_features, require_features
 
 UTM = "EPSG:32633"
@@ -300,3 +301,9 @@ def test_a_truncated_file_is_named(tmp_path, name):
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
     with pytest.raises(InputError, match=name):
         read(path)
+
+
+def test_a_world_map_is_not_true_to_scale_where_shapes_reach_its_rim():
+    shapes = gpd.GeoSeries([shapely.box(179, -17, 179.99, -16), shapely.box(-179.99, 60, -179, 61)])
+    on_mollweide = shapes.set_crs(4326).to_crs("ESRI:54009").to_numpy()
+    assert not true_to_scale(on_mollweide, "ESRI:54009")

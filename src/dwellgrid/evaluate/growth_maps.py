@@ -102,6 +102,8 @@ def measure_growth_maps(
             "land with a code such as 255, recode it to 0 and 1 with `dwellgrid layers`."
         )
     is_volume = [not values.binary for values in contents]
+    if not tally.start.greatest:  # A start with nothing built suits either kind of map.
+        is_volume[0] = is_volume[1]
     _require_one_kind(paths, is_volume, urban_from_m3)
 
     measures = {"figure_of_merit": tally.growth.figure_of_merit, **tally.land.measures()}
@@ -157,12 +159,8 @@ def _require_land_or_volume(path: str, values: Values, grid: Grid) -> None:
 
 def _require_one_kind(paths: list[str], is_volume: list[bool], urban_from_m3: float) -> None:
     """Refuse a mix of 0/1 maps and volumes, and a threshold of volume for 0/1 maps."""
-    start_is_volume, observed_is_volume, simulated_is_volume = is_volume
-    later_maps_differ = observed_is_volume != simulated_is_volume
-    # The other way round passes, since a start with nothing built looks like a 0/1 map.
-    only_start_is_volume = start_is_volume and not observed_is_volume
     needless_threshold = urban_from_m3 and not any(is_volume)
-    if later_maps_differ or only_start_is_volume or needless_threshold:
+    if len(set(is_volume)) > 1 or needless_threshold:
         kinds = ["volume" if each else "0/1" for each in is_volume]
         found = "; ".join(f"{path} is {kind}" for path, kind in zip(paths, kinds, strict=True))
         raise InputError(

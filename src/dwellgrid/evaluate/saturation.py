@@ -1,4 +1,4 @@
-"""People against building volume. A map that has not seen heights levels off in the tallest cells."""
+"""People against building volume. A map that has seen no heights levels off in tall cells."""
 
 import math
 from collections.abc import Sequence

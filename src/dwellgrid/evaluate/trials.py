@@ -13,7 +13,7 @@ from dwellgrid.when import When
 from dwellgrid.zonal.homes import PeopleMap
 from dwellgrid.zones.placed import Placed
 
-# A map and a validation whose totals differ by more than this share are hardly of one year and place.
+# A map and a validation whose totals differ by over this share are hardly of one year and place.
 _TOTALS_DIFFER = 0.02
 # Zones that area alone gets as right as this are hardly finer than those that the map keeps.
 _NO_FINER = 0.02

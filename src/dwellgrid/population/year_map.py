@@ -93,7 +93,7 @@ class YearMapper:
     """
 
     series: Series
-    # Years whose layers and zones are the same share this figure, which takes a pass over the tiles.
+    # Years with the same layers and zones share this figure, which takes a pass over the tiles.
     _unseen: dict[tuple[str, ...], float] = field(default_factory=dict, init=False)
 
     def fit(self, when: When) -> FittedModel:

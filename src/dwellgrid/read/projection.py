@@ -288,6 +288,9 @@ def true_to_scale(geometry: np.ndarray, crs: str) -> bool:
     probe_x = np.linspace(west, east, _PROBES_A_SIDE)
     probe_y = np.linspace(south, north, _PROBES_A_SIDE)
     x, y = np.meshgrid(probe_x, probe_y)
+    lon, _ = project_points(x.ravel(), y.ravel(), crs, LON_LAT)
+    if not np.isfinite(lon).all():  # The bounds reach off the rim of a world map.
+        return False
     with np.errstate(invalid="ignore"):
         squares = shapely.box(x, y, x + _PROBE_SIDE, y + _PROBE_SIDE)
         true_m2 = area_m2(squares.ravel(), crs)
