@@ -9,7 +9,10 @@ ZONES, CELLS = 200, 30
 
 
 def learned_effects(regional, scale=1.0):
-    """People triple where column 0 is on. Column 1 does nothing, but is commoner where `regional` is high."""
+    """People triple where column 0 is on.
+
+    Column 1 does nothing, but is commoner where `regional` is high.
+    """
     rng, zone = np.random.default_rng(0), np.repeat(np.arange(ZONES), CELLS)
     chances = np.array(
         [rng.uniform(0.1, 0.9, ZONES), np.linspace(0.1, 0.7, ZONES) + rng.uniform(0, 0.3, ZONES)]

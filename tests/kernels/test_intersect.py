@@ -14,7 +14,10 @@ WINDOW = Tile(1, 1, 4, 4)
 
 
 def jagged(rng, step):
-    """A valid polygon, often with holes and islands. A coarse `step` puts corners on the cells' sides."""
+    """A valid polygon, often with holes and islands.
+
+    A coarse `step` puts corners on the cells' sides.
+    """
     corners = np.round(rng.uniform(-0.5, 6.5, (9, 2)) / step) * step
     return shapely.make_valid(shapely.Polygon(corners), method="structure", keep_collapsed=False)
 

@@ -1,12 +1,17 @@
 """Boost symmetric trees on cells when only each zone's sum is known.
 
-A cell's weight is `w exp(f(x))`, and a zone's predicted sum `m` adds up its cells. The trees are asked only to divide
-each neighbourhood's people among its zones: a zone is expected to hold
+A cell's weight is ``w exp(f(x))``, where ``w`` is its starting weight and ``f`` is the sum of the
+trees. A zone's predicted sum ``m`` adds up its cells. The trees are asked only to divide each
+neighbourhood's people among its zones: a zone is expected to hold
 
     e = m * mean(counts in the neighbourhood / predicted in the neighbourhood),
 
-over the neighbourhoods that it is part of. Whatever lifts or lowers a whole region cancels, and is not blamed on the
-covariates. The Poisson gradient of a cell is then `w (y - e) / m`, and its curvature at most `w e / m`.
+over the neighbourhoods that it is part of. Whatever lifts or lowers a whole region cancels, and is
+not blamed on the covariates. In a zone of count ``y``, the Poisson gradient of a cell is then
+``w (y - e) / m``, and its curvature at most ``w e / m``.
+
+A *question* asks whether a cell's value in one column is above a threshold. A cell's answers to
+all the questions that a tree is offered are the bits of one small integer, its *code*.
 """
 
 import itertools
@@ -14,17 +19,38 @@ import itertools
 import numpy as np
 from numba import njit
 
-from dwellgrid.kernels.symmetric import SymmetricTrees
+from dwellgrid.kernels.symmetric import TREE_DEPTH, SymmetricTrees
 
-OFFERED = 6  # Questions offered to each tree, which takes the best three.
-_RATE = 1.3  # The curvature is a bound, and a loose one.
-_OUTLIER = 0.3  # Beyond this log ratio of counted to expected, a zone's pull stops growing.
+# The questions offered to each tree, which takes the best three. A code must fit in a byte.
+OFFERED = 6
+_CODES = 2**OFFERED
+_LEAVES = 2**TREE_DEPTH
 
-_CHOICES = np.array(list(itertools.combinations(range(OFFERED), 3)))
-# For each choice of three questions, the leaf that each set of answers to all six leads to.
-_LEAVES = ((np.arange(2**OFFERED)[None, :, None] >> _CHOICES[:, None, :] & 1) << np.arange(3)).sum(
-    axis=2
-)
+# Each Newton step is lengthened by this empirical factor, as the curvature is a loose bound.
+_RATE = 1.3
+# A leaf's Newton step upward stops here, since the curvature of a nearly empty leaf is tiny.
+_LONGEST_STEP = 1.0
+# Beyond this log ratio of counted to expected, a zone's pull stops growing. It is empirical.
+_OUTLIER = 0.3
+# This share of the mean count is added to both sides of that ratio, so that an empty zone has one.
+_PSEUDO_COUNT = 0.05
+# A later choice of questions must gain this many times more, as rounding must not break a tie.
+_CLEARLY_MORE = 1 + 1e-9
+# This keeps a sum that will be divided by above zero.
+_TINY = 1e-100
+
+# Each row is one way to choose a tree's questions from those on offer.
+_CHOICES = np.array(list(itertools.combinations(range(OFFERED), TREE_DEPTH)))
+
+
+def _tabulate_leaves() -> np.ndarray:
+    """Give the leaf that each code leads to under each choice of questions, as (choices, codes)."""
+    codes = np.arange(_CODES)[None, :, None]
+    answers = (codes >> _CHOICES[:, None, :]) & 1
+    return (answers << np.arange(TREE_DEPTH)).sum(axis=2)
+
+
+_LEAF_OF_CODE = _tabulate_leaves()
 
 
 def boost_sums(
@@ -37,107 +63,184 @@ def boost_sums(
     threshold: np.ndarray,
     ridge: float,
 ) -> SymmetricTrees:
-    """Grow one tree for each row of questions in `column` and `threshold`, both (trees, OFFERED).
+    """Grow one tree for each row of questions.
 
-    `values` is (columns, cells), `zone` ascends, and every zone has some starting `weight`. Row z of `neighbours` lists
-    the zones of z's neighbourhood, z among them. A leaf with the share `ridge` of the people takes half its step.
+    Parameters
+    ----------
+    values : numpy.ndarray
+        The covariates, as (columns, cells).
+    zone : numpy.ndarray
+        The zone of each cell, in ascending order.
+    weight : numpy.ndarray
+        The starting weight of each cell. Every zone must have some.
+    count : numpy.ndarray
+        The people counted in each zone.
+    neighbours : numpy.ndarray
+        Row z lists the zones of z's neighbourhood, z among them.
+    column, threshold : numpy.ndarray
+        The questions offered to each tree, both as (trees, `OFFERED`).
+    ridge : float
+        The shrinkage: a leaf with this share of the people takes half its step.
+
+    Returns
+    -------
+    SymmetricTrees
+        The trees, whose sum is the log of the factor by which to multiply a starting weight.
     """
-    edges = np.searchsorted(zone, np.arange(len(count) + 1))
-    values, threshold = np.ascontiguousarray(values, np.float32), threshold.astype(np.float32)
-    count = count.astype(np.float64) / count.mean()
-    weight = weight.astype(np.float64) * (len(count) / weight.sum())
+    zones = len(count)
+    zone_starts = np.searchsorted(zone, np.arange(zones + 1))
+    values = np.ascontiguousarray(values, np.float32)
+    threshold = threshold.astype(np.float32)
     neighbours = np.ascontiguousarray(neighbours)
+
+    # The mean zone gets a count and a weight of 1, so that units do not matter.
+    count = count.astype(np.float64) / count.mean()
+    weight = weight.astype(np.float64) * (zones / weight.sum())
+    ridge = ridge * zones
+
     choice, leaf = _boost(
-        values, edges, weight, count, neighbours, column, threshold, ridge * len(count), _LEAVES
+        values, zone_starts, weight, count, neighbours, column, threshold, ridge, _LEAF_OF_CODE
     )
-    column, threshold = (
-        np.take_along_axis(each, _CHOICES[choice], axis=1) for each in (column, threshold)
+    chosen = _CHOICES[choice]
+    return SymmetricTrees(
+        column=np.take_along_axis(column, chosen, axis=1),
+        threshold=np.take_along_axis(threshold, chosen, axis=1),
+        leaf=leaf.astype(np.float32),
     )
-    return SymmetricTrees(column, threshold, leaf.astype(np.float32))
 
 
 @njit(cache=True, nogil=True)
 def _boost(
     values: np.ndarray,
-    edges: np.ndarray,
+    zone_starts: np.ndarray,
     weight: np.ndarray,
     count: np.ndarray,
     neighbours: np.ndarray,
     column: np.ndarray,
     threshold: np.ndarray,
     ridge: float,
-    leaves: np.ndarray,
+    leaf_of_code: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    choice, leaf = np.zeros(len(column), np.int64), np.zeros((len(column), 8))
-    answers, factor, predicted = (
-        np.zeros(len(weight), np.uint8),
-        np.ones(2**OFFERED),
-        np.zeros(len(count)),
-    )
-    for t in range(len(column)):
-        for z in range(len(count)):  # Apply the last tree.
-            weights, codes, total = (
-                weight[edges[z] : edges[z + 1]],
-                answers[edges[z] : edges[z + 1]],
-                0.0,
-            )
-            for i in range(len(weights)):
-                weights[i] *= factor[codes[i]]
-                total += weights[i]
-            predicted[z] = total + 1e-100
-        for level in range(OFFERED - 1, -1, -1):
-            asked, limit = values[column[t, level]], threshold[t, level]
-            for i in range(len(answers)):
-                answers[i] = (answers[i] * 2 + (asked[i] > limit)) % 2**OFFERED
-        slopes, sums = _slopes(predicted, count, neighbours), np.zeros(2**OFFERED, np.complex128)
-        for z in range(len(count)):
-            weights, codes = weight[edges[z] : edges[z + 1]], answers[edges[z] : edges[z + 1]]
-            gradient, curvature = slopes[z].real, slopes[z].imag
-            for i in range(len(weights)):
-                sums[codes[i]] += complex(weights[i] * gradient, weights[i] * curvature)
-        choice[t] = _best_tree(sums, leaves, ridge, leaf[t])
-        for code in range(len(factor)):
-            factor[code] = np.exp(leaf[t, leaves[choice[t], code]])
+    """Give each tree's row of `_CHOICES`, and its leaves. `weight` is changed in place."""
+    trees = len(column)
+    choice = np.zeros(trees, np.int64)
+    leaf = np.zeros((trees, _LEAVES))
+    codes = np.zeros(len(weight), np.uint8)
+    factor_of_code = np.ones(_CODES)
+    predicted = np.zeros(len(count))
+    for tree in range(trees):
+        _apply_tree(weight, codes, factor_of_code, zone_starts, predicted)
+        _answer(values, column[tree], threshold[tree], codes)
+        slopes = _slopes(predicted, count, neighbours)
+        sums = _sum_by_code(slopes, weight, codes, zone_starts)
+        choice[tree] = _best_tree(sums, leaf_of_code, ridge, leaf[tree])
+        for code in range(_CODES):
+            factor_of_code[code] = np.exp(leaf[tree, leaf_of_code[choice[tree], code]])
     return choice, leaf
 
 
 @njit(cache=True, nogil=True)
+def _apply_tree(
+    weight: np.ndarray,
+    codes: np.ndarray,
+    factor_of_code: np.ndarray,
+    zone_starts: np.ndarray,
+    predicted: np.ndarray,
+) -> None:
+    """Multiply the weights by the last tree's factors, and write the zones' sums to `predicted`."""
+    for zone in range(len(predicted)):
+        zone_weights = weight[zone_starts[zone] : zone_starts[zone + 1]]
+        zone_codes = codes[zone_starts[zone] : zone_starts[zone + 1]]
+        total = 0.0
+        for i in range(len(zone_weights)):
+            zone_weights[i] *= factor_of_code[zone_codes[i]]
+            total += zone_weights[i]
+        predicted[zone] = total + _TINY
+
+
+@njit(cache=True, nogil=True)
+def _answer(
+    values: np.ndarray, column: np.ndarray, threshold: np.ndarray, codes: np.ndarray
+) -> None:
+    """Shift each cell's answers to one tree's questions into its code, and the old ones out."""
+    for question in range(OFFERED - 1, -1, -1):
+        asked = values[column[question]]
+        limit = threshold[question]
+        for i in range(len(codes)):
+            answer = asked[i] > limit
+            codes[i] = (codes[i] * 2 + answer) % _CODES
+
+
+@njit(cache=True, nogil=True)
 def _slopes(predicted: np.ndarray, count: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
-    """Each zone's gradient and curvature for a unit of weight, as one complex number so that they add in one step."""
-    ratios, times = np.zeros(len(count)), np.zeros(len(count))
+    """Give each zone's gradient and curvature for a unit of weight.
+
+    They are the real and imaginary parts of one complex number, so that they add in one step.
+    """
+    zones = len(count)
+    ratio_sums = np.zeros(zones)
+    memberships = np.zeros(zones)
     for row in range(len(neighbours)):
-        counted = expected = 0.0
+        counted_nearby = 0.0
+        predicted_nearby = 0.0
         for k in range(neighbours.shape[1]):
-            counted += count[neighbours[row, k]]
-            expected += predicted[neighbours[row, k]]
+            counted_nearby += count[neighbours[row, k]]
+            predicted_nearby += predicted[neighbours[row, k]]
         for k in range(neighbours.shape[1]):
-            ratios[neighbours[row, k]] += counted / expected
-            times[neighbours[row, k]] += 1
-    slopes, mass = np.zeros(len(count), np.complex128), 1e-100
-    for z in range(len(count)):
-        expected = predicted[z] * ratios[z] / max(times[z], 1)
-        trust = 1 / np.sqrt(1 + (np.log((count[z] + 0.05) / (expected + 0.05)) / _OUTLIER) ** 2)
-        slopes[z] = complex(
-            trust * (count[z] - expected) / predicted[z], trust * expected / predicted[z]
-        )
-        mass += trust * expected / len(count)
-    for z in range(len(count)):
-        slopes[z] *= 1 / mass
+            ratio_sums[neighbours[row, k]] += counted_nearby / predicted_nearby
+            memberships[neighbours[row, k]] += 1
+
+    slopes = np.zeros(zones, np.complex128)
+    mean_curvature = _TINY
+    for zone in range(zones):
+        expected = predicted[zone] * ratio_sums[zone] / max(memberships[zone], 1)
+        log_ratio = np.log((count[zone] + _PSEUDO_COUNT) / (expected + _PSEUDO_COUNT))
+        trust = 1 / np.sqrt(1 + (log_ratio / _OUTLIER) ** 2)
+        gradient = trust * (count[zone] - expected) / predicted[zone]
+        curvature = trust * expected / predicted[zone]
+        slopes[zone] = complex(gradient, curvature)
+        mean_curvature += trust * expected / zones
+    for zone in range(zones):
+        slopes[zone] *= 1 / mean_curvature
     return slopes
 
 
 @njit(cache=True, nogil=True)
-def _best_tree(sums: np.ndarray, leaves: np.ndarray, ridge: float, leaf: np.ndarray) -> int:
-    """Find the choice of questions that gains most, and write its Newton steps to `leaf`."""
-    best, best_gain = 0, -1.0
-    for choice in range(len(leaves)):
-        merged, gain = np.zeros(8, np.complex128), 0.0
+def _sum_by_code(
+    slopes: np.ndarray, weight: np.ndarray, codes: np.ndarray, zone_starts: np.ndarray
+) -> np.ndarray:
+    """Sum the gradients and curvatures of the cells that have each code, packed as in `_slopes`."""
+    sums = np.zeros(_CODES, np.complex128)
+    for zone in range(len(slopes)):
+        zone_weights = weight[zone_starts[zone] : zone_starts[zone + 1]]
+        zone_codes = codes[zone_starts[zone] : zone_starts[zone + 1]]
+        gradient = slopes[zone].real
+        curvature = slopes[zone].imag
+        for i in range(len(zone_weights)):
+            sums[zone_codes[i]] += complex(zone_weights[i] * gradient, zone_weights[i] * curvature)
+    return sums
+
+
+@njit(cache=True, nogil=True)
+def _best_tree(sums: np.ndarray, leaf_of_code: np.ndarray, ridge: float, leaf: np.ndarray) -> int:
+    """Find the choice of questions that gains most, and write its Newton steps to `leaf`.
+
+    A leaf of gradient G and curvature H gains ``G^2 / (H + ridge)``, by the step
+    ``G / (H + ridge)``.
+    """
+    best_choice = 0
+    best_gain = -1.0
+    for choice in range(len(leaf_of_code)):
+        leaf_sums = np.zeros(_LEAVES, np.complex128)
         for code in range(len(sums)):
-            merged[leaves[choice, code]] += sums[code]
-        for k in range(8):
-            gain += merged[k].real ** 2 / (merged[k].imag + ridge)
-        if gain > best_gain * (1 + 1e-9):  # Rounding must not break a tie.
-            best, best_gain = choice, gain
-            for k in range(8):
-                leaf[k] = _RATE * min(merged[k].real / (merged[k].imag + ridge), 1.0)
-    return best
+            leaf_sums[leaf_of_code[choice, code]] += sums[code]
+        gain = 0.0
+        for k in range(_LEAVES):
+            gain += leaf_sums[k].real ** 2 / (leaf_sums[k].imag + ridge)
+        if gain > best_gain * _CLEARLY_MORE:
+            best_choice = choice
+            best_gain = gain
+            for k in range(_LEAVES):
+                step = leaf_sums[k].real / (leaf_sums[k].imag + ridge)
+                leaf[k] = _RATE * min(step, _LONGEST_STEP)
+    return best_choice

@@ -1,7 +1,12 @@
 """Quartic kernel density that keeps its total.
 
-A point of value v gives the cell whose centre is d away v K(d) / sum K, with K(d) = (1 - d^2 / h^2)^2 for d < h. The
-sum is over all cells' centres, so nothing is lost however coarse the cells are, and cells beyond h stay exactly zero.
+A point of value ``v`` gives the cell whose centre is ``d`` away
+
+    v K(d) / sum of K,    with K(d) = (1 - d^2 / h^2)^2 for d < h,
+
+where ``h`` is the kernel's radius. The sum is over all cells' centres, so nothing is lost however
+coarse the cells are, and cells beyond ``h`` stay exactly zero.
+
 Points are rows of (fractional row, fractional column, unused, value).
 """
 
@@ -10,63 +15,100 @@ import math
 import numpy as np
 from numba import njit
 
+# The columns of a table of points.
+_ROW = 0
+_COL = 1
+_VALUE = 3
 
-@njit(cache=True, nogil=True, error_model="numpy")
-def _kernel_sum(y: float, x: float, down: float, across: float) -> float:
-    """Sum K over the lattice. Along a row K is a polynomial, whose sum follows from the moments of the offsets."""
-    total, scale = 0.0, 1 / across**2
-    for row in range(math.ceil(y - down), math.floor(y + down) + 1):
-        room = max(1 - ((row - y) / down) ** 2, 0.0)
-        half = across * math.sqrt(room)
-        first, last = np.ceil(x - half), np.floor(x + half)
-        n, shift = last - first + 1, ((first + last) / 2 - x) ** 2
-        spread = (n * n - 1) / 12
-        second, fourth = shift + spread, shift * shift + spread * (6 * shift + (3 * n * n - 7) / 20)
-        total += n * (room * room - 2 * room * scale * second + scale * scale * fourth)
-    return total
+# A kernel whose sum is no more than this reaches no cell's centre, but for rounding.
+_LEAST_KERNEL_SUM = 1e-6
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def add_quartic(
     cells: np.ndarray, top: int, left: int, points: np.ndarray, radii: np.ndarray, first_row: int
 ) -> None:
-    """Spread points over `cells`, whose first is (`top`, `left`).
+    """Spread points over a window of cells, by the module's equation.
 
-    `radii` has h in rows and in columns, for a point in each row from `first_row` on.
+    A point whose kernel reaches no centre goes whole to the cell that it lies in.
+
+    Parameters
+    ----------
+    cells : numpy.ndarray
+        The window, as (rows, columns). It is added to in place.
+    top, left : int
+        The grid's row and column of the window's first cell.
+    points : numpy.ndarray
+        The table of points, as (points, 4). They may lie outside the window.
+    radii : numpy.ndarray
+        The radius ``h`` in rows and in columns, for a point in each row of the grid, as (rows, 2).
+    first_row : int
+        The grid's row that `radii` starts at.
     """
     height, width = cells.shape
+    bottom = top + height
+    right = left + width
     for point in range(len(points)):
-        own_row, own_col = math.floor(points[point, 0]), math.floor(points[point, 1])
-        y, x, value = points[point, 0] - 0.5, points[point, 1] - 0.5, points[point, 3]
-        at = min(max(own_row - first_row, 0), len(radii) - 1)
-        down, across = radii[at, 0], radii[at, 1]
-        if not (
-            top - down - 1 < y < top + height + down
-            and left - across - 1 < x < left + width + across
-        ):
+        own_row = math.floor(points[point, _ROW])
+        own_col = math.floor(points[point, _COL])
+        value = points[point, _VALUE]
+        # In these coordinates, the cells' centres are at whole numbers.
+        y = points[point, _ROW] - 0.5
+        x = points[point, _COL] - 0.5
+
+        radius_index = min(max(own_row - first_row, 0), len(radii) - 1)
+        radius_rows = radii[radius_index, 0]
+        radius_cols = radii[radius_index, 1]
+        reaches_rows = top - radius_rows - 1 < y < bottom + radius_rows
+        reaches_cols = left - radius_cols - 1 < x < right + radius_cols
+        if not (reaches_rows and reaches_cols):
             continue
-        total = _kernel_sum(y, x, down, across)
-        if not total > 1e-6:  # The kernel reaches no centre.
-            if top <= own_row < top + height and left <= own_col < left + width:
+
+        total = _kernel_sum(y, x, radius_rows, radius_cols)
+        if not total > _LEAST_KERNEL_SUM:
+            if top <= own_row < bottom and left <= own_col < right:
                 cells[own_row - top, own_col - left] += value
             continue
-        value, scale = value / total, 1 / across**2
-        for row in range(
-            max(math.ceil(y - down), top), min(math.floor(y + down) + 1, top + height)
-        ):
-            room = max(1 - ((row - y) / down) ** 2, 0.0)
-            half = across * math.sqrt(room)
-            first, stop = (
-                max(math.ceil(x - half), left),
-                min(math.floor(x + half) + 1, left + width),
-            )
-            line, start = (
-                np.uint64(row - top),
-                np.uint64(first - left),
-            )  # Unsigned indices let the loop vectorise.
-            for step in range(stop - first):
-                kernel = room - (first + step - x) ** 2 * scale
-                cells[line, start + np.uint64(step)] += value * kernel * kernel
+
+        peak = value / total
+        scale = 1 / radius_cols**2
+        start_row = max(math.ceil(y - radius_rows), top)
+        stop_row = min(math.floor(y + radius_rows) + 1, bottom)
+        for row in range(start_row, stop_row):
+            room = max(1 - ((row - y) / radius_rows) ** 2, 0.0)
+            half_chord = radius_cols * math.sqrt(room)
+            start_col = max(math.ceil(x - half_chord), left)
+            stop_col = min(math.floor(x + half_chord) + 1, right)
+            # Unsigned indices let the loop vectorise.
+            line = np.uint64(row - top)
+            start = np.uint64(start_col - left)
+            for step in range(stop_col - start_col):
+                root = room - (start_col + step - x) ** 2 * scale
+                cells[line, start + np.uint64(step)] += peak * root * root
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _kernel_sum(y: float, x: float, radius_rows: float, radius_cols: float) -> float:
+    """Sum K around (y, x) over all the cells' centres, a row at a time.
+
+    Along a row, K is the polynomial ``(room - scale u^2)^2`` of the offset ``u``, so its sum
+    follows from the means of ``u^2`` and ``u^4``. About their middle, ``n`` consecutive whole
+    numbers have the variance ``(n^2 - 1) / 12``, and a fourth moment ``(3 n^2 - 7) / 20`` times it.
+    """
+    total = 0.0
+    scale = 1 / radius_cols**2
+    for row in range(math.ceil(y - radius_rows), math.floor(y + radius_rows) + 1):
+        room = max(1 - ((row - y) / radius_rows) ** 2, 0.0)
+        half_chord = radius_cols * math.sqrt(room)
+        first_col = np.ceil(x - half_chord)
+        last_col = np.floor(x + half_chord)
+        n = last_col - first_col + 1
+        shift = ((first_col + last_col) / 2 - x) ** 2
+        variance = (n * n - 1) / 12
+        mean_square = shift + variance
+        mean_fourth = shift * shift + variance * (6 * shift + (3 * n * n - 7) / 20)
+        total += n * (room * room - 2 * room * scale * mean_square + scale * scale * mean_fourth)
+    return total
 
 
 @njit(cache=True, nogil=True)
@@ -78,23 +120,45 @@ def merge_points(
     sums: np.ndarray,
     used: int,
 ) -> int:
-    """Add value x (row, column, 0, 1) to the row of `sums` for each point's bin and sign, and give the rows now used.
+    """Merge the points that share a bin and a sign.
 
-    Bins measure `sides`, and `slots` (sign, row, column) starts at the bin `corner`. Rows are used in the order met.
+    Each point adds ``value * (row, column, 0, 1)`` to the row of `sums` for its bin and sign.
+    Dividing by the last column then gives the merged point's place.
+
+    Parameters
+    ----------
+    points : numpy.ndarray
+        The table of points, as (points, 4). Those outside the bins are left out.
+    sides : numpy.ndarray
+        The height and width of a bin, in cells.
+    corner : numpy.ndarray
+        The row and column, counted in bins, at which `slots` starts.
+    slots : numpy.ndarray
+        For each (sign, row, column) of the bins, its row of `sums` counted from 1, or 0 if it has
+        none yet. Rows are given out in place, in the order in which the bins are met.
+    sums : numpy.ndarray
+        The merged points, as (slots, 4). It is added to in place.
+    used : int
+        The rows of `sums` that earlier calls have used.
+
+    Returns
+    -------
+    int
+        The rows of `sums` now used.
     """
     for point in range(len(points)):
-        y, x, value = points[point, 0], points[point, 1], points[point, 3]
-        sign, row, col = (
-            int(value < 0),
-            math.floor(y / sides[0]) - corner[0],
-            math.floor(x / sides[1]) - corner[1],
-        )
+        y = points[point, _ROW]
+        x = points[point, _COL]
+        value = points[point, _VALUE]
+        sign = 1 if value < 0 else 0
+        row = math.floor(y / sides[0]) - corner[0]
+        col = math.floor(x / sides[1]) - corner[1]
         if value != 0 and 0 <= row < slots.shape[1] and 0 <= col < slots.shape[2]:
             if slots[sign, row, col] == 0:
                 used += 1
                 slots[sign, row, col] = used
             slot = slots[sign, row, col] - 1
-            sums[slot, 0] += value * y
-            sums[slot, 1] += value * x
-            sums[slot, 3] += value
+            sums[slot, _ROW] += value * y
+            sums[slot, _COL] += value * x
+            sums[slot, _VALUE] += value
     return used

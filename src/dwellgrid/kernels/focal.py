@@ -1,10 +1,11 @@
-"""Statistics of each cell's neighbourhood."""
+"""Statistics of each cell's neighbourhood: those of a square around it, and its slope."""
 
 import math
 
 import numpy as np
 from numba import njit
 
+# The ways in which two values can be combined.
 _ADD, _MIN, _MAX = range(3)
 
 
@@ -13,76 +14,114 @@ def focal(
 ) -> np.ndarray:
     """Take a statistic of the known values in every whole square window of an array.
 
-    (`row`, `col`) places the array on its grid, which makes the result the same to the last bit for any tiling.
+    Parameters
+    ----------
+    values : numpy.ndarray
+        The cells, as (rows, columns), with NaN where they are unknown.
+    window : int
+        The side of the square, in cells.
+    statistic : {"sum", "mean", "min", "max", "range"}
+        What to take of each window.
+    row, col : int
+        The place of the array's first cell on its grid, which makes the result the same to the
+        last bit for any tiling.
+
+    Returns
+    -------
+    numpy.ndarray
+        A float32 array with ``window - 1`` fewer rows and columns. It is NaN where a window has no
+        known value.
     """
-
-    def over(array: np.ndarray, operation: int) -> np.ndarray:
-        return _windows(
-            np.require(array, np.float32, ["C", "W"]), window, row % window, col % window, operation
-        )
-
     unknown = np.isnan(values)
-    count = over(~unknown, _ADD) if unknown.any() else None
+    has_unknown = unknown.any()
 
-    def known(operation: int, neutral: float) -> np.ndarray:
-        return over(
-            values if count is None else np.where(unknown, np.float32(neutral), values), operation
-        )
+    def combine(array: np.ndarray, operation: int) -> np.ndarray:
+        array = np.require(array, np.float32, ["C", "W"])
+        return _combine_windows(array, window, row % window, col % window, operation)
 
+    def combine_known(operation: int, neutral: float) -> np.ndarray:
+        filled = np.where(unknown, np.float32(neutral), values) if has_unknown else values
+        return combine(filled, operation)
+
+    known_count = combine(~unknown, _ADD) if has_unknown else None
     if statistic in ("sum", "mean"):
-        result = known(_ADD, 0)
-        if statistic == "mean":
-            result /= window**2 if count is None else np.maximum(count, 1)
+        result = combine_known(_ADD, 0)
+    elif statistic == "min":
+        result = combine_known(_MIN, np.inf)
     else:
-        result = known(_MIN, np.inf) if statistic == "min" else known(_MAX, -np.inf)
-        if statistic == "range":
-            result -= known(_MIN, np.inf)
-    if count is not None:
-        result[count == 0] = np.nan
+        result = combine_known(_MAX, -np.inf)
+
+    if statistic == "mean":
+        result /= window**2 if known_count is None else np.maximum(known_count, 1)
+    elif statistic == "range":
+        result -= combine_known(_MIN, np.inf)
+
+    if known_count is not None:
+        result[known_count == 0] = np.nan
     return result
 
 
 @njit(cache=True, nogil=True)
-def _windows(
+def _combine_windows(
     values: np.ndarray, window: int, row_phase: int, col_phase: int, operation: int
 ) -> np.ndarray:
-    """Combine down and then across, in a few operations a cell and with no subtraction to leave residue.
+    """Combine down and then across, in a few operations a cell.
 
-    Rows, and then columns, are cut into blocks of `window`. Any window is the tail of one block and the head of the
-    next.
+    Rows, and then columns, are cut into blocks of `window`. Any window is the tail of one block and
+    the head of the next, so there is no subtraction to leave residue. The phases say how far into
+    a block the array starts.
     """
     height, width = values.shape
     result = np.empty((height - window + 1, width - window + 1), np.float32)
-    neutral = 0.0 if operation == _ADD else np.inf if operation == _MIN else -np.inf
-    tails, head, line = np.full((window + 1, width), neutral), np.empty(width), np.empty(width)
-    across = np.empty(window)
+    neutral = _neutral(operation)
+    row_tails = np.full((window + 1, width), neutral)
+    row_head = np.empty(width)
+    line = np.empty(width)
+    col_tails = np.empty(window)
     for top in range(-row_phase, len(result), window):
         for i in range(window - 1, max(-top, 0) - 1, -1):
-            _combine_rows(tails[i], tails[i + 1], values[top + i], operation)
-        head[:] = neutral
+            _combine_rows(row_tails[i], row_tails[i + 1], values[top + i], operation)
+        row_head[:] = neutral
         for i in range(min(window, len(result) - top)):
-            if i:
-                _combine_rows(head, head, values[top + i + window - 1], operation)
+            if i > 0:
+                _combine_rows(row_head, row_head, values[top + i + window - 1], operation)
             if top + i < 0:
                 continue
-            _combine_rows(line, head, tails[i], operation)
+            _combine_rows(line, row_head, row_tails[i], operation)
+
+            # The line holds the windows' rows combined. Now do the same along it.
             out = result[top + i]
             for left in range(-col_phase, len(out), window):
-                running = neutral
+                tail = neutral
                 for j in range(window - 1, max(-left, 0) - 1, -1):
-                    running = across[j] = _combined(running, line[left + j], operation)
-                running = neutral
+                    tail = _combined(tail, line[left + j], operation)
+                    col_tails[j] = tail
+                head = neutral
                 for j in range(min(window, len(out) - left)):
-                    if j:
-                        running = _combined(running, line[left + j + window - 1], operation)
+                    if j > 0:
+                        head = _combined(head, line[left + j + window - 1], operation)
                     if left + j >= 0:
-                        out[left + j] = _combined(running, across[j], operation)
+                        out[left + j] = _combined(head, col_tails[j], operation)
     return result
 
 
 @njit(cache=True, nogil=True, inline="always")
+def _neutral(operation: int) -> float:
+    """Give the value that changes nothing when it is combined with another."""
+    if operation == _ADD:
+        return 0.0
+    if operation == _MIN:
+        return np.inf
+    return -np.inf
+
+
+@njit(cache=True, nogil=True, inline="always")
 def _combined(a: float, b: float, operation: int) -> float:
-    return a + b if operation == _ADD else min(a, b) if operation == _MIN else max(a, b)
+    if operation == _ADD:
+        return a + b
+    if operation == _MIN:
+        return min(a, b)
+    return max(a, b)
 
 
 @njit(cache=True, nogil=True)
@@ -92,43 +131,70 @@ def _combine_rows(out: np.ndarray, a: np.ndarray, b: np.ndarray, operation: int)
 
 
 def slope_degrees(elevation: np.ndarray, width_m: np.ndarray, height_m: np.ndarray) -> np.ndarray:
-    """Horn's slope of the cells inside a one-cell halo, given each inner row's cell size.
+    """Compute Horn's slope of the cells inside a one-cell halo.
 
+    The slope is ``atan(sqrt(east^2 + south^2))``. Each of those two gradients is the mean of the
+    central differences along the three lines of cells that run its way, with weights of 1, 2 and 1.
     Next to unknown ground the differences are one-sided.
+
+    Parameters
+    ----------
+    elevation : numpy.ndarray
+        Heights in metres, as (rows + 2, columns + 2), with NaN where they are unknown.
+    width_m, height_m : numpy.ndarray
+        The size of a cell in each inner row.
+
+    Returns
+    -------
+    numpy.ndarray
+        The slope in degrees, as (rows, columns) float32.
     """
-    return np.arctan(_steepness(elevation, width_m.ravel(), height_m.ravel())) * np.float32(
-        180 / math.pi
-    )
+    steepness = _steepness(elevation, width_m.ravel(), height_m.ravel())
+    return np.arctan(steepness) * np.float32(180 / math.pi)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _steepness(z: np.ndarray, width_m: np.ndarray, height_m: np.ndarray) -> np.ndarray:
-    steepness = np.empty((z.shape[0] - 2, z.shape[1] - 2), np.float32)
+def _steepness(elevation: np.ndarray, width_m: np.ndarray, height_m: np.ndarray) -> np.ndarray:
+    """Give the tangent of each inner cell's slope."""
+    steepness = np.empty((elevation.shape[0] - 2, elevation.shape[1] - 2), np.float32)
     for i in range(steepness.shape[0]):
-        a, b, c = z[i], z[i + 1], z[i + 2]
-        for j in range(steepness.shape[1]):
-            k, m = j + 1, j + 2
-            east = (
-                _mean(_rise(a[j], a[k], a[m]), _rise(b[j], b[k], b[m]), _rise(c[j], c[k], c[m]))
-                / width_m[i]
+        above = elevation[i]
+        level = elevation[i + 1]
+        below = elevation[i + 2]
+        for left in range(steepness.shape[1]):
+            middle = left + 1
+            right = left + 2
+            rise_east = _horn_mean(
+                _rise(above[left], above[middle], above[right]),
+                _rise(level[left], level[middle], level[right]),
+                _rise(below[left], below[middle], below[right]),
             )
-            south = (
-                _mean(_rise(a[j], b[j], c[j]), _rise(a[k], b[k], c[k]), _rise(a[m], b[m], c[m]))
-                / height_m[i]
+            rise_south = _horn_mean(
+                _rise(above[left], level[left], below[left]),
+                _rise(above[middle], level[middle], below[middle]),
+                _rise(above[right], level[right], below[right]),
             )
-            steepness[i, j] = math.sqrt(east * east + south * south) if b[k] == b[k] else np.nan
+            east = rise_east / width_m[i]
+            south = rise_south / height_m[i]
+            is_known = level[middle] == level[middle]
+            steepness[i, left] = math.sqrt(east * east + south * south) if is_known else np.nan
     return steepness
 
 
 @njit(cache=True, nogil=True)
 def _rise(before: np.float32, at: np.float32, after: np.float32) -> np.float32:
-    behind, ahead, both = at - before, after - at, (after - before) * np.float32(0.5)
-    return both if both == both else behind if behind == behind else ahead
+    """Give the rise over one cell: the central difference, or else whichever side is known."""
+    behind = at - before
+    ahead = after - at
+    central = (after - before) * np.float32(0.5)
+    one_sided = behind if behind == behind else ahead
+    return central if central == central else one_sided
 
 
 @njit(cache=True, nogil=True)
-def _mean(side: np.float32, middle: np.float32, other: np.float32) -> np.float32:
+def _horn_mean(side: np.float32, middle: np.float32, other: np.float32) -> np.float32:
+    """Weigh three rises as 1, 2 and 1. An unknown side is as the middle; an unknown middle is 0."""
     middle = middle if middle == middle else np.float32(0)
-    return (
-        (side if side == side else middle) + 2 * middle + (other if other == other else middle)
-    ) / 4
+    side = side if side == side else middle
+    other = other if other == other else middle
+    return (side + 2 * middle + other) / 4

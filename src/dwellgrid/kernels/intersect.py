@@ -2,7 +2,8 @@
 
 Within one cell, a polygon is a whole number of copies of the cell, plus or minus the trapezoid to
 the right of each piece of its outline there. The area that two polygons share is therefore a sum
-over pairs of trapezoids. No outline is ever rebuilt, so borders that touch or coincide need no care.
+over pairs of trapezoids. No outline is ever rebuilt, so borders that touch or coincide need no
+care.
 """
 
 import math
@@ -16,30 +17,74 @@ from dwellgrid.kernels.overlap import Rings
 # Sums of trapezoids leave about this much, in cells, where two polygons only touch.
 _RESIDUE = 1e-13
 
+# First guesses at the pairs and the trapezoids for each entry. Too small a one costs a second pass.
+_PAIRS_GUESSED = 2
+_TRAPEZOIDS_GUESSED = 8
+
+# A trapezoid is a row of five numbers: the y and x of the two ends of its piece of outline, from 0
+# to 1 within the cell, and 1 or -1 for whether it is added or taken away.
+_TRAPEZOID_COLUMNS = 5
+_UPPER_Y, _LOWER_Y, _UPPER_X, _LOWER_X, _SIGN = range(_TRAPEZOID_COLUMNS)
+
 
 class Entries(NamedTuple):
-    """The share of some cells that each polygon covers, in the order of the cells."""
+    """The share of some cells that each polygon covers, in the order of the cells.
 
-    cell: np.ndarray  # Flat indices in a window.
+    An *entry* is one polygon in one cell.
+
+    Attributes
+    ----------
+    cell : numpy.ndarray
+        The entry's cell, as a flat index in a window.
+    polygon : numpy.ndarray
+        The index of its polygon.
+    share : numpy.ndarray
+        The share of the cell that the polygon covers.
+    """
+
+    cell: np.ndarray
     polygon: np.ndarray
     share: np.ndarray
 
 
 class _Outlines(NamedTuple):
-    """The trapezoids of each of some `Entries`. Those of entry i run from first[i] to stop[i]."""
+    """The trapezoids of each of some `Entries`.
+
+    Attributes
+    ----------
+    first, stop : numpy.ndarray
+        The trapezoids of entry i run from ``first[i]`` up to ``stop[i]``.
+    trapezoids : numpy.ndarray
+        Rows of (upper y, lower y, upper x, lower x, sign), within the cell.
+    """
 
     first: np.ndarray
     stop: np.ndarray
-    trapezoids: np.ndarray  # Rows of (upper y, lower y, upper x, lower x, sign), within the cell.
+    trapezoids: np.ndarray
 
 
 @njit(cache=True, nogil=True)
 def marked_entries(runs: np.ndarray, marked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Give the run and the flat cell wherever a run passes over a marked cell."""
+    """Find wherever a run passes over a marked cell.
+
+    Parameters
+    ----------
+    runs : numpy.ndarray
+        Rows of (polygon, first flat cell, length).
+    marked : numpy.ndarray
+        Whether each flat cell of the window is wanted.
+
+    Returns
+    -------
+    run, cell : numpy.ndarray
+        The index of the run and of the flat cell at each such place, in the order of the runs.
+    """
     count = 0
     for run in range(len(runs)):
         for cell in range(runs[run, 1], runs[run, 1] + runs[run, 2]):
-            count += marked[cell]
+            if marked[cell]:
+                count += 1
+
     found_runs = np.empty(count, np.int64)
     found_cells = np.empty(count, np.int64)
     count = 0
@@ -59,16 +104,33 @@ def shared_areas(
     other_rings: Rings,
     window: tuple[int, int, int, int],
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Intersect two sets of polygons, cell by cell, in a window (row, column, height, width).
+    """Intersect two sets of polygons, cell by cell.
 
-    Gives each pair of entries that share ground, as their positions in `one` and in `other`, and
-    the area that they share, in cells.
+    Parameters
+    ----------
+    one : Entries
+        The first set's shares of the cells that are wanted.
+    one_rings : Rings
+        The outlines of its polygons.
+    other : Entries
+        The second set's shares.
+    other_rings : Rings
+        The outlines of its polygons.
+    window : tuple of int
+        The first row, first column, height and width of the window that the cells are counted in.
+
+    Returns
+    -------
+    in_one, in_other : numpy.ndarray
+        For each pair of entries that share ground, their positions in `one` and in `other`.
+    area : numpy.ndarray
+        The area that they share, in cells.
     """
     first_partner = np.searchsorted(other.cell, one.cell, "left")
     stop_partner = np.searchsorted(other.cell, one.cell, "right")
     one_outlines = _outlines(one, one_rings, window)
     other_outlines = _outlines(other, other_rings, window)
-    room = 2 * (len(one.cell) + len(other.cell))
+    room = _PAIRS_GUESSED * (len(one.cell) + len(other.cell))
     while True:
         pairs = np.empty((room, 2), np.int64)
         areas = np.empty(room)
@@ -94,14 +156,16 @@ def _outlines(entries: Entries, rings: Rings, window: tuple[int, int, int, int])
     marked = np.zeros(height * width, np.bool_)
     marked[entries.cell[partial]] = True
     chosen = np.unique(entries.polygon[partial])
-    room = 8 * len(entries.cell)
+    room = _TRAPEZOIDS_GUESSED * len(entries.cell)
     while True:
         keys = np.empty(room, np.int64)
-        trapezoids = np.empty((room, 5))
+        trapezoids = np.empty((room, _TRAPEZOID_COLUMNS))
         count = _cut_edges(*rings, chosen, (row, col, height, width), marked, keys, trapezoids)
         if count <= room:
             break
         room = count
+
+    # A key names a polygon and a cell, so sorting puts each entry's trapezoids together.
     order = np.argsort(keys[:count], kind="stable")
     keys = keys[order]
     entry_keys = entries.polygon * len(marked) + entries.cell
@@ -122,12 +186,12 @@ def _cut_edges(
     keys: np.ndarray,
     trapezoids: np.ndarray,
 ) -> int:
-    """Fill in the trapezoids of the marked cells, and give their number even if there is no room."""
+    """Fill in the trapezoids of the marked cells, and count them even if there is no room."""
     top, left, height, width = window
     count = 0
     for polygon in chosen:
         for vertex in range(starts[polygon], starts[polygon + 1] - 1):
-            # Each edge is followed from west to east, and `way` is -1 if it really runs the other way.
+            # Each edge is followed eastward, and `way` is -1 if it really runs the other way.
             way = 1 if cols[vertex] <= cols[vertex + 1] else -1
             west = vertex if way == 1 else vertex + 1
             east = vertex + 1 if way == 1 else vertex
@@ -145,6 +209,8 @@ def _cut_edges(
                 x1 = 1.0 if crosses_out else cols[east] - col
                 y0 = rows[west] + (col - cols[west]) * slope if crosses_in else rows[west]
                 y1 = rows[west] + (col + 1 - cols[west]) * slope if crosses_out else rows[east]
+
+                # The piece from (y0, x0) to (y1, x1) lies in this column. Cut it at each row.
                 first_row = max(math.floor(min(y0, y1)), top)
                 last_row = min(math.floor(max(y0, y1)), top + height - 1)
                 for row in range(first_row, last_row + 1):
@@ -153,25 +219,17 @@ def _cut_edges(
                         continue
                     key = polygon * len(marked) + cell
                     if crosses_in and math.floor(y0) == row:
-                        # The outline west of the cell acts as a line down the cell's western side.
-                        count = _keep(keys, trapezoids, count, key, y0 - row, 1.0, 0.0, 0.0, -way)
+                        # The outline west of the cell acts as a line down its western side.
+                        side = (y0 - row, 1.0, 0.0, 0.0, -way)
+                        count = _keep(keys, trapezoids, count, key, side)
                     upper = max(min(y0, y1), row)
                     lower = min(max(y0, y1), row + 1)
                     if lower > upper:
                         upper_x = x0 + (x1 - x0) * (upper - y0) / (y1 - y0)
                         lower_x = x0 + (x1 - x0) * (lower - y0) / (y1 - y0)
                         sign = way if y1 > y0 else -way
-                        count = _keep(
-                            keys,
-                            trapezoids,
-                            count,
-                            key,
-                            upper - row,
-                            lower - row,
-                            upper_x,
-                            lower_x,
-                            sign,
-                        )
+                        piece = (upper - row, lower - row, upper_x, lower_x, sign)
+                        count = _keep(keys, trapezoids, count, key, piece)
     return count
 
 
@@ -181,19 +239,17 @@ def _keep(
     trapezoids: np.ndarray,
     count: int,
     key: int,
-    upper: float,
-    lower: float,
-    upper_x: float,
-    lower_x: float,
-    sign: int,
+    trapezoid: tuple[float, float, float, float, int],
 ) -> int:
+    """Write a trapezoid and its key if there is room, and give the new count either way."""
     if count < len(keys):
+        upper_y, lower_y, upper_x, lower_x, sign = trapezoid
         keys[count] = key
-        trapezoids[count, 0] = upper
-        trapezoids[count, 1] = lower
-        trapezoids[count, 2] = upper_x
-        trapezoids[count, 3] = lower_x
-        trapezoids[count, 4] = sign
+        trapezoids[count, _UPPER_Y] = upper_y
+        trapezoids[count, _LOWER_Y] = lower_y
+        trapezoids[count, _UPPER_X] = upper_x
+        trapezoids[count, _LOWER_X] = lower_x
+        trapezoids[count, _SIGN] = sign
     return count + 1
 
 
@@ -208,15 +264,19 @@ def _intersect(
     pairs: np.ndarray,
     areas: np.ndarray,
 ) -> int:
-    """Fill in the pairs that share ground, and give their number even if there is no room."""
+    """Fill in the pairs that share ground, and count them even if there is no room.
+
+    Two entries of m and n copies of the cell, with trapezoids of signed areas A and B, share
+    ``m n + m B + n A``, plus what each trapezoid of one has in common with each of the other.
+    """
     one_measures = _measures(one_shares, one)
     other_measures = _measures(other_shares, other)
     count = 0
     for i in range(len(one_shares)):
-        one_copies, one_area, north, south = one_measures[i]
+        one_copies, one_area, one_north, one_south = one_measures[i]
         for j in range(first_partner[i], stop_partner[i]):
             other_copies, other_area, other_north, other_south = other_measures[j]
-            if north >= other_south or south <= other_north:
+            if one_north >= other_south or one_south <= other_north:
                 continue
             area = one_copies * other_copies + one_copies * other_area + other_copies * one_area
             for a in range(one.first[i], one.stop[i]):
@@ -233,9 +293,10 @@ def _intersect(
 
 @njit(cache=True, nogil=True)
 def _measures(shares: np.ndarray, outlines: _Outlines) -> np.ndarray:
-    """Give each entry's copies of the cell, its trapezoids' area, and the strip that holds its ground.
+    """Give each entry's copies of the cell, its trapezoids' area, and its north and south.
 
-    The strips spare most of the work in a cell that holds many small polygons.
+    All its ground lies in the strip between those two. The strips spare most of the work in a cell
+    that holds many small polygons.
     """
     measures = np.empty((len(shares), 4))
     for entry in range(len(shares)):
@@ -259,24 +320,26 @@ def _measures(shares: np.ndarray, outlines: _Outlines) -> np.ndarray:
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _common_area(one: np.ndarray, other: np.ndarray) -> float:
-    """The signed area that lies to the right of both of two pieces of outline."""
-    upper = max(one[0], other[0])
-    lower = min(one[1], other[1])
+    """Give the signed area that lies to the right of both of two pieces of outline."""
+    upper = max(one[_UPPER_Y], other[_UPPER_Y])
+    lower = min(one[_LOWER_Y], other[_LOWER_Y])
     if lower <= upper:
         return 0.0
     one_upper = _x_at(one, upper)
     one_lower = _x_at(one, lower)
     upper_lead = _x_at(other, upper) - one_upper
     lower_lead = _x_at(other, lower) - one_lower
-    # The mean distance by which the other piece lies to the right of this one, where it does.
+    # Find the mean distance by which the other piece lies to the right of this one, where it does.
     if upper_lead * lower_lead >= 0:
         mean_lead = max(upper_lead + lower_lead, 0.0) / 2
     else:
         mean_lead = max(upper_lead, lower_lead) ** 2 / abs(upper_lead - lower_lead) / 2
-    return one[4] * other[4] * (lower - upper) * (1 - (one_upper + one_lower) / 2 - mean_lead)
+    mean_width = 1 - (one_upper + one_lower) / 2 - mean_lead
+    return one[_SIGN] * other[_SIGN] * (lower - upper) * mean_width
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _x_at(trapezoid: np.ndarray, y: float) -> float:
-    along = (y - trapezoid[0]) / (trapezoid[1] - trapezoid[0])
-    return trapezoid[2] + (trapezoid[3] - trapezoid[2]) * along
+    """Give the x at which a trapezoid's piece of outline passes a y."""
+    along = (y - trapezoid[_UPPER_Y]) / (trapezoid[_LOWER_Y] - trapezoid[_UPPER_Y])
+    return trapezoid[_UPPER_X] + (trapezoid[_LOWER_X] - trapezoid[_UPPER_X]) * along

@@ -1,8 +1,9 @@
 """The exact share of each cell that a polygon covers.
 
-Each edge adds, to every cell that it crosses, the change that it makes to the covered share from one cell to the
-next; a running sum along the row then gives the shares. The sums are whole multiples of 1 / `ONE`, so a full cell is
-exactly 1, an empty one exactly 0, and no share depends on the window that it was computed in.
+Each edge adds a *step* to every cell that it crosses: the change that it makes to the covered
+share from one cell to the next. A running sum along the row then gives the shares. The sums are
+whole multiples of 1 / `ONE`, so a full cell is exactly 1, an empty one exactly 0, and no share
+depends on the window that it was computed in.
 """
 
 import math
@@ -11,54 +12,142 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+# A whole cell, in the fixed-point unit of the steps. It is far finer than a float32, and a share
+# still converts to a float64 exactly.
 ONE = 2.0**44
+
+# A first guess at the runs for each row, column and polygon. Too small a one costs a second pass.
+_RUNS_GUESSED = 16
 
 
 class Rings(NamedTuple):
-    """Polygons in fractional rows and columns. Shells run anticlockwise on the map, and holes clockwise."""
+    """Polygons in fractional rows and columns.
+
+    Shells run anticlockwise on the map, and holes clockwise.
+
+    Attributes
+    ----------
+    rows, cols : numpy.ndarray
+        The place of each vertex.
+    joined : numpy.ndarray
+        Whether an edge runs from each vertex to the next. None does from the last of a ring.
+    starts : numpy.ndarray
+        Polygon i has the vertices from ``starts[i]`` up to ``starts[i + 1]``.
+    """
 
     rows: np.ndarray
     cols: np.ndarray
-    joined: np.ndarray  # Whether an edge runs from each vertex to the next.
-    starts: np.ndarray  # Polygon i has the vertices from starts[i] up to starts[i + 1].
+    joined: np.ndarray
+    starts: np.ndarray
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def add_edge(
     steps: np.ndarray, window: tuple[int, int, int, int], r0: float, c0: float, r1: float, c1: float
 ) -> None:
-    """Add an edge to the flat `steps` of a window (row, column, height, width), whose rows have one cell to spare."""
-    top, left, rows, width = window
-    sign = 1
-    if r0 > r1:
-        r0, c0, r1, c1, sign = r1, c1, r0, c0, -1
+    """Add one edge of a polygon to the steps of a window.
+
+    A piece of the edge that descends by ``h`` within a cell, on average ``x`` from its western
+    side, covers ``h (1 - x)`` of that cell and ``h`` of every cell to the east. So it adds
+    ``h (1 - x)`` to that cell's step, and ``h x`` to the next. A piece that ascends subtracts them.
+
+    Parameters
+    ----------
+    steps : numpy.ndarray
+        The window's steps as flat int64, with a cell to spare in each row. It is added to in place.
+    window : tuple of int
+        The first row, first column, height and width.
+    r0, c0 : float
+        The fractional row and column of the edge's start.
+    r1, c1 : float
+        Those of its end.
+    """
+    top, left, height, width = window
     if r0 == r1:
         return
-    slope = (c1 - c0) / (r1 - r0)
-    for row in range(max(math.floor(r0), top), min(math.ceil(r1), top + rows)):
-        upper, lower = max(r0, row), min(r1, row + 1)
-        west, east = c0 + (upper - r0) * slope, c0 + (lower - r0) * slope
-        first, last, way = upper - row, lower - row, sign
-        if west > east:
-            west, east, first, last, way = east, west, last, first, -sign
-        line, done, end = (row - top) * (width + 1) - left, round(first * ONE), round(last * ONE)
-        rise = (last - first) / (east - west) if east > west else 0.0
+    # The edge is followed downward, and `sign` is -1 if it really runs the other way.
+    ascends = r0 > r1
+    sign = -1 if ascends else 1
+    north_row, south_row = _swapped_if(ascends, r0, r1)
+    north_col, south_col = _swapped_if(ascends, c0, c1)
+    slope = (south_col - north_col) / (south_row - north_row)
+
+    for row in range(max(math.floor(north_row), top), min(math.ceil(south_row), top + height)):
+        upper = max(north_row, row)
+        lower = min(south_row, row + 1)
+        upper_col = north_col + (upper - north_row) * slope
+        lower_col = north_col + (lower - north_row) * slope
+
+        # The part in this row is followed eastward. A depth is measured from the row's top.
+        westward = upper_col > lower_col
+        way = -sign if westward else sign
+        west, east = _swapped_if(westward, upper_col, lower_col)
+        west_depth, east_depth = _swapped_if(westward, upper - row, lower - row)
+        descent = (east_depth - west_depth) / (east - west) if east > west else 0.0
+
+        line = (row - top) * (width + 1) - left
+        done = round(west_depth * ONE)
+        end = round(east_depth * ONE)
         col = math.floor(west)
         if col < left:
-            reached = end if east <= left else round((first + (left - west) * rise) * ONE)
+            # Whatever lies west of the window acts on its first cell.
+            reached = end if east <= left else round((west_depth + (left - west) * descent) * ONE)
             steps[line + left] += way * (reached - done)
-            col, done = left, reached
+            col = left
+            done = reached
         while done != end and col < left + width:
-            reached = end if east <= col + 1 else round((first + (col + 1 - west) * rise) * ONE)
-            height = way * (reached - done)
-            behind = round(height * (max(west - col, 0.0) + min(east - col, 1.0)) / 2)
-            steps[np.uint64(line + col)] += height - behind
+            if east <= col + 1:
+                reached = end
+            else:
+                reached = round((west_depth + (col + 1 - west) * descent) * ONE)
+            drop = way * (reached - done)
+            behind = round(drop * (max(west - col, 0.0) + min(east - col, 1.0)) / 2)
+            steps[np.uint64(line + col)] += drop - behind
             steps[np.uint64(line + col + 1)] += behind
-            col, done = col + 1, reached
+            col += 1
+            done = reached
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _swapped_if(swap: bool, one: float, other: float) -> tuple[float, float]:
+    if swap:
+        return other, one
+    return one, other
+
+
+def covered_runs(
+    rings: Rings, chosen: np.ndarray, window: tuple[int, int, int, int]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Cover a window with polygons, as runs of cells that have the same covered share.
+
+    Parameters
+    ----------
+    rings : Rings
+        The outlines of all the polygons.
+    chosen : numpy.ndarray
+        The indices of those to cover the window with.
+    window : tuple of int
+        The first row, first column, height and width.
+
+    Returns
+    -------
+    runs : numpy.ndarray
+        Rows of (position in `chosen`, first flat cell, length), by polygon and then by cell.
+    shares : numpy.ndarray
+        The share of each of a run's cells that its polygon covers.
+    """
+    row, col, height, width = map(int, window)
+    room = _RUNS_GUESSED * (height + width + len(chosen))
+    while True:
+        runs = np.empty((room, 4), np.int64)
+        count = _fill_runs(*rings, chosen, (row, col, height, width), runs)
+        if count <= room:
+            return runs[:count, :3].copy(), runs[:count, 3] / ONE
+        room = count
 
 
 @njit(cache=True, nogil=True)
-def _runs(
+def _fill_runs(
     rows: np.ndarray,
     cols: np.ndarray,
     joined: np.ndarray,
@@ -67,85 +156,131 @@ def _runs(
     window: tuple[int, int, int, int],
     runs: np.ndarray,
 ) -> int:
-    row0, col0, height, width = window
+    """Fill in the runs, each followed by its share, and count them even if there is no room."""
+    top, left, height, width = window
     steps = np.zeros(height * (width + 1), np.int64)
     count = 0
-    for index in range(len(chosen)):
-        first, stop = starts[chosen[index]], starts[chosen[index] + 1]
-        north, south, west, east = math.inf, -math.inf, math.inf, -math.inf
-        for v in range(first, stop):
-            north, south, west, east = (
-                min(north, rows[v]),
-                max(south, rows[v]),
-                min(west, cols[v]),
-                max(east, cols[v]),
-            )
-        if first == stop or east <= col0 or west >= col0 + width:
+    for position in range(len(chosen)):
+        first = starts[chosen[position]]
+        stop = starts[chosen[position] + 1]
+        north, south, west, east = _bounds(rows, cols, first, stop)
+        if first == stop or east <= left or west >= left + width:
             continue
-        for v in range(first, stop - 1):
-            if (
-                joined[v]
-                and max(rows[v], rows[v + 1]) > row0
-                and min(rows[v], rows[v + 1]) < row0 + height
-            ):
-                add_edge(steps, window, rows[v], cols[v], rows[v + 1], cols[v + 1])
-        low, high = max(math.floor(west) - col0 - 1, 0), min(math.floor(east) - col0 + 2, width)
-        for row in range(max(math.floor(north) - row0, 0), min(math.ceil(south) - row0, height)):
-            line, share, since = steps[row * (width + 1) : (row + 1) * (width + 1)], 0, low
-            for col in range(low, high + 1):
-                if line[col] != 0 or col == high:
+
+        for vertex in range(first, stop - 1):
+            r0 = rows[vertex]
+            r1 = rows[vertex + 1]
+            if joined[vertex] and max(r0, r1) > top and min(r0, r1) < top + height:
+                add_edge(steps, window, r0, cols[vertex], r1, cols[vertex + 1])
+
+        # A run ends at each step that is not zero. The steps are cleared for the next polygon.
+        first_row = max(math.floor(north) - top, 0)
+        stop_row = min(math.ceil(south) - top, height)
+        first_col = max(math.floor(west) - left - 1, 0)
+        last_col = min(math.floor(east) - left + 2, width)
+        for row in range(first_row, stop_row):
+            line = steps[row * (width + 1) : (row + 1) * (width + 1)]
+            share = 0
+            run_start = first_col
+            for col in range(first_col, last_col + 1):
+                if line[col] != 0 or col == last_col:
                     if share > 0:
                         if count < len(runs):
-                            run = runs[count]
-                            run[0], run[1], run[2], run[3] = (
-                                index,
-                                row * width + since,
-                                col - since,
-                                share,
-                            )
+                            runs[count, 0] = position
+                            runs[count, 1] = row * width + run_start
+                            runs[count, 2] = col - run_start
+                            runs[count, 3] = share
                         count += 1
-                    share, since, line[col] = share + line[col], col, 0
+                    share += line[col]
+                    run_start = col
+                    line[col] = 0
     return count
 
 
-def covered_runs(
-    rings: Rings, chosen: np.ndarray, window: tuple[int, int, int, int]
-) -> tuple[np.ndarray, np.ndarray]:
-    """Cover a window (row, column, height, width) with the `chosen` polygons.
-
-    Gives runs of cells along a row, as rows of (position in `chosen`, first flat cell, length), and the one share
-    that the cells of each run have. Runs come by polygon, then by cell.
-    """
-    row, col, height, width = map(int, window)
-    count = 16 * (height + width + len(chosen))
-    while True:
-        runs = np.empty((count, 4), np.int64)
-        count = _runs(*rings, chosen, (row, col, height, width), runs)
-        if count <= len(runs):
-            return runs[:count, :3].copy(), runs[:count, 3] / ONE
+@njit(cache=True, nogil=True, inline="always")
+def _bounds(
+    rows: np.ndarray, cols: np.ndarray, first: int, stop: int
+) -> tuple[float, float, float, float]:
+    """Give the north, south, west and east of the vertices from `first` up to `stop`."""
+    north = math.inf
+    south = -math.inf
+    west = math.inf
+    east = -math.inf
+    for vertex in range(first, stop):
+        north = min(north, rows[vertex])
+        south = max(south, rows[vertex])
+        west = min(west, cols[vertex])
+        east = max(east, cols[vertex])
+    return north, south, west, east
 
 
 @njit(cache=True, nogil=True)
 def sum_runs(runs: np.ndarray, shares: np.ndarray, values: np.ndarray, polygons: int) -> np.ndarray:
-    """Sum share x value for each polygon, leaving out unknown values."""
+    """Sum ``share * value`` over the cells of each polygon, leaving out unknown values.
+
+    Parameters
+    ----------
+    runs, shares : numpy.ndarray
+        The polygons' coverage, as `covered_runs` gives it.
+    values : numpy.ndarray
+        The value of each flat cell of the window.
+    polygons : int
+        How many polygons there are.
+
+    Returns
+    -------
+    numpy.ndarray
+        The sum for each polygon.
+
+    Examples
+    --------
+    One polygon covers the first two cells, and half of the third:
+
+    >>> runs = np.array([[0, 0, 2], [0, 2, 1]])
+    >>> sum_runs(runs, np.array([1.0, 0.5]), np.array([1.0, 2.0, 10.0]), 1)
+    array([8.])
+    """
     sums = np.zeros(polygons)
     for run in range(len(runs)):
+        polygon = runs[run, 0]
+        first = runs[run, 1]
         total = 0.0
-        for value in values[runs[run, 1] : runs[run, 1] + runs[run, 2]]:
+        for value in values[first : first + runs[run, 2]]:
             total += value if value == value else 0.0
-        sums[runs[run, 0]] += shares[run] * total
+        sums[polygon] += shares[run] * total
     return sums
 
 
 @njit(cache=True, nogil=True)
 def spread_runs(runs: np.ndarray, shares: np.ndarray, values: np.ndarray, cells: int) -> np.ndarray:
-    """Sum share x the polygon's value for each cell: the transpose of `sum_runs`."""
+    """Sum ``share * value`` over the polygons of each cell: the transpose of `sum_runs`.
+
+    Parameters
+    ----------
+    runs, shares : numpy.ndarray
+        The polygons' coverage, as `covered_runs` gives it.
+    values : numpy.ndarray
+        The value of each polygon.
+    cells : int
+        How many cells the window has.
+
+    Returns
+    -------
+    numpy.ndarray
+        The sum for each flat cell.
+
+    Examples
+    --------
+    >>> runs = np.array([[0, 0, 2], [0, 2, 1]])
+    >>> spread_runs(runs, np.array([1.0, 0.5]), np.array([8.0]), 4)
+    array([8., 8., 4., 0.])
+    """
     sums = np.zeros(cells)
     for run in range(len(runs)):
-        value, part = (
-            shares[run] * values[runs[run, 0]],
-            sums[runs[run, 1] : runs[run, 1] + runs[run, 2]],
-        )
+        polygon = runs[run, 0]
+        first = runs[run, 1]
+        value = shares[run] * values[polygon]
+        part = sums[first : first + runs[run, 2]]
         for cell in range(len(part)):
             part[cell] += value
     return sums

@@ -1,6 +1,7 @@
 """Resample pixels to cells whose corners are given in fractional pixel rows and columns.
 
-Neighbouring cells share their corners, so every pixel is shared out exactly once, however the cells are tiled.
+*Pixels* belong to the raster that is read, and *cells* to the grid. Neighbouring cells share their
+corners, so every pixel is shared out exactly once, however the cells are tiled.
 """
 
 import math
@@ -10,25 +11,52 @@ from numba import njit
 
 from dwellgrid.kernels.overlap import ONE, add_edge
 
+# What a cell can keep of the pixels that it overlaps.
 SUM, MEAN, MAJORITY = range(3)
+
+# A rounding error along a shared edge must not leak a neighbour's value, so an overlap counts only
+# above this share of the cell or of the pixel, whichever is smaller.
+_LEAST_OVERLAP = 1e-8
+# The room for classes in one cell's vote, far more than a legend has. Any after these get no votes.
+_MOST_CLASSES = 1024
 
 
 @njit(cache=True, nogil=True)
 def between_nodes(
     nodes: np.ndarray, step: int, row: int, col: int, height: int, width: int
 ) -> np.ndarray:
-    """Interpolate a mesh with a node every `step` corners, from the corner (`row`, `col`) past its first node."""
-    corners, line = np.empty((height, width)), np.empty(nodes.shape[1])
+    """Interpolate a coarse mesh bilinearly at the corners of cells.
+
+    Parameters
+    ----------
+    nodes : numpy.ndarray
+        The values at the mesh's nodes, as (rows, columns).
+    step : int
+        The mesh has a node at every so many corners.
+    row, col : int
+        The first corner that is wanted, counted from the mesh's first node.
+    height, width : int
+        How many rows and columns of corners are wanted.
+
+    Returns
+    -------
+    numpy.ndarray
+        The value at each corner, as (height, width).
+    """
+    corners = np.empty((height, width))
+    line = np.empty(nodes.shape[1])
     for i in range(height):
-        node, down = (row + i) // step, (row + i) % step / step
+        node_row = (row + i) // step
+        down = (row + i) % step / step
         for j in range(len(line)):
-            line[j] = nodes[node, j] + down * (nodes[node + 1, j] - nodes[node, j])
+            line[j] = nodes[node_row, j] + down * (nodes[node_row + 1, j] - nodes[node_row, j])
         for node in range((col + width - 1) // step + 1):
-            first = max(col - node * step, 0)
-            part = corners[i, node * step + first - col : (node + 1) * step - col]
-            start, rise = line[node], (line[node + 1] - line[node]) / step
+            skipped = max(col - node * step, 0)
+            part = corners[i, node * step + skipped - col : (node + 1) * step - col]
+            start = line[node]
+            rise = (line[node + 1] - line[node]) / step
             for j in range(len(part)):
-                part[j] = start + (first + j) * rise
+                part[j] = start + (skipped + j) * rise
     return corners
 
 
@@ -36,101 +64,168 @@ def between_nodes(
 def by_overlap(
     pixels: np.ndarray, top: int, left: int, rows: np.ndarray, cols: np.ndarray, keep: int
 ) -> np.ndarray:
-    """Keep the SUM, MEAN or MAJORITY of the known pixels by exact overlap; NaN where there are none.
+    """Resample the known pixels by their exact overlap with each cell.
 
-    `pixels` starts at the pixel (`top`, `left`), and all beyond it is unknown.
+    Let ``s`` be the share of a pixel that lies in the cell, and ``v`` its value. `SUM` keeps
+    ``sum(s v)``, `MEAN` keeps ``sum(s v) / sum(s)``, and `MAJORITY` the ``v`` with most ``s``.
+
+    Parameters
+    ----------
+    pixels : numpy.ndarray
+        A window of the raster, with NaN where it is unknown. All beyond it is unknown too.
+    top, left : int
+        The raster's row and column of the window's first pixel.
+    rows, cols : numpy.ndarray
+        Where the cells' corners lie on the raster, both as (height + 1, width + 1).
+    keep : int
+        `SUM`, `MEAN` or `MAJORITY`.
+
+    Returns
+    -------
+    numpy.ndarray
+        The cells, as (height, width) float32. One that overlaps no known pixel is NaN.
     """
     cells = np.full((rows.shape[0] - 1, rows.shape[1] - 1), np.nan, np.float32)
-    steps = np.zeros(pixels.size + len(pixels), np.int64)  # Room for a cell over all the pixels.
-    codes, votes = np.empty(1024, np.float32), np.empty(1024)
+    # This is room for one cell that lies over all the pixels.
+    steps = np.zeros(pixels.size + len(pixels), np.int64)
+    classes = np.empty(_MOST_CLASSES, np.float32)
+    votes = np.empty(_MOST_CLASSES)
     for i in range(cells.shape[0]):
         for j in range(cells.shape[1]):
-            r0, r1, r2, r3 = rows[i, j], rows[i + 1, j], rows[i + 1, j + 1], rows[i, j + 1]
-            c0, c1, c2, c3 = cols[i, j], cols[i + 1, j], cols[i + 1, j + 1], cols[i, j + 1]
-            area = ((r2 - r0) * (c3 - c1) - (r3 - r1) * (c2 - c0)) / 2
+            r0, r1, r2, r3 = _corners(rows, i, j)
+            c0, c1, c2, c3 = _corners(cols, i, j)
+            # The cell's area, in pixels, is half the cross product of its diagonals.
+            area = abs(((r2 - r0) * (c3 - c1) - (r3 - r1) * (c2 - c0)) / 2)
             if not math.isfinite(area):
                 continue
-            north, south = math.floor(min(r0, r1, r2, r3)), math.ceil(max(r0, r1, r2, r3))
-            west, east = math.floor(min(c0, c1, c2, c3)), math.ceil(max(c0, c1, c2, c3))
-            single = south - north == 1 and east - west == 1
-            north, west = max(north, top), max(west, left)
-            height, width = (
-                min(south, top + pixels.shape[0]) - north,
-                min(east, left + pixels.shape[1]) - west,
-            )
+
+            # Find the box of pixels around the cell, and clip it to the window.
+            north = math.floor(min(r0, r1, r2, r3))
+            south = math.ceil(max(r0, r1, r2, r3))
+            west = math.floor(min(c0, c1, c2, c3))
+            east = math.ceil(max(c0, c1, c2, c3))
+            in_one_pixel = south - north == 1 and east - west == 1
+            north = max(north, top)
+            west = max(west, left)
+            height = min(south, top + pixels.shape[0]) - north
+            width = min(east, left + pixels.shape[1]) - west
             if height <= 0 or width <= 0:
                 continue
-            if single:
-                cells[i, j] = pixels[north - top, west - left] * (abs(area) if keep == SUM else 1.0)
+            if in_one_pixel:
+                cells[i, j] = pixels[north - top, west - left] * (area if keep == SUM else 1.0)
                 continue
-            window = north, west, height, width
-            add_edge(steps, window, r0, c0, r1, c1)
-            add_edge(steps, window, r1, c1, r2, c2)
-            add_edge(steps, window, r2, c2, r3, c3)
-            add_edge(steps, window, r3, c3, r0, c0)
-            total, known, seen = 0.0, 0.0, 0
+
+            box = (north, west, height, width)
+            add_edge(steps, box, r0, c0, r1, c1)
+            add_edge(steps, box, r1, c1, r2, c2)
+            add_edge(steps, box, r2, c2, r3, c3)
+            add_edge(steps, box, r3, c3, r0, c0)
+
+            # Add up the steps into shares, clearing them for the next cell.
+            total = 0.0
+            known = 0.0
+            seen = 0
             for row in range(height):
-                running, line = 0, row * (width + 1)
+                covered = 0
+                line = row * (width + 1)
                 for col in range(width):
-                    running += steps[line + col]
+                    covered += steps[line + col]
                     steps[line + col] = 0
-                    share, value = abs(running) / ONE, pixels[north - top + row, west - left + col]
-                    # A rounding error along a shared edge must not leak a neighbour's value.
-                    if value == value and share > 1e-8 * min(abs(area), 1.0):
-                        total, known = total + share * value, known + share
+                    share = abs(covered) / ONE
+                    value = pixels[north - top + row, west - left + col]
+                    if value == value and share > _LEAST_OVERLAP * min(area, 1.0):
+                        total += share * value
+                        known += share
                         if keep == MAJORITY:
-                            seen = _vote(codes, votes, seen, value, share)
+                            seen = _vote(classes, votes, seen, value, share)
                 steps[line + width] = 0
+
             if known > 0:
-                cells[i, j] = (
-                    total
-                    if keep == SUM
-                    else total / known
-                    if keep == MEAN
-                    else _winner(codes, votes, seen)
-                )
+                if keep == SUM:
+                    cells[i, j] = total
+                elif keep == MEAN:
+                    cells[i, j] = total / known
+                else:
+                    cells[i, j] = _winner(classes, votes, seen)
     return cells
 
 
+@njit(cache=True, nogil=True, inline="always")
+def _corners(mesh: np.ndarray, i: int, j: int) -> tuple[float, float, float, float]:
+    """Give one coordinate of a cell's four corners, anticlockwise from its upper left."""
+    return mesh[i, j], mesh[i + 1, j], mesh[i + 1, j + 1], mesh[i, j + 1]
+
+
 @njit(cache=True, nogil=True)
-def _vote(codes: np.ndarray, votes: np.ndarray, seen: int, code: float, share: float) -> int:
+def _vote(classes: np.ndarray, votes: np.ndarray, seen: int, value: float, share: float) -> int:
+    """Add a share to the votes for a value, and give the number of classes now seen."""
     for index in range(seen):
-        if codes[index] == code:
+        if classes[index] == value:
             votes[index] += share
             return seen
-    if seen == len(codes):
+    if seen == len(classes):
         return seen
-    codes[seen], votes[seen] = code, share
+    classes[seen] = value
+    votes[seen] = share
     return seen + 1
 
 
 @njit(cache=True, nogil=True)
-def _winner(codes: np.ndarray, votes: np.ndarray, seen: int) -> float:
+def _winner(classes: np.ndarray, votes: np.ndarray, seen: int) -> float:
+    """Give the class with the most votes. In a tie, the one that was seen first wins."""
     best = 0
     for index in range(seen):
-        best = index if votes[index] > votes[best] else best
-    return codes[best]
+        if votes[index] > votes[best]:
+            best = index
+    return classes[best]
 
 
 @njit(cache=True, nogil=True)
 def bilinear(
     pixels: np.ndarray, top: int, left: int, rows: np.ndarray, cols: np.ndarray
 ) -> np.ndarray:
-    """Interpolate the known pixels at each cell's centre; NaN where the centre lies in an unknown pixel."""
+    """Interpolate the known pixels at each cell's centre.
+
+    The result is ``own + sum(share * (value - own))`` over the three pixels next nearest to the
+    centre, where ``own`` is the pixel that it lies in. An unknown one of those adds nothing.
+
+    Parameters
+    ----------
+    pixels : numpy.ndarray
+        A window of the raster, with NaN where it is unknown.
+    top, left : int
+        The raster's row and column of the window's first pixel.
+    rows, cols : numpy.ndarray
+        Where the cells' corners lie on the raster, both as (height + 1, width + 1).
+
+    Returns
+    -------
+    numpy.ndarray
+        The cells, as (height, width) float32. One whose centre is in an unknown pixel is NaN.
+    """
     cells = np.full((rows.shape[0] - 1, rows.shape[1] - 1), np.nan, np.float32)
     height, width = pixels.shape
     for i in range(cells.shape[0]):
         for j in range(cells.shape[1]):
-            r, c = (rows[i, j] + rows[i + 1, j + 1]) / 2, (cols[i, j] + cols[i + 1, j + 1]) / 2
-            if not (top <= r < top + height and left <= c < left + width):
+            y = (rows[i, j] + rows[i + 1, j + 1]) / 2
+            x = (cols[i, j] + cols[i + 1, j + 1]) / 2
+            if not (top <= y < top + height and left <= x < left + width):
                 continue
-            row, col = math.floor(r), math.floor(c)
-            down, across = r - row - 0.5, c - col - 0.5
-            row, col = row - top, col - left
-            other_row = min(max(row + (1 if down > 0 else -1), 0), height - 1)
-            other_col = min(max(col + (1 if across > 0 else -1), 0), width - 1)
-            down, across = abs(down), abs(across)
-            own, change = np.float64(pixels[row, col]), 0.0
+            row = math.floor(y) - top
+            col = math.floor(x) - left
+
+            # The offsets from the middle of its own pixel say which neighbours the centre is near.
+            down = y - math.floor(y) - 0.5
+            across = x - math.floor(x) - 0.5
+            row_step = 1 if down > 0 else -1
+            col_step = 1 if across > 0 else -1
+            other_row = min(max(row + row_step, 0), height - 1)
+            other_col = min(max(col + col_step, 0), width - 1)
+            down = abs(down)
+            across = abs(across)
+
+            own = np.float64(pixels[row, col])
+            change = 0.0
             for value, share in (
                 (pixels[other_row, col], down * (1 - across)),
                 (pixels[row, other_col], (1 - down) * across),

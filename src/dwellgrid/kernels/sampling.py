@@ -1,4 +1,4 @@
-"""Summarise and sample the cells of a table of (columns, cells), along runs of (zone, first cell, length)."""
+"""Summarise and sample the cells of a table, along the runs that zones cover."""
 
 import numpy as np
 from numba import njit
@@ -13,29 +13,57 @@ def summarise_runs(
     areas: np.ndarray,
     by_area: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Give (zones, 3, columns) sums and (2, columns) extremes, leaving out unknown values.
+    """Sum each column over each zone and find its extremes, leaving out unknown values.
 
-    The sums are of the values, of their positive parts and of one for each known value, all times `units[run, column]`.
-    In the columns that are `by_area`, they are also times each cell's own value in `areas`.
+    Parameters
+    ----------
+    table : numpy.ndarray
+        The values, as (columns, cells). One that is NaN or infinite is unknown.
+    runs : numpy.ndarray
+        Rows of (zone, first cell, length).
+    units : numpy.ndarray
+        The factor on the sums of each run and column, as (runs, columns).
+    zones : int
+        How many zones there are.
+    areas : numpy.ndarray
+        The area of each cell.
+    by_area : numpy.ndarray
+        For each column, whether its cells also count times their own area.
+
+    Returns
+    -------
+    sums : numpy.ndarray
+        As (zones, 3, columns), the sums of the values, of their positive parts, and of one for
+        each known value.
+    extremes : numpy.ndarray
+        As (2, columns), the least and the greatest value in any run.
     """
-    sums, extremes = np.zeros((zones, 3, len(table))), np.zeros((2, len(table)), np.float32)
-    for k in range(len(table)):
-        low, high = np.float32(np.inf), np.float32(-np.inf)
+    columns = len(table)
+    sums = np.zeros((zones, 3, columns))
+    extremes = np.zeros((2, columns), np.float32)
+    for column in range(columns):
+        low = np.float32(np.inf)
+        high = np.float32(-np.inf)
         for run in range(len(runs)):
-            total = positive = known = 0.0
+            total = 0.0
+            positive = 0.0
+            known = 0.0
             first = runs[run, 1]
-            for i, value in enumerate(table[k][first : first + runs[run, 2]]):
+            for i, value in enumerate(table[column][first : first + runs[run, 2]]):
                 if abs(value) < np.inf:
-                    area = areas[first + i] if by_area[k] else 1.0
+                    area = areas[first + i] if by_area[column] else 1.0
                     total += area * value
                     positive += area * max(value, 0.0)
                     known += area
-                    low, high = min(low, value), max(high, value)
-            zone, unit = runs[run, 0], units[run, k]
-            sums[zone, 0, k] += unit * total
-            sums[zone, 1, k] += unit * positive
-            sums[zone, 2, k] += unit * known
-        extremes[0, k], extremes[1, k] = low, high
+                    low = min(low, value)
+                    high = max(high, value)
+            zone = runs[run, 0]
+            unit = units[run, column]
+            sums[zone, 0, column] += unit * total
+            sums[zone, 1, column] += unit * positive
+            sums[zone, 2, column] += unit * known
+        extremes[0, column] = low
+        extremes[1, column] = high
     return sums, extremes
 
 
@@ -49,44 +77,69 @@ def draw_cells(
     areas: np.ndarray,
     by_area: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Take the cells whose lot is below `sum(rates[run] * positive values)`. Give each one's run, index and lot.
+    """Take the cells whose lot is below their chance.
 
-    A lot is a number from 0 to 1 that depends on nothing but the cell's id and the salt.
-    `areas` and `by_area` are as in `summarise_runs`.
+    A cell's *chance* is ``sum(rate * value)`` over its positive, known values. Its *lot* is a
+    number from 0 to 1 that depends on nothing but its id and the salt, and so not on the tiling.
+
+    Parameters
+    ----------
+    table : numpy.ndarray
+        The values, as (columns, cells).
+    runs : numpy.ndarray
+        Rows of (zone, first cell, length).
+    rates : numpy.ndarray
+        The chance for each unit of value, as (runs, columns).
+    first_ids : numpy.ndarray
+        The id on the whole grid of each run's first cell.
+    salt : numpy.uint64
+        A number made from the seed, which is added to each id before it is hashed.
+    areas : numpy.ndarray
+        The area of each cell.
+    by_area : numpy.ndarray
+        For each column, whether its cells also count times their own area.
+
+    Returns
+    -------
+    run, cell, lot : numpy.ndarray
+        For each cell that is taken, its run, its index in the table, and its lot.
     """
     most = runs[:, 2].sum()
-    taken_run, taken_cell, lots, taken = (
-        np.empty(most, np.int64),
-        np.empty(most, np.int64),
-        np.empty(most),
-        0,
-    )
+    taken_runs = np.empty(most, np.int64)
+    taken_cells = np.empty(most, np.int64)
+    lots = np.empty(most)
+    taken = 0
     chance = np.empty(table.shape[1])
     for run in range(len(runs)):
-        first, length = runs[run, 1], runs[run, 2]
+        first = runs[run, 1]
+        length = runs[run, 2]
         chance[:length] = 0
-        for k in range(len(table)):
-            values, rate = table[k][first:], rates[run, k]
-            if rate > 0 and by_area[k]:
+        for column in range(len(table)):
+            values = table[column][first:]
+            rate = rates[run, column]
+            if rate > 0 and by_area[column]:
                 for i in range(length):
-                    chance[i] += (
-                        rate * areas[first + i] * values[i] if 0 < values[i] < np.inf else 0.0
-                    )
+                    value = values[i]
+                    chance[i] += rate * areas[first + i] * value if 0 < value < np.inf else 0.0
             elif rate > 0:
                 for i in range(length):
-                    chance[i] += rate * values[i] if 0 < values[i] < np.inf else 0.0
+                    value = values[i]
+                    chance[i] += rate * value if 0 < value < np.inf else 0.0
         for i in range(length):
             lot = _split_mix(np.uint64(first_ids[run] + i) + salt)
             if lot < chance[i]:
-                taken_run[taken], taken_cell[taken], lots[taken] = run, first + i, lot
+                taken_runs[taken] = run
+                taken_cells[taken] = first + i
+                lots[taken] = lot
                 taken += 1
-    return taken_run[:taken], taken_cell[:taken], lots[:taken]
+    return taken_runs[:taken], taken_cells[:taken], lots[:taken]
 
 
 @njit(cache=True, nogil=True)
 def _split_mix(bits: np.uint64) -> float:
-    """The SplitMix64 hash, as a number from 0 to 1."""
+    """Hash an integer to a number from 0 to 1. The factors and shifts are those of SplitMix64."""
     bits = bits * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    # A float64 holds the highest 53 of the 64 bits exactly.
     return np.int64(bits >> np.uint64(11)) / 2.0**53

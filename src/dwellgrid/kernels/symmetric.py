@@ -1,20 +1,41 @@
-"""Symmetric trees of depth three. Each level asks all cells one question, so they are evaluated with no branches."""
+"""Symmetric trees of depth three.
+
+Each level of a symmetric tree asks all cells the same question, so the tree is evaluated with no
+branches.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 from numba import njit
 
+# The questions that a tree asks. `_add_trees` is written out for this many.
+TREE_DEPTH = 3
+
+# The cells taken at once: few enough to stay in the processor's cache while every tree reads them.
 _BLOCK = 1024
 
 
 @dataclass(frozen=True)
 class SymmetricTrees:
-    """A sum of trees. Level `d` asks whether `values[column] > threshold`, and its answer is bit `d` of the leaf."""
+    """A sum of trees.
 
-    column: np.ndarray  # (trees, 3) int64
-    threshold: np.ndarray  # (trees, 3) float32
-    leaf: np.ndarray  # (trees, 8) float32
+    Level ``d`` of a tree asks whether ``values[column] > threshold``, and its answer is bit ``d``
+    of the leaf's number. Index the trees to take some of them, and call them to add them up.
+
+    Attributes
+    ----------
+    column : numpy.ndarray
+        The covariate that each level asks about, as (trees, 3) int64.
+    threshold : numpy.ndarray
+        The value that each level compares it with, as (trees, 3) float32.
+    leaf : numpy.ndarray
+        What each leaf adds to the sum, as (trees, 8) float32.
+    """
+
+    column: np.ndarray
+    threshold: np.ndarray
+    leaf: np.ndarray
 
     def __len__(self) -> int:
         return len(self.leaf)
@@ -23,32 +44,59 @@ class SymmetricTrees:
         return SymmetricTrees(self.column[index], self.threshold[index], self.leaf[index])
 
     def scaled(self, factor: np.ndarray) -> "SymmetricTrees":
-        """Multiply each tree by its own factor."""
-        return SymmetricTrees(
-            self.column, self.threshold, (self.leaf * factor[:, None]).astype(np.float32)
-        )
+        """Multiply each tree by its own factor.
+
+        Parameters
+        ----------
+        factor : numpy.ndarray
+            One number for each tree.
+
+        Returns
+        -------
+        SymmetricTrees
+            Trees with the same questions, and scaled leaves.
+        """
+        leaf = self.leaf * factor[:, None]
+        return SymmetricTrees(self.column, self.threshold, leaf.astype(np.float32))
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        """Add up the trees for each cell of a (columns, cells) table."""
+        """Add up the trees for each cell.
+
+        Parameters
+        ----------
+        values : numpy.ndarray
+            The covariates, as (columns, cells).
+
+        Returns
+        -------
+        numpy.ndarray
+            The sum for each cell, as float32.
+        """
         values = np.ascontiguousarray(values, np.float32)
-        # On a map most cells answer every question as the cell before them does, and need no evaluation of their own.
+        # On a map most cells answer every question as the cell before them does, and need no
+        # evaluation of their own.
+        run_starts = self._run_starts(values)
+        sums = _add_trees(values.take(run_starts, axis=1), self.column, self.threshold, self.leaf)
+        run_lengths = np.diff(run_starts, append=values.shape[1])
+        return np.repeat(sums, run_lengths)
+
+    def _run_starts(self, values: np.ndarray) -> np.ndarray:
+        """Find the first cell, and each that answers some question unlike the one before it."""
         differs = np.zeros(values.shape[1], bool)
         differs[:1] = True
         for column in np.unique(self.column):
-            _mark_changes(values[column], np.unique(self.threshold[self.column == column]), differs)
-        first = np.flatnonzero(differs)
-        sums = _add_trees(values.take(first, axis=1), self.column, self.threshold, self.leaf)
-        return np.repeat(sums, np.diff(first, append=len(differs)))
+            thresholds = np.unique(self.threshold[self.column == column])
+            _mark_changes(values[column], thresholds, differs)
+        return np.flatnonzero(differs)
 
 
 @njit(cache=True, nogil=True)
 def _mark_changes(values: np.ndarray, thresholds: np.ndarray, differs: np.ndarray) -> None:
+    """Set `differs` wherever a threshold parts a value from the one before it."""
     for start in range(1, len(values), _BLOCK):
-        now, before, marks = (
-            values[start : start + _BLOCK],
-            values[start - 1 :],
-            differs[start : start + _BLOCK],
-        )
+        now = values[start : start + _BLOCK]
+        before = values[start - 1 :]
+        marks = differs[start : start + _BLOCK]
         for threshold in thresholds:
             for i in range(len(now)):
                 marks[i] |= (now[i] > threshold) ^ (before[i] > threshold)
@@ -58,23 +106,36 @@ def _mark_changes(values: np.ndarray, thresholds: np.ndarray, differs: np.ndarra
 def _add_trees(
     values: np.ndarray, column: np.ndarray, threshold: np.ndarray, leaf: np.ndarray
 ) -> np.ndarray:
+    """Sum ``leaf[tree, x + 2 y + 4 z]`` over the trees, where x, y and z are a cell's answers."""
     total = np.zeros(values.shape[1], np.float32)
     for start in range(0, len(total), _BLOCK):
         sums = total[start : start + _BLOCK]
-        for t in range(len(leaf)):
-            xs, ys, zs = (
-                values[column[t, 0]][start:],
-                values[column[t, 1]][start:],
-                values[column[t, 2]][start:],
-            )
-            x0, y0, z0 = threshold[t, 0], threshold[t, 1], threshold[t, 2]
-            a, b, c, d = leaf[t, 0], leaf[t, 1], leaf[t, 2], leaf[t, 3]
-            e, f, g, h = leaf[t, 4], leaf[t, 5], leaf[t, 6], leaf[t, 7]
-            for i in range(
-                len(sums)
-            ):  # Choices among scalars compile to vector blends; `leaf[t, index]` would not.
-                x, y, z = xs[i] > x0, ys[i] > y0, zs[i] > z0
-                ab, cd, ef, gh = b if x else a, d if x else c, f if x else e, h if x else g
-                low, high = cd if y else ab, gh if y else ef
-                sums[i] += high if z else low
+        for tree in range(len(leaf)):
+            x_values = values[column[tree, 0]][start:]
+            y_values = values[column[tree, 1]][start:]
+            z_values = values[column[tree, 2]][start:]
+            x_threshold = threshold[tree, 0]
+            y_threshold = threshold[tree, 1]
+            z_threshold = threshold[tree, 2]
+            # Choices among scalars compile to vector blends, and `leaf[tree, index]` would not.
+            leaf_0 = leaf[tree, 0]
+            leaf_1 = leaf[tree, 1]
+            leaf_2 = leaf[tree, 2]
+            leaf_3 = leaf[tree, 3]
+            leaf_4 = leaf[tree, 4]
+            leaf_5 = leaf[tree, 5]
+            leaf_6 = leaf[tree, 6]
+            leaf_7 = leaf[tree, 7]
+            for i in range(len(sums)):
+                x = x_values[i] > x_threshold
+                y = y_values[i] > y_threshold
+                z = z_values[i] > z_threshold
+                # Each answer halves the leaves that remain.
+                of_0_to_1 = leaf_1 if x else leaf_0
+                of_2_to_3 = leaf_3 if x else leaf_2
+                of_4_to_5 = leaf_5 if x else leaf_4
+                of_6_to_7 = leaf_7 if x else leaf_6
+                of_0_to_3 = of_2_to_3 if y else of_0_to_1
+                of_4_to_7 = of_6_to_7 if y else of_4_to_5
+                sums[i] += of_4_to_7 if z else of_0_to_3
     return total
