@@ -110,7 +110,8 @@ def test_mgwr_agrees_with_converged_backfitting(name, bandwidths, settings):
     ("name", "bandwidths"), [("georgia", [30, 20, 159, 70]), ("synthetic", [12, 100, 40])]
 )
 def test_mgwr_agrees_with_the_closed_form(name, bandwidths):
-    """Georgia's raw percentages resemble the intercept, so that plain backfitting needs hundreds of sweeps."""
+    # Georgia's raw percentages resemble the intercept, so that plain backfitting needs hundreds of
+    # sweeps.
     X, y, coords = data(name)
     X = X + 0.5  # The oracle divides by each covariate, and some are 0.
     selector = SimpleNamespace(bw=(bandwidths, None), bw_init=100)

@@ -36,7 +36,10 @@ def assert_finite(model):
 
 
 def coefficient_map(model, X, coords):
-    """Coefficients are linear in y, so fitting each unit vector gives the map whose row norms are standard errors."""
+    """The map from y to the coefficients, whose row norms are standard errors.
+
+    Coefficients are linear in y, so fitting each unit vector gives it.
+    """
     fits = [type(model)(model.bandwidth).fit(X, y, coords).coefficients_ for y in np.eye(len(X))]
     return np.stack(fits, axis=-1)
 

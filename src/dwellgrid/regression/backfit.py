@@ -1,5 +1,10 @@
-"""Backfitting: each term in turn is a one-term local regression of what the other terms leave unexplained."""
+"""Backfitting, by which MGWR is fitted and its bandwidths are chosen.
 
+Each term in turn is a one-term local regression of what the other terms leave unexplained. One
+such pass over all the terms is a *sweep*.
+"""
+
+import math
 from functools import cache
 
 import numpy as np
@@ -8,121 +13,243 @@ from scipy.sparse.linalg import LinearOperator, gmres
 from dwellgrid.regression.neighbours import Neighbours
 from dwellgrid.regression.search import Ladder, Score, judge, usual_search
 
+# Our search stops after so many rounds, even if its choices have not yet repeated.
 _MOST_ROUNDS = 20
-_KRYLOV_BYTES = 2**30  # GMRES keeps every sweep's result, up to this much.
-# Judged alone, a term takes too narrow a bandwidth once the model has many parameters. Charged for the whole traces of
-# the other terms, which overlap with its own and with each other, it takes too wide a one.
-_OTHERS = 1 / 3
+# GMRES keeps every sweep's result, up to this much.
+_KRYLOV_BYTES = 2**30
+
+# The share of the other terms' traces that a term is charged for; it is empirical. Judged alone, a
+# term takes too narrow a bandwidth once the model has many parameters. Charged for the whole traces
+# of the other terms, which overlap with its own and with each other, it takes too wide a one.
+_CHARGE_FOR_OTHERS = 1 / 3
+
+# Between rounds the parts are settled only roughly. Settled fully at passing bandwidths, similar
+# terms grow large parts that cancel and mislead the search. Both figures are empirical.
+_ROUGH_TOLERANCE = 1e-3
+_ROUGH_SWEEPS = 10
+
+# The stopping rules of the `mgwr` package: its most sweeps, how many in a row must choose the same
+# bandwidths, and the square of its least change in the parts.
+_USUAL_MOST_SWEEPS = 200
+_USUAL_ALIKE_SWEEPS = 6
+_USUAL_SQUARED_TOLERANCE = 1e-10
 
 
 def smooth(neighbours: Neighbours, bandwidth: float, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """sum(w x y) / sum(w x x) around each target. Where x is zero throughout, all points weigh the same."""
+    """Regress `y` on the one term `x` around each target: ``sum(w x y) / sum(w x x)``.
+
+    Where `x` is zero throughout a neighbourhood, all points weigh the same.
+
+    Parameters
+    ----------
+    neighbours : Neighbours
+        The points, and the targets at which to regress.
+    bandwidth : float
+        The reach of the weights ``w``.
+    x, y : numpy.ndarray
+        The term and the response at each point.
+
+    Returns
+    -------
+    numpy.ndarray
+        The coefficient at each target.
+    """
     products, squares = neighbours.sums(np.column_stack([x * y, x * x]), bandwidth).T
-    return np.divide(
-        products, squares, out=np.full(len(squares), x @ y / (x @ x)), where=squares > 0
-    )
+    unweighted = np.full(len(squares), x @ y / (x @ x))
+    return np.divide(products, squares, out=unweighted, where=squares > 0)
 
 
 class Backfit:
-    """The parts of y = sum of parts + residual, a column for each term: its covariate times its local coefficient."""
+    """A fit in progress, of the form ``y = sum of parts + residual``.
+
+    Parameters
+    ----------
+    neighbours : Neighbours
+        The points, as both sources and targets.
+    X : numpy.ndarray
+        The terms, as (points, terms).
+    y : numpy.ndarray
+        What the parts are to explain at each point.
+    criterion : {"aicc", "cv"}
+        What bandwidths are judged by.
+
+    Attributes
+    ----------
+    parts : numpy.ndarray
+        Each term times its local coefficient, as (points, terms). They start at zero.
+    """
 
     def __init__(
         self, neighbours: Neighbours, X: np.ndarray, y: np.ndarray, criterion: str
     ) -> None:
-        self.neighbours, self.X, self.y, self.criterion = neighbours, X, y, criterion
+        self.neighbours = neighbours
+        self.X = X
+        self.y = y
+        self.criterion = criterion
         self.parts = np.zeros_like(X)
 
     @property
     def partial_residuals(self) -> np.ndarray:
-        """For each term, y less the other terms' parts."""
-        return self.parts + (self.y - self.parts.sum(axis=1))[:, None]
+        """For each term, `y` less the other terms' parts."""
+        residuals = self.y - self.parts.sum(axis=1)
+        return self.parts + residuals[:, None]
 
     def settle(self, bandwidths: np.ndarray, tolerance: float, most_sweeps: int) -> bool:
-        """Move the parts to where a sweep leaves them as they are, and say whether they got there.
+        """Move the parts to where a sweep leaves them as they are.
 
-        A sweep is affine in the parts, so GMRES finds that place in tens of sweeps where repetition can take thousands.
+        A sweep is affine in the parts, so GMRES finds that place in tens of sweeps where
+        repetition can take thousands.
+
+        Parameters
+        ----------
+        bandwidths : numpy.ndarray
+            One for each term.
+        tolerance : float
+            The change that a sweep may still make, relative to that of a sweep from zero.
+        most_sweeps : int
+            About how many sweeps to try before giving up.
+
+        Returns
+        -------
+        bool
+            Whether the parts got there.
         """
-        shape, size = self.parts.shape, self.parts.size
+        shape = self.parts.shape
+        size = self.parts.size
+        no_response = np.zeros_like(self.y)
 
-        def moved(parts: np.ndarray) -> np.ndarray:
-            return (
-                parts - self._sweep(parts.reshape(shape), np.zeros_like(self.y), bandwidths).ravel()
-            )
+        def change_by_sweep(flat_parts: np.ndarray) -> np.ndarray:
+            swept = self._sweep(flat_parts.reshape(shape), no_response, bandwidths)
+            return flat_parts - swept.ravel()
 
-        operator = LinearOperator((size, size), moved, dtype=float)
-        first = self._sweep(np.zeros(shape), self.y, bandwidths).ravel()
-        kept = min(most_sweeps, _KRYLOV_BYTES // self.parts.nbytes + 1)
-        cycles = -(-most_sweeps // kept)
+        first_sweep = self._sweep(np.zeros(shape), self.y, bandwidths)
+        sweeps_kept = min(most_sweeps, _KRYLOV_BYTES // self.parts.nbytes + 1)
         parts, failed = gmres(
-            operator, first, self.parts.ravel(), rtol=tolerance, restart=kept, maxiter=cycles
+            LinearOperator((size, size), change_by_sweep, dtype=float),
+            first_sweep.ravel(),
+            self.parts.ravel(),
+            rtol=tolerance,
+            restart=sweeps_kept,
+            maxiter=math.ceil(most_sweeps / sweeps_kept),
         )
         self.parts = parts.reshape(shape)
         return not failed
 
     def search(self, ladder: Ladder, start: float) -> np.ndarray:
-        """Choose each term's bandwidth in turn, settle, and repeat until the choices repeat."""
+        """Choose each term's bandwidth in turn, settle, and repeat until the choices repeat.
+
+        Parameters
+        ----------
+        ladder : Ladder
+            The bandwidths to choose from.
+        start : float
+            The rung at which every term starts.
+
+        Returns
+        -------
+        numpy.ndarray
+            The bandwidth of each term.
+        """
         bandwidths = np.full(self.X.shape[1], start)
+        _, leverage = self._trial(self.X, self.parts, start)
+        traces = leverage.sum(axis=0)
         seen: set[tuple[float, ...]] = set()
-        traces = self._trial(self.X, self.parts, start)[1].sum(axis=0)
         while tuple(bandwidths) not in seen and len(seen) < _MOST_ROUNDS:
             seen.add(tuple(bandwidths))
-            # One pass over the weights scores a rung for all terms, so each can leave a local minimum cheaply.
-            left, spent = self.partial_residuals, _OTHERS * (traces.sum() - traces)
-            scan = [self._scores(self.X, left, rung, spent) for rung in ladder.coarse]
-            for term, best in enumerate(np.argmin(scan, axis=0)):
-                score = self._score_of(term, _OTHERS * (traces.sum() - traces[term]))
-                bandwidths[term] = ladder.descend(
-                    score, min(bandwidths[term], ladder.coarse[best], key=score)
-                )
+            for term, rung in enumerate(self._best_coarse_rungs(ladder, traces)):
+                spent = _CHARGE_FOR_OTHERS * (traces.sum() - traces[term])
+                score = self._score_of(term, spent)
+                better_start = min(bandwidths[term], rung, key=score)
+                bandwidths[term] = ladder.descend(score, better_start)
                 traces[term] = self._refit(term, bandwidths[term])
-            # Settled fully at passing bandwidths, similar terms grow large parts that cancel and mislead the search.
-            self.settle(bandwidths, 1e-3, most_sweeps=10)
+            self.settle(bandwidths, _ROUGH_TOLERANCE, _ROUGH_SWEEPS)
         return bandwidths
 
     def search_as_usual(self, response: np.ndarray) -> np.ndarray:
-        """The search of Fotheringham and others (2017), with the limits and the stopping rules of mgwr."""
+        """Search as Fotheringham and others (2017) do, with the limits and stopping rules of mgwr.
+
+        Parameters
+        ----------
+        response : numpy.ndarray
+            The whole response, of which `y` is the share left to the parts. A sweep's change is
+            measured against the fit to it.
+
+        Returns
+        -------
+        numpy.ndarray
+            The bandwidth of each term.
+        """
         history: list[tuple[float, ...]] = []
         bandwidths = np.empty(self.X.shape[1])
-        while len(history) < 200 and (len(history) < 6 or len(set(history[-6:])) > 1):
+        for _ in range(_USUAL_MOST_SWEEPS):
             before = self.parts.copy()
             for term in range(len(bandwidths)):
-                bandwidths[term] = usual_search(self._score_of(term, 0), self.neighbours, 1)
+                score = self._score_of(term, spent=0)
+                bandwidths[term] = usual_search(score, self.neighbours, terms=1)
                 self._refit(term, bandwidths[term])
+
             history.append(tuple(bandwidths))
+            if history[-_USUAL_ALIKE_SWEEPS:].count(history[-1]) == _USUAL_ALIKE_SWEEPS:
+                break
             fitted = response - self.y + self.parts.sum(axis=1)
-            if ((self.parts - before) ** 2).sum() / len(fitted) <= 1e-10 * (fitted @ fitted):
+            change = ((self.parts - before) ** 2).sum() / len(fitted)
+            if change <= _USUAL_SQUARED_TOLERANCE * (fitted @ fitted):
                 break
         return bandwidths
 
+    def _best_coarse_rungs(self, ladder: Ladder, traces: np.ndarray) -> list[float]:
+        """Find the coarse rung that is best for each term.
+
+        One pass over the weights scores a rung for all terms, so each can leave a local minimum
+        cheaply.
+        """
+        unexplained = self.partial_residuals
+        spent = _CHARGE_FOR_OTHERS * (traces.sum() - traces)
+        scores = [self._scores(self.X, unexplained, rung, spent) for rung in ladder.coarse]
+        return [ladder.coarse[best] for best in np.argmin(scores, axis=0)]
+
     def _sweep(self, parts: np.ndarray, y: np.ndarray, bandwidths: np.ndarray) -> np.ndarray:
-        parts, residuals = parts.copy(), y - parts.sum(axis=1)
+        """Give the parts after each in turn has been fitted to what the others leave of `y`."""
+        residuals = y - parts.sum(axis=1)
+        parts = parts.copy()
         for term, x in enumerate(self.X.T):
-            left = residuals + parts[:, term]
-            parts[:, term] = x * smooth(self.neighbours, bandwidths[term], x, left)
-            residuals = left - parts[:, term]
+            unexplained = residuals + parts[:, term]
+            parts[:, term] = x * smooth(self.neighbours, bandwidths[term], x, unexplained)
+            residuals = unexplained - parts[:, term]
         return parts
 
     def _refit(self, term: int, bandwidth: float) -> float:
         """Update a term's part, and return the trace of its smoother."""
-        self.parts[:, [term]], leverage = self._trial(
-            self.X[:, [term]], self.partial_residuals[:, [term]], bandwidth
-        )
+        unexplained = self.partial_residuals[:, [term]]
+        part, leverage = self._trial(self.X[:, [term]], unexplained, bandwidth)
+        self.parts[:, [term]] = part
         return leverage.sum()
 
     def _score_of(self, term: int, spent: float) -> Score:
-        x, left = self.X[:, [term]], self.partial_residuals[:, [term]]
-        return cache(lambda bandwidth: self._scores(x, left, bandwidth, spent)[0])
+        """Make the function that scores one term's bandwidths, with the other parts as they are."""
+        x = self.X[:, [term]]
+        unexplained = self.partial_residuals[:, [term]]
+
+        @cache
+        def score(bandwidth: float) -> float:
+            return self._scores(x, unexplained, bandwidth, spent)[0]
+
+        return score
 
     def _scores(
-        self, X: np.ndarray, left: np.ndarray, bandwidth: float, spent: np.ndarray | float
+        self, X: np.ndarray, unexplained: np.ndarray, bandwidth: float, spent: np.ndarray | float
     ) -> np.ndarray:
-        parts, leverage = self._trial(X, left, bandwidth)
-        return judge(self.criterion, left - parts, leverage, spent)
+        """Score the `_trial` of each column."""
+        parts, leverage = self._trial(X, unexplained, bandwidth)
+        return judge(self.criterion, unexplained - parts, leverage, spent)
 
     def _trial(
-        self, X: np.ndarray, left: np.ndarray, bandwidth: float
+        self, X: np.ndarray, unexplained: np.ndarray, bandwidth: float
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The fitted values and leverages of each column of `left` on the same column of X."""
-        sums, terms = self.neighbours.sums(np.hstack([X * left, X * X]), bandwidth), X.shape[1]
-        pull = X / np.where(sums[:, terms:] > 0, sums[:, terms:], 1)
-        return pull * sums[:, :terms], pull * X
+        """Fit each column of `unexplained` to that of `X`. Give the fitted values and leverages."""
+        terms = X.shape[1]
+        sums = self.neighbours.sums(np.hstack([X * unexplained, X * X]), bandwidth)
+        products = sums[:, :terms]
+        squares = sums[:, terms:]
+        pull = X / np.where(squares > 0, squares, 1)
+        return pull * products, pull * X

@@ -1,27 +1,53 @@
-"""The hot loops of local regression: kernel weights, sums under them, and many small linear systems."""
+"""The hot loops of local regression: kernel weights, sums under them, and small linear systems.
+
+*Sources* are the observed points, and *targets* the places where a regression is centred.
+"""
 
 import math
 
 import numpy as np
 from numba import njit
 
+# The loops know a kernel by its position here.
 KERNELS = ("bisquare", "gaussian", "exponential")
+_BISQUARE = KERNELS.index("bisquare")
+_GAUSSIAN = KERNELS.index("gaussian")
+
+# The Earth's mean radius, as in the `mgwr` package.
 EARTH_RADIUS_KM = 6371.0
-LEAF = 32  # Points that lie close together and so share one list of neighbours.
-_RUN = 256  # Neighbours weighed at once: a leaf's weights for them stay in the processor's cache.
-_CUTOFF = 40.0  # exp(-40) is lost when added to a point's own weight of 1.
-_REACH = (1.0, math.sqrt(2 * _CUTOFF), _CUTOFF)  # Where each kernel ends, in radii.
-_TAYLOR = tuple(1 / math.factorial(power) for power in range(14, -1, -1))
-_PIVOT = 1e-11  # The share of a term's sum of squares below which earlier terms explain it wholly.
+
+# The points in a *leaf*: they lie close together, and so share one list of neighbours.
+LEAF = 32
+# The neighbours weighed at once: a leaf's weights for them stay in the processor's cache.
+_BATCH = 256
+# `_sum_pairs` stores no weights, so it can take more at once.
+_PAIRS_BATCH = 4 * _BATCH
+
+# Weights end at exp(-40), which is lost when added to a point's own weight of 1.
+_CUTOFF = 40.0
+# Where each kernel ends, in radii.
+_REACH = (1.0, math.sqrt(2 * _CUTOFF), _CUTOFF)
+
+# These give `_decay` an error of 1e-13: the series' last power, and how often its sum is squared.
+_LAST_POWER = 14
+_SQUARINGS = 6
+_SHRINKAGE = 2**_SQUARINGS
+_TAYLOR = tuple(1 / math.factorial(power) for power in range(_LAST_POWER, -1, -1))
+
+# The share of a term's sum of squares below which earlier terms explain it wholly.
+_LEAST_PIVOT = 1e-11
 
 
 @njit(cache=True, nogil=True, fastmath=True, inline="always")
 def _decay(z: float) -> float:
-    """exp(-z) to 1e-13, as exp(-z / 64) ** 64. Unlike libm's exp, this compiles to vector instructions."""
+    """Compute ``exp(-z)`` as ``exp(-z / 64) ** 64``, by Taylor's series.
+
+    Unlike libm's exp, this compiles to vector instructions.
+    """
     value = 0.0
     for coefficient in _TAYLOR:
-        value = coefficient - value * min(z, _CUTOFF) / 64
-    for _ in range(6):
+        value = coefficient - value * min(z, _CUTOFF) / _SHRINKAGE
+    for _ in range(_SQUARINGS):
         value *= value
     return value if z < _CUTOFF else 0.0
 
@@ -30,32 +56,56 @@ def _decay(z: float) -> float:
 def weigh(
     targets: np.ndarray, sources: np.ndarray, radii: np.ndarray, kernel: int, spherical: bool
 ) -> np.ndarray:
-    """Weights of sources (axes, m) at targets (t, axes): (1 - z^2)^2, exp(-z^2 / 2) or exp(-z), for z = d / radius.
+    """Weigh every source at every target.
 
-    On the sphere, points are in three dimensions and the chords between them are bent into arcs.
+    For ``z = distance / radius``, the bisquare is ``(1 - z^2)^2`` up to 1, the Gaussian is
+    ``exp(-z^2 / 2)``, and the exponential is ``exp(-z)``.
+
+    Parameters
+    ----------
+    targets : numpy.ndarray
+        Their coordinates, as (targets, axes).
+    sources : numpy.ndarray
+        Their coordinates, the other way round, as (axes, sources).
+    radii : numpy.ndarray
+        The kernel's radius at each target.
+    kernel : int
+        Its position in `KERNELS`.
+    spherical : bool
+        Whether the points are on the globe, in three dimensions and in km. The chords between them
+        are then bent into arcs.
+
+    Returns
+    -------
+    numpy.ndarray
+        The weights, as (targets, sources).
     """
     count = sources.shape[1]
     weights = np.empty((len(targets), count))
     for target in range(len(targets)):
-        row, scale = weights[target], 1 / radii[target] ** 2
-        here, there = targets[target, 0], sources[0]
+        # The row holds squared distances until they are turned into weights.
+        row = weights[target]
+        scale = 1 / radii[target] ** 2
+        here = targets[target, 0]
+        there = sources[0]
         for i in range(count):
             row[i] = (there[i] - here) ** 2
         for axis in range(1, len(sources)):
-            here, there = targets[target, axis], sources[axis]
+            here = targets[target, axis]
+            there = sources[axis]
             for i in range(count):
                 row[i] += (there[i] - here) ** 2
+
         if spherical:
             for i in range(count):
-                row[i] = (
-                    2
-                    * EARTH_RADIUS_KM
-                    * math.asin(min(math.sqrt(row[i]) / (2 * EARTH_RADIUS_KM), 1.0))
-                ) ** 2
-        if kernel == 0:
+                sine = min(math.sqrt(row[i]) / (2 * EARTH_RADIUS_KM), 1.0)
+                arc_km = 2 * EARTH_RADIUS_KM * math.asin(sine)
+                row[i] = arc_km**2
+
+        if kernel == _BISQUARE:
             for i in range(count):
                 row[i] = max(1 - row[i] * scale, 0.0) ** 2
-        elif kernel == 1:
+        elif kernel == _GAUSSIAN:
             for i in range(count):
                 row[i] = _decay(row[i] * scale / 2)
         else:
@@ -68,35 +118,32 @@ def weigh(
 def _within(
     points: np.ndarray, boxes: np.ndarray, box: np.ndarray, reach: float, found: np.ndarray
 ) -> int:
-    """Put the points within reach of a box at the start of `found`, and return how many there are."""
+    """Put the points within reach of a box at the start of `found`, and count them.
+
+    The points of a leaf are measured one by one only if its own box is partly within reach.
+    """
     count = 0
     for leaf in range(len(boxes)):
-        gap = span = 0.0
+        # These are the squares of the least and the greatest distance from the leaf to the box.
+        nearest = 0.0
+        farthest = 0.0
         for axis in range(points.shape[1]):
-            gap += (
-                max(boxes[leaf, 0, axis] - box[1, axis], box[0, axis] - boxes[leaf, 1, axis], 0.0)
-                ** 2
-            )
-            span += (
-                max(boxes[leaf, 1, axis] - box[1, axis], box[0, axis] - boxes[leaf, 0, axis], 0.0)
-                ** 2
-            )
-        if gap >= reach**2:
+            low = boxes[leaf, 0, axis]
+            high = boxes[leaf, 1, axis]
+            nearest += max(low - box[1, axis], box[0, axis] - high, 0.0) ** 2
+            farthest += max(high - box[1, axis], box[0, axis] - low, 0.0) ** 2
+        if nearest >= reach**2:
             continue
         for point in range(leaf * LEAF, min(leaf * LEAF + LEAF, len(points))):
-            gap = 0.0
-            if span >= reach**2:
+            squared = 0.0
+            if farthest >= reach**2:
                 for axis in range(points.shape[1]):
-                    gap += (
-                        max(
-                            points[point, axis] - box[1, axis],
-                            box[0, axis] - points[point, axis],
-                            0.0,
-                        )
-                        ** 2
-                    )
+                    place = points[point, axis]
+                    squared += max(place - box[1, axis], box[0, axis] - place, 0.0) ** 2
+            # Every point is written, and the next overwrites one that is too far. That spares a
+            # branch, for one spare element in `found`.
             found[count] = point
-            count += gap < reach**2
+            count += 1 if squared < reach**2 else 0
     return count
 
 
@@ -109,28 +156,36 @@ def _sum_pairs(
     near: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """Backfitting's usual case (two columns, the bisquare, a plane), with no weight stored: twice as fast."""
-    for start in range(0, len(near), 4 * _RUN):
-        size = min(4 * _RUN, len(near) - start)
-        run = np.empty((4, size))
-        x, y, one, other = run[0], run[1], run[2], run[3]
+    """Add to `sums` in backfitting's usual case: two columns, the bisquare, and a plane.
+
+    No weight is stored, which makes it twice as fast.
+    """
+    for start in range(0, len(near), _PAIRS_BATCH):
+        size = min(_PAIRS_BATCH, len(near) - start)
+        batch = np.empty((4, size))
+        x = batch[0]
+        y = batch[1]
+        first_values = batch[2]
+        second_values = batch[3]
         for i in range(size):
             source = near[start + i]
-            x[i], y[i], one[i], other[i] = (
-                sources[source, 0],
-                sources[source, 1],
-                values[source, 0],
-                values[source, 1],
-            )
+            x[i] = sources[source, 0]
+            y[i] = sources[source, 1]
+            first_values[i] = values[source, 0]
+            second_values[i] = values[source, 1]
         for target in range(len(targets)):
-            east, north, scale = targets[target, 0], targets[target, 1], 1 / radii[target] ** 2
-            first = second = 0.0
+            target_x = targets[target, 0]
+            target_y = targets[target, 1]
+            scale = 1 / radii[target] ** 2
+            first_sum = 0.0
+            second_sum = 0.0
             for i in range(size):
-                weight = max(1 - ((x[i] - east) ** 2 + (y[i] - north) ** 2) * scale, 0.0) ** 2
-                first += weight * one[i]
-                second += weight * other[i]
-            sums[target, 0] += first
-            sums[target, 1] += second
+                squared = (x[i] - target_x) ** 2 + (y[i] - target_y) ** 2
+                weight = max(1 - squared * scale, 0.0) ** 2
+                first_sum += weight * first_values[i]
+                second_sum += weight * second_values[i]
+            sums[target, 0] += first_sum
+            sums[target, 1] += second_sum
 
 
 @njit(cache=True, nogil=True, fastmath=True)
@@ -144,88 +199,129 @@ def weighted_sums(
     spherical: bool,
     values: np.ndarray,
 ) -> np.ndarray:
-    """W @ values without ever holding W, the product of the kernel weights for each row of `radii`.
+    """Compute ``W @ values`` without ever holding the weights ``W``.
 
-    Targets and sources are in leaves of LEAF points, each with its bounding box.
+    ``W`` is the product of the kernel's weights for each row of `radii`.
+
+    Parameters
+    ----------
+    targets : numpy.ndarray
+        Their coordinates, as (targets, axes), in leaves of `LEAF` points.
+    target_boxes : numpy.ndarray
+        The least and the greatest coordinates in each leaf, as (leaves, 2, axes).
+    sources, source_boxes : numpy.ndarray
+        The same for the sources.
+    radii : numpy.ndarray
+        The kernel's radii, as (bandwidths, targets), with the narrowest first.
+    kernel : int
+        Its position in `KERNELS`.
+    spherical : bool
+        Whether the points are on the globe, as in `weigh`.
+    values : numpy.ndarray
+        What to sum, as (sources, columns).
+
+    Returns
+    -------
+    numpy.ndarray
+        The sums, as (targets, columns).
     """
-    sums = np.zeros((len(targets), values.shape[1]))
+    axes = sources.shape[1]
+    columns = values.shape[1]
+    is_usual_case = kernel == _BISQUARE and len(radii) == 1 and axes == 2 and columns == 2
+    sums = np.zeros((len(targets), columns))
     found = np.empty(len(sources) + 1, np.int64)
     for leaf in range(len(target_boxes)):
-        first, last = leaf * LEAF, min(leaf * LEAF + LEAF, len(targets))
-        radius = 0.0
-        for target in range(first, last):
-            radius = max(radius, radii[0, target])
-        count = _within(sources, source_boxes, target_boxes[leaf], radius * _REACH[kernel], found)
-        if kernel == 0 and len(radii) == 1 and sources.shape[1] == 2 and values.shape[1] == 2:
-            _sum_pairs(
-                targets[first:last],
-                radii[0][first:last],
-                sources,
-                values,
-                found[:count],
-                sums[first:last],
-            )
+        first = leaf * LEAF
+        stop = min(first + LEAF, len(targets))
+        leaf_targets = targets[first:stop]
+        leaf_radii = radii[0][first:stop]
+        widest = 0.0
+        for target in range(first, stop):
+            widest = max(widest, radii[0, target])
+        count = _within(sources, source_boxes, target_boxes[leaf], widest * _REACH[kernel], found)
+        if is_usual_case:
+            _sum_pairs(leaf_targets, leaf_radii, sources, values, found[:count], sums[first:stop])
             continue
-        for start in range(0, count, _RUN):
-            size = min(_RUN, count - start)
-            near, picked = np.empty((sources.shape[1], size)), np.empty((size, values.shape[1]))
+
+        for start in range(0, count, _BATCH):
+            size = min(_BATCH, count - start)
+            near = np.empty((axes, size))
+            near_values = np.empty((size, columns))
             for i in range(size):
                 source = found[start + i]
-                for axis in range(sources.shape[1]):
+                for axis in range(axes):
                     near[axis, i] = sources[source, axis]
-                for column in range(values.shape[1]):
-                    picked[i, column] = values[source, column]
-            weights = weigh(targets[first:last], near, radii[0][first:last], kernel, spherical)
+                for column in range(columns):
+                    near_values[i, column] = values[source, column]
+
+            weights = weigh(leaf_targets, near, leaf_radii, kernel, spherical)
             for other in range(1, len(radii)):
-                factors = weigh(
-                    targets[first:last], near, radii[other][first:last], kernel, spherical
-                )
-                for target in range(last - first):
+                factors = weigh(leaf_targets, near, radii[other][first:stop], kernel, spherical)
+                for target in range(stop - first):
                     for i in range(size):
                         weights[target, i] *= factors[target, i]
-            product = np.dot(weights, picked)
-            for target in range(last - first):
-                for column in range(values.shape[1]):
+
+            product = np.dot(weights, near_values)
+            for target in range(stop - first):
+                for column in range(columns):
                     sums[first + target, column] += product[target, column]
     return sums
 
 
 @njit(cache=True, nogil=True, fastmath=True)
 def solve(moments: np.ndarray, sides: np.ndarray) -> np.ndarray:
-    """Solve M b = side at each point, for sides (points, sides, terms), by Cholesky's M = L L'.
+    """Solve ``M b = side`` at each point, by Cholesky's ``M = L L'``.
 
-    Each row of `moments` starts with the lower triangle of M. A term that is zero at a point, or that earlier terms
-    explain there, is left out of that point's system and gets 0.
+    A term that is zero at a point, or that earlier terms explain there, is left out of that
+    point's system and gets 0.
+
+    Parameters
+    ----------
+    moments : numpy.ndarray
+        A row for each point, which starts with the lower triangle of its ``M``, row by row.
+    sides : numpy.ndarray
+        The right-hand sides, as (points, sides, terms).
+
+    Returns
+    -------
+    numpy.ndarray
+        The solutions ``b``, in the shape of `sides`.
     """
     terms = sides.shape[2]
     solved = np.empty(sides.shape)
     # Points are the innermost axis, so that each step is one vector operation over a leaf of them.
-    lower, b = np.zeros((terms, terms, LEAF)), np.zeros((terms, LEAF))
+    lower = np.zeros((terms, terms, LEAF))
+    b = np.zeros((terms, LEAF))
     for first in range(0, len(sides), LEAF):
         size = min(LEAF, len(sides) - first)
+
+        # Find L. Its diagonal is kept as its reciprocal, which is 0 for a term that is left out.
         for i in range(terms):
             for j in range(i + 1):
-                entry, column = lower[i, j], i * (i + 1) // 2 + j
+                entry = lower[i, j]
+                column = i * (i + 1) // 2 + j
                 for p in range(size):
                     entry[p] = moments[first + p, column]
                 for k in range(j):
-                    _subtract(entry, lower[i, k], lower[j, k])
+                    _subtract_product(entry, lower[i, k], lower[j, k])
                 if j < i:
                     _multiply(entry, lower[j, j])
-                else:  # The diagonal is kept as its reciprocal.
+                else:
                     for p in range(size):
-                        solid = entry[p] > _PIVOT * moments[first + p, column]
-                        entry[p] = 1 / math.sqrt(entry[p]) if solid else 0.0
+                        is_kept = entry[p] > _LEAST_PIVOT * moments[first + p, column]
+                        entry[p] = 1 / math.sqrt(entry[p]) if is_kept else 0.0
+
+        # Substitute forward through L, and then back through L'.
         for side in range(sides.shape[1]):
             for i in range(terms):
                 for p in range(size):
                     b[i, p] = sides[first + p, side, i]
                 for k in range(i):
-                    _subtract(b[i], lower[i, k], b[k])
+                    _subtract_product(b[i], lower[i, k], b[k])
                 _multiply(b[i], lower[i, i])
             for i in range(terms - 1, -1, -1):
                 for k in range(i + 1, terms):
-                    _subtract(b[i], lower[k, i], b[k])
+                    _subtract_product(b[i], lower[k, i], b[k])
                 _multiply(b[i], lower[i, i])
                 for p in range(size):
                     solved[first + p, side, i] = b[i, p]
@@ -233,7 +329,7 @@ def solve(moments: np.ndarray, sides: np.ndarray) -> np.ndarray:
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _subtract(into: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
+def _subtract_product(into: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
     for p in range(LEAF):
         into[p] -= left[p] * right[p]
 

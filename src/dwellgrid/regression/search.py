@@ -9,145 +9,353 @@ import numpy as np
 
 from dwellgrid.regression.neighbours import Neighbours
 
+# A function that judges a bandwidth. Less is better.
 Score = Callable[[float], float]
 CRITERIA = ("aicc", "cv")
-_EXHAUSTIVE = 400  # Up to so many points, every count of neighbours is tried.
-_FINE, _COARSE = (
-    1.02,
-    1.5,
-)  # The ratios between rungs, and between those rungs that are always tried.
+
+# This keeps AICc from dividing by zero where it is infinite anyway.
+_TINY_FREEDOM = 1e-12
+# A point whose leverage is this close to 1 is fitted by itself alone, and cannot be left out.
+_LEAST_SLACK = 1e-9
+
+# The figures of our own search are empirical, and trade its time against its thoroughness.
+# Up to so many points, every count of neighbours is tried.
+_MOST_POINTS_TO_TRY_ALL = 400
+# The ratio between rungs, and that between those rungs which are always tried.
+_FINE_RATIO = 1.02
+_COARSE_RATIO = 1.5
+# A rough search gives up at this many times the best bandwidth so far.
+_GIVE_UP_RATIO = 3
+# A walk downhill takes strides of so many rungs, each only when the longer ones gain nothing.
+_STRIDES = (9, 3, 1)
+
+# A golden section probes this share of the way in from each end, rounded as in `mgwr`.
+_GOLDEN_SHARE = 0.38197
+# It ends when its probes are within this share of each other. So many steps shrink a bracket by
+# more than 1e12, and end a search that rounding keeps going.
+_GOLDEN_TOLERANCE = 1e-6
+_MOST_GOLDEN_STEPS = 60
+
+# The bracket of mgwr and GWR4 starts at this many neighbours, and two more for each term.
+_USUAL_FEWEST_NEIGHBOURS = 40
+# Up to so many points the table of all distances, 128 MB at most, is cheaper than a sort for each
+# trial.
+_MOST_POINTS_TO_TABULATE = 4000
 
 
 def aicc(rss: np.ndarray | float, parameters: np.ndarray | float, points: int) -> np.ndarray:
-    """n log(2 pi RSS / n) + n (n + k) / (n - k - 2), and infinity where the k parameters leave no freedom."""
+    """Compute Akaike's corrected criterion: ``n log(2 pi RSS / n) + n (n + k) / (n - k - 2)``.
+
+    Parameters
+    ----------
+    rss : numpy.ndarray or float
+        The sum of the squared residuals of each fit.
+    parameters : numpy.ndarray or float
+        Its effective number of parameters, ``k``.
+    points : int
+        The number of observations, ``n``.
+
+    Returns
+    -------
+    numpy.ndarray
+        The criterion, which is infinite where the parameters leave no freedom. Less is better.
+
+    Examples
+    --------
+    >>> aicc(5.0, parameters=np.array([2, 4, 8]), points=10).round(1).tolist()
+    [31.4, 46.4, inf]
+    """
+    variance = np.maximum(rss / points, np.finfo(float).tiny)
+    misfit = points * np.log(2 * np.pi * variance)
     freedom = points - parameters - 2
-    misfit = points * np.log(2 * np.pi * np.maximum(rss / points, np.finfo(float).tiny))
-    return np.where(
-        freedom > 0, misfit + points * (points + parameters) / np.maximum(freedom, 1e-12), np.inf
-    )
+    penalty = points * (points + parameters) / np.maximum(freedom, _TINY_FREEDOM)
+    return np.where(freedom > 0, misfit + penalty, np.inf)
 
 
 def judge(
     criterion: str, residuals: np.ndarray, leverage: np.ndarray, spent: np.ndarray | float = 0
 ) -> np.ndarray:
-    """Score fits, a column each, from their residuals and the diagonals of their hat matrices. Less is better.
+    """Score fits by AICc, or by the mean square of their leave-one-out errors.
 
-    Parameters `spent` on other parts of the model add to those of AICc, and inflate the errors as in generalised CV.
+    The error at a point that is left out is ``residual / (1 - leverage)``.
+
+    Parameters
+    ----------
+    criterion : {"aicc", "cv"}
+        Which of the two to compute.
+    residuals : numpy.ndarray
+        As (points,) for one fit, or with a column for each of several.
+    leverage : numpy.ndarray
+        The diagonals of the fits' hat matrices, in the same shape.
+    spent : numpy.ndarray or float
+        The parameters spent on other parts of the model. They add to those of AICc, and inflate
+        the errors as in generalised cross-validation.
+
+    Returns
+    -------
+    numpy.ndarray
+        The score of each fit. Less is better, and one that cannot be judged is infinite.
     """
     if criterion == "aicc":
-        return aicc((residuals**2).sum(axis=0), leverage.sum(axis=0) + spent, len(residuals))
-    free = 1 - leverage
-    errors = ((residuals / np.maximum(free, 1e-9)) ** 2).mean(axis=0)
-    left = 1 - spent / np.maximum(free.sum(axis=0), 1e-9)
-    return np.where(
-        np.minimum(free.min(axis=0), left) > 1e-9, errors / np.maximum(left, 1e-9) ** 2, np.inf
-    )
+        rss = (residuals**2).sum(axis=0)
+        parameters = leverage.sum(axis=0) + spent
+        return aicc(rss, parameters, len(residuals))
+
+    slack = 1 - leverage
+    errors = residuals / np.maximum(slack, _LEAST_SLACK)
+    mean_square = (errors**2).mean(axis=0)
+    unspent_share = 1 - spent / np.maximum(slack.sum(axis=0), _LEAST_SLACK)
+    inflated = mean_square / np.maximum(unspent_share, _LEAST_SLACK) ** 2
+    can_be_judged = np.minimum(slack.min(axis=0), unspent_share) > _LEAST_SLACK
+    return np.where(can_be_judged, inflated, np.inf)
 
 
 @dataclass(frozen=True)
 class Ladder:
-    """Candidate bandwidths, widest first, so that of equally good ones the smoothest wins."""
+    """Candidate bandwidths, widest first, so that of equally good ones the smoothest wins.
+
+    Attributes
+    ----------
+    rungs : list of float
+        All the candidates.
+    coarse : list of float
+        Those that are always tried. If all are, this is the very same list as `rungs`.
+    """
 
     rungs: list[float]
     coarse: list[float]
 
     @classmethod
     def of(cls, neighbours: Neighbours, fewest: int) -> "Ladder":
-        """Span from about `fewest` neighbours to all of them."""
+        """Span the bandwidths from a few neighbours to all of them.
+
+        Parameters
+        ----------
+        neighbours : Neighbours
+            The points, as both sources and targets. Their distances are prepared for the rungs.
+        fewest : int
+            The neighbours in the narrowest rung. Fixed bandwidths start instead at half the
+            median gap between points.
+
+        Returns
+        -------
+        Ladder
+            Counts of neighbours, or distances if the kernel is fixed.
+        """
         points = len(neighbours.sources.points)
-        low, high = float(fewest), float(points)
         if neighbours.fixed:
-            neighbours.prepare([2, points])
-            gaps, high = neighbours.distance_to(2), 2 * neighbours.distance_to(points).max()
-            low = np.median(gaps[gaps > 0]) / 2 if gaps.any() else high / points
-        elif points <= _EXHAUSTIVE:
-            every = np.arange(high, low - 1, -1).tolist()
-            neighbours.prepare(every)
-            return cls(every, every)
-        rungs = np.geomspace(high, low, math.ceil(math.log(high / low, _FINE)) + 1)
+            low, high = _range_of_distances(neighbours)
+        else:
+            low = float(fewest)
+            high = float(points)
+            if points <= _MOST_POINTS_TO_TRY_ALL:
+                every_count = np.arange(high, low - 1, -1).tolist()
+                neighbours.prepare(every_count)
+                return cls(every_count, every_count)
+
+        steps = math.ceil(math.log(high / low, _FINE_RATIO))
+        rungs = np.geomspace(high, low, steps + 1)
         if not neighbours.fixed:
             rungs = rungs.round()
             neighbours.prepare(rungs)
-        coarse = rungs[:: round(math.log(_COARSE, _FINE))]
-        return cls(list(dict.fromkeys(rungs.tolist())), list(dict.fromkeys(coarse.tolist())))
+        coarse_stride = round(math.log(_COARSE_RATIO, _FINE_RATIO))
+        return cls(_without_repeats(rungs), _without_repeats(rungs[::coarse_stride]))
 
     def first_dip(self, score: Score) -> float:
-        """A rough best: widen through the coarse rungs until three times the best so far, sparing the costly widest."""
+        """Find a rough best, widening through the coarse rungs until well past the best so far.
+
+        That spares the widest rungs, which cost the most.
+
+        Parameters
+        ----------
+        score : callable
+            It judges a bandwidth. It is asked about some many times, so it should be cached.
+
+        Returns
+        -------
+        float
+            The best rung that was tried.
+        """
         best = self.coarse[-1]
         for rung in reversed(self.coarse):
             if score(rung) <= score(best):
                 best = rung
-            elif rung > 3 * best:
+            elif rung > _GIVE_UP_RATIO * best:
                 break
         return best
 
-    def descend(self, score: Score, start: float, stride: int = 9) -> float:
-        """Walk downhill from a rung, shortening the stride whenever neither side is lower."""
-        score, here = cache(score), self.rungs.index(start)
-        while stride:
-            steps = (max(here - stride, 0), min(here + stride, len(self.rungs) - 1))
-            lower = next(
-                (step for step in steps if score(self.rungs[step]) < score(self.rungs[here])), None
-            )
-            here, stride = (here, stride // 3) if lower is None else (lower, stride)
+    def descend(self, score: Score, start: float) -> float:
+        """Walk downhill from a rung, shortening the stride whenever neither side is lower.
+
+        Parameters
+        ----------
+        score : callable
+            It judges a bandwidth.
+        start : float
+            The rung to start from.
+
+        Returns
+        -------
+        float
+            A rung that is no worse than those beside it.
+
+        Examples
+        --------
+        >>> rungs = [50.0, 40.0, 30.0, 20.0, 10.0]
+        >>> Ladder(rungs, rungs).descend(lambda bandwidth: abs(bandwidth - 22), start=50.0)
+        20.0
+        """
+        score = cache(score)
+        here = self.rungs.index(start)
+        for stride in _STRIDES:
+            while (lower := self._lower_side(score, here, stride)) is not None:
+                here = lower
         return self.rungs[here]
+
+    def _lower_side(self, score: Score, here: int, stride: int) -> int | None:
+        """Give the position a stride away that scores less, if any does. The wider goes first."""
+        wider = max(here - stride, 0)
+        narrower = min(here + stride, len(self.rungs) - 1)
+        for side in (wider, narrower):
+            if score(self.rungs[side]) < score(self.rungs[here]):
+                return side
+        return None
+
+
+def _range_of_distances(neighbours: Neighbours) -> tuple[float, float]:
+    """Give half the median gap between points, and twice the greatest distance between two."""
+    points = len(neighbours.sources.points)
+    neighbours.prepare([2, points])
+    # A point's nearest source is itself, so the gap is the distance to its second.
+    gaps = neighbours.distance_to(2)
+    high = 2 * neighbours.distance_to(points).max()
+    if not gaps.any():
+        return high / points, high
+    return np.median(gaps[gaps > 0]) / 2, high
+
+
+def _without_repeats(rungs: np.ndarray) -> list[float]:
+    return list(dict.fromkeys(rungs.tolist()))
 
 
 def golden_section(score: Score, low: float, high: float, whole: bool) -> float:
-    """Narrow a bracket by the golden ratio, and return the best bandwidth met on the way."""
-    share, met = 0.38197, {}
-    left, right = low + share * (high - low), high - share * (high - low)
-    for _ in range(60):
+    """Narrow a bracket around a local minimum, by the golden ratio.
+
+    Parameters
+    ----------
+    score : callable
+        It judges a bandwidth.
+    low, high : float
+        The ends of the bracket.
+    whole : bool
+        Whether to try only whole numbers.
+
+    Returns
+    -------
+    float
+        The best bandwidth that was met on the way.
+
+    Examples
+    --------
+    >>> golden_section(lambda bandwidth: (bandwidth - 37) ** 2, 10, 100, whole=True)
+    37
+    """
+    scores = {}
+    left = low + _GOLDEN_SHARE * (high - low)
+    right = high - _GOLDEN_SHARE * (high - low)
+    for _ in range(_MOST_GOLDEN_STEPS):
         if whole:
-            left, right = round(left), round(right)
-        met.update({right: score(right), left: score(left)})
-        if abs(right - left) <= 1e-6 * right:
+            left = round(left)
+            right = round(right)
+        # The wider is recorded first, so that it wins a tie.
+        scores[right] = score(right)
+        scores[left] = score(left)
+        if abs(right - left) <= _GOLDEN_TOLERANCE * right:
             break
-        if met[left] <= met[right] and math.isfinite(met[left]):
-            high, right = right, left
-            left = low + share * (high - low)
+        if scores[left] <= scores[right] and math.isfinite(scores[left]):
+            high = right
+            right = left
+            left = low + _GOLDEN_SHARE * (high - low)
         else:
-            low, left = left, right
-            right = high - share * (high - low)
-    return min(met, key=met.__getitem__)
+            low = left
+            left = right
+            right = high - _GOLDEN_SHARE * (high - low)
+    return min(scores, key=lambda bandwidth: scores[bandwidth])
 
 
 def usual_search(score: Score, neighbours: Neighbours, terms: int) -> float:
-    """The golden section of mgwr and GWR4, over their bracket."""
+    """Run the golden section of mgwr and GWR4, over their bracket.
+
+    Parameters
+    ----------
+    score : callable
+        It judges a bandwidth.
+    neighbours : Neighbours
+        The points, as both sources and targets.
+    terms : int
+        How many terms share the bandwidth.
+
+    Returns
+    -------
+    float
+        The best bandwidth that it met.
+    """
     points = len(neighbours.sources.points)
     if neighbours.fixed:
-        low, high = neighbours.distance_to(2).min() / 2, 2 * neighbours.distance_to(points).max()
+        low = neighbours.distance_to(2).min() / 2
+        high = 2 * neighbours.distance_to(points).max()
         return golden_section(score, low, high, whole=False)
-    if (
-        points <= 4000
-    ):  # The table of all distances, 128 MB at most, is cheaper than a sort for each trial.
+    if points <= _MOST_POINTS_TO_TABULATE:
         neighbours.prepare(range(2, points + 1))
-    return golden_section(score, min(40 + 2 * terms, points), points, whole=True)
+    fewest = min(_USUAL_FEWEST_NEIGHBOURS + 2 * terms, points)
+    return golden_section(score, fewest, points, whole=True)
 
 
 def best_bandwidth(score: Score, neighbours: Neighbours, terms: int) -> float:
     """Search as usual, so as never to do worse, and then wherever that search did not look.
 
-    A golden section finds one local minimum, and the usual bracket leaves out the narrow bandwidths and the widest.
+    A golden section finds one local minimum, and the usual bracket leaves out the narrow bandwidths
+    and the widest.
+
+    Parameters
+    ----------
+    score : callable
+        It judges a bandwidth.
+    neighbours : Neighbours
+        The points, as both sources and targets.
+    terms : int
+        How many terms share the bandwidth.
+
+    Returns
+    -------
+    float
+        The best bandwidth of all that were tried, and the widest of equally good ones.
     """
-    tried: dict[float, float] = {}
+    scores: dict[float, float] = {}
 
     def trial(bandwidth: float) -> float:
-        if bandwidth not in tried:
-            tried[bandwidth] = score(bandwidth)
-        return tried[bandwidth]
+        if bandwidth not in scores:
+            scores[bandwidth] = score(bandwidth)
+        return scores[bandwidth]
 
-    usual, ladder = usual_search(trial, neighbours, terms), Ladder.of(neighbours, terms + 2)
-    widest, narrowest = ladder.rungs[0], ladder.rungs[-1]
+    def is_far_from_all_tried(rung: float) -> bool:
+        """Say whether a rung is more than half a coarse step from every trial."""
+        return all(abs(math.log(rung / tried, _COARSE_RATIO)) > 0.5 for tried in scores)
+
+    usual = usual_search(trial, neighbours, terms)
+
+    ladder = Ladder.of(neighbours, fewest=terms + 2)
+    widest = ladder.rungs[0]
+    narrowest = ladder.rungs[-1]
+    tries_every_rung = ladder.coarse is ladder.rungs
     trial(widest)
     for rung in ladder.coarse:
-        if ladder.coarse is ladder.rungs or all(
-            abs(math.log(rung / other, _COARSE)) > 0.5 for other in tried
-        ):
+        if tries_every_rung or is_far_from_all_tried(rung):
             trial(rung)
-    best = min(tried, key=tried.__getitem__)
+
+    best = min(scores, key=lambda bandwidth: scores[bandwidth])
     if best != usual:
-        golden_section(
-            trial, max(best / _COARSE, narrowest), min(best * _COARSE, widest), not neighbours.fixed
-        )
-    return min(tried, key=lambda bandwidth: (tried[bandwidth], -bandwidth))
+        low = max(best / _COARSE_RATIO, narrowest)
+        high = min(best * _COARSE_RATIO, widest)
+        golden_section(trial, low, high, whole=not neighbours.fixed)
+    return min(scores, key=lambda bandwidth: (scores[bandwidth], -bandwidth))
