@@ -187,8 +187,9 @@ def _rise(before: np.float32, at: np.float32, after: np.float32) -> np.float32:
     behind = at - before
     ahead = after - at
     central = (after - before) * np.float32(0.5)
-    one_sided = behind if behind == behind else ahead
-    return central if central == central else one_sided
+    if central == central:
+        return central
+    return behind if behind == behind else ahead
 
 
 @njit(cache=True, nogil=True)

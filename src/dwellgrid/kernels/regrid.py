@@ -92,8 +92,15 @@ def by_overlap(
     votes = np.empty(_MOST_CLASSES)
     for i in range(cells.shape[0]):
         for j in range(cells.shape[1]):
-            r0, r1, r2, r3 = _corners(rows, i, j)
-            c0, c1, c2, c3 = _corners(cols, i, j)
+            # The corners run anticlockwise from the upper left.
+            r0 = rows[i, j]
+            c0 = cols[i, j]
+            r1 = rows[i + 1, j]
+            c1 = cols[i + 1, j]
+            r2 = rows[i + 1, j + 1]
+            c2 = cols[i + 1, j + 1]
+            r3 = rows[i, j + 1]
+            c3 = cols[i, j + 1]
             # The cell's area, in pixels, is half the cross product of its diagonals.
             area = abs(((r2 - r0) * (c3 - c1) - (r3 - r1) * (c2 - c0)) / 2)
             if not math.isfinite(area):
@@ -148,12 +155,6 @@ def by_overlap(
                 else:
                     cells[i, j] = _winner(classes, votes, seen)
     return cells
-
-
-@njit(cache=True, nogil=True, inline="always")
-def _corners(mesh: np.ndarray, i: int, j: int) -> tuple[float, float, float, float]:
-    """Give one coordinate of a cell's four corners, anticlockwise from its upper left."""
-    return mesh[i, j], mesh[i + 1, j], mesh[i + 1, j + 1], mesh[i, j + 1]
 
 
 @njit(cache=True, nogil=True)
