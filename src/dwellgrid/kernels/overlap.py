@@ -66,10 +66,18 @@ def add_edge(
     if r0 == r1:
         return
     # The edge is followed downward, and `sign` is -1 if it really runs the other way.
-    ascends = r0 > r1
-    sign = -1 if ascends else 1
-    north_row, south_row = _swapped_if(ascends, r0, r1)
-    north_col, south_col = _swapped_if(ascends, c0, c1)
+    if r0 > r1:
+        sign = -1
+        north_row = r1
+        north_col = c1
+        south_row = r0
+        south_col = c0
+    else:
+        sign = 1
+        north_row = r0
+        north_col = c0
+        south_row = r1
+        south_col = c1
     slope = (south_col - north_col) / (south_row - north_row)
 
     for row in range(max(math.floor(north_row), top), min(math.ceil(south_row), top + height)):
@@ -79,10 +87,18 @@ def add_edge(
         lower_col = north_col + (lower - north_row) * slope
 
         # The part in this row is followed eastward. A depth is measured from the row's top.
-        westward = upper_col > lower_col
-        way = -sign if westward else sign
-        west, east = _swapped_if(westward, upper_col, lower_col)
-        west_depth, east_depth = _swapped_if(westward, upper - row, lower - row)
+        if upper_col > lower_col:
+            way = -sign
+            west = lower_col
+            west_depth = lower - row
+            east = upper_col
+            east_depth = upper - row
+        else:
+            way = sign
+            west = upper_col
+            west_depth = upper - row
+            east = lower_col
+            east_depth = lower - row
         descent = (east_depth - west_depth) / (east - west) if east > west else 0.0
 
         line = (row - top) * (width + 1) - left
@@ -106,13 +122,6 @@ def add_edge(
             steps[np.uint64(line + col + 1)] += behind
             col += 1
             done = reached
-
-
-@njit(cache=True, nogil=True, inline="always")
-def _swapped_if(swap: bool, one: float, other: float) -> tuple[float, float]:
-    if swap:
-        return other, one
-    return one, other
 
 
 def covered_runs(
