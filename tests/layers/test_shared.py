@@ -16,7 +16,7 @@ DEPTH = 30  # There are a billion paths through a ladder this deep.
 
 
 def ladder(folder, **keys):
-    """Each rung is made from both layers of the rung below. The last `a` is `built` plus `DEPTH`."""
+    """Each rung is made from both layers of the rung below. The last `a` is `built` + `DEPTH`."""
     recipe = made.town(folder)
     layers = recipe["layers"] | {
         "a0": {"formula": "built", **keys},

@@ -84,7 +84,11 @@ def test_a_slip_is_named_with_its_remedy(tmp_path, old, new, cause):
 
 
 def test_all_faults_are_listed_at_once(tmp_path):
-    layers = '[layers]\na = { raster = "a.tif" }\nb = { density = "b.csv", bandwidth = "wide", wehre = "x" }\n'
+    layers = (
+        "[layers]\n"
+        'a = { raster = "a.tif" }\n'
+        'b = { density = "b.csv", bandwidth = "wide", wehre = "x" }\n'
+    )
     with pytest.raises(RecipeError) as raised:
         load(tmp_path, TEXT + layers)
     keys = [line.split(": ")[1] for line in str(raised.value).splitlines()]

@@ -12,6 +12,7 @@ from dwellgrid.recipe.values import Kind
 from dwellgrid.store import Store, key_of
 from dwellgrid.tiles import MARGIN, tiles_over
 
+# Cells are float32, which holds every whole number up to this. Larger class codes may merge.
 EXACT_CODES = 2**24
 
 
@@ -19,7 +20,32 @@ EXACT_CODES = 2**24
 class Field:
     """Values for any window of a grid's lattice, as float32 with NaN for unknown.
 
-    `compute` is pure, and gives a cell the same bits whichever tile asks. Equal keys mean equal values.
+    The lattice is the grid's cells, continued past its edges, so a window may reach beyond them.
+
+    Attributes
+    ----------
+    key : str
+        A hash of all that the values rest on. Equal keys mean equal values.
+    grid : Grid
+        The cells.
+    kind : {"amount", "level", "class"}
+        What resampling keeps: an amount its sum, a level its mean, a class its majority.
+    compute : callable
+        ``compute(window)`` gives an array in the window's shape. It is pure, and gives a cell
+        the same bits whichever window asks.
+    store : Store or None
+        Keeps each tile once it is computed. With none, every read computes.
+    sources : tuple of Grid
+        The rasters' own cells, if the field is made cell by cell from rasters alone.
+
+    Examples
+    --------
+    >>> grid = Grid("EPSG:3857", 0, 0, 100, 100, 2, 3)
+    >>> ones = Field("ones", grid, "amount", lambda window: np.ones(window.shape))
+    >>> ones.read().shape
+    (2, 3)
+    >>> ones.mapped("doubled", lambda values: 2 * values).read(Tile(0, 0, 1, 2)).tolist()
+    [[2.0, 2.0]]
     """
 
     key: str
@@ -27,12 +53,21 @@ class Field:
     kind: Kind
     compute: Callable[[Tile], np.ndarray]
     store: Store | None = None
-    sources: tuple[
-        Grid, ...
-    ] = ()  # The rasters' own cells, if the field is made cell by cell from rasters alone.
+    sources: tuple[Grid, ...] = ()
 
     def read(self, window: Tile | None = None) -> np.ndarray:
-        """Give a window's values, by default the whole grid's. A stored field computes each tile once."""
+        """Give a window's values. A stored field computes each tile once.
+
+        Parameters
+        ----------
+        window : Tile, optional
+            Any rectangle of the lattice. By default the whole grid.
+
+        Returns
+        -------
+        numpy.ndarray
+            float32, in the window's shape.
+        """
         window = window or self.grid.whole
         if self.store is None or self._is_far_strip(window, self.store.tile_size):
             return np.asarray(self.compute(window), np.float32)
@@ -41,23 +76,28 @@ class Field:
             return self.store.tile(self.key, window, self.compute)
         values = np.empty(window.shape, np.float32)
         for tile in tiles:
+            tile_values = self.store.tile(self.key, tile, self.compute)
             shared = tile & window
-            values[shared.within(window)] = self.store.tile(self.key, tile, self.compute)[
-                shared.within(tile)
-            ]
+            values[shared.within(window)] = tile_values[shared.within(tile)]
         return values
 
-    def _is_far_strip(self, window: Tile, tile_size: int) -> bool:
-        """Whole tiles for a thin strip beyond the margin would draw in one more ring of them for each halo."""
-        return (
-            min(window.shape) < tile_size // 2 and window & self.grid.whole.padded(MARGIN) != window
-        )
-
     def remembering(self) -> Self:
-        """Compute a window once for all the layers that ask for it in turn, and not once for each path to it."""
+        """Give a field that computes a window once for all the layers that ask for it in turn."""
         return replace(self, compute=_Remembering(self.compute))
 
     def stored(self, store: Store | None) -> Self:
+        """Say where the field's tiles are kept.
+
+        Parameters
+        ----------
+        store : Store or None
+            None keeps them nowhere.
+
+        Returns
+        -------
+        Field
+            The same values, under the same key.
+        """
         return replace(self, store=store)
 
     def mapped(
@@ -66,19 +106,46 @@ class Field:
         change: Callable[[np.ndarray], np.ndarray],
         kind: Kind | None = None,
     ) -> "Field":
-        """Change each cell's value; `definition` says how, for the key."""
+        """Change each cell's value, with no regard to its neighbours.
+
+        Parameters
+        ----------
+        definition : object
+            Says what `change` does, for the key. Its `repr` must differ whenever the result does.
+        change : callable
+            Takes an array of values, and gives a new one of the same shape.
+        kind : {"amount", "level", "class"}, optional
+            What the new values are. By default the same as these.
+
+        Returns
+        -------
+        Field
+            The changed values, whose tiles are not stored.
+        """
+
+        def compute(tile: Tile) -> np.ndarray:
+            return change(self.read(tile))
+
         key = key_of(self.key, definition)
-        return Field(
-            key,
-            self.grid,
-            kind or self.kind,
-            lambda tile: change(self.read(tile)),
-            sources=self.sources,
-        )
+        return Field(key, self.grid, kind or self.kind, compute, sources=self.sources)
+
+    def _is_far_strip(self, window: Tile, tile_size: int) -> bool:
+        """Whether a window is thin and reaches beyond the margin.
+
+        Storing whole tiles for such a strip would draw in one more ring of them for each halo.
+        """
+        if min(window.shape) >= tile_size // 2:
+            return False
+        within_margin = window & self.grid.whole.padded(MARGIN)
+        return within_margin != window
 
 
 class _Remembering(threading.local):
-    """A field's function that holds its latest window, one for each thread, so memory still follows the tile."""
+    """A field's function that holds its latest window.
+
+    Without it, a shared parent is computed once for each path to it. Each thread holds one
+    window, so memory still follows the tile.
+    """
 
     def __init__(self, compute: Callable[[Tile], np.ndarray]) -> None:
         self.compute = compute
@@ -86,7 +153,7 @@ class _Remembering(threading.local):
         self.values = np.empty((0, 0), np.float32)
 
     def __call__(self, window: Tile) -> np.ndarray:
-        if window & self.window != window:
+        if (window & self.window) != window:
             self.values = np.asarray(self.compute(window), np.float32)
             self.window = window
         return self.values[window.within(self.window)].copy()
@@ -96,27 +163,53 @@ class _Remembering(threading.local):
 
 
 def sources_of(fields: Sequence[Field]) -> tuple[Grid, ...]:
-    """The rasters' cells behind some fields, each once; none unless all the fields are made from rasters alone."""
+    """List the cells of the rasters behind some fields.
+
+    Parameters
+    ----------
+    fields : sequence of Field
+        The parents of a field that is made from them cell by cell.
+
+    Returns
+    -------
+    tuple of Grid
+        Each raster's grid once. It is empty unless all the fields are made from rasters alone.
+    """
     if not all(field.sources for field in fields):
         return ()
     return tuple(dict.fromkeys(grid for field in fields for grid in field.sources))
 
 
 def blend(parts: Sequence[tuple[Field, float]]) -> Field:
-    """Add fields, each times its share, as between two dates. A class cannot be mixed, and keeps the first."""
-    first = parts[0][0]
-    if first.kind == "class" or all(field.key == first.key for field, _ in parts):
+    """Add fields, each times its share, as between two dates.
+
+    Parameters
+    ----------
+    parts : sequence of (Field, float)
+        Fields of one kind on one grid, each with its share.
+
+    Returns
+    -------
+    Field
+        The weighted sum. It is just the first field if they are all the same, or are classes,
+        which cannot be mixed.
+
+    Examples
+    --------
+    >>> grid = Grid("EPSG:3857", 0, 0, 100, 100, 1, 1)
+    >>> earlier = Field("earlier", grid, "amount", lambda window: np.full(window.shape, 4))
+    >>> later = Field("later", grid, "amount", lambda window: np.full(window.shape, 8))
+    >>> blend([(earlier, 0.75), (later, 0.25)]).read().item()
+    5.0
+    """
+    fields = [field for field, _ in parts]
+    first = fields[0]
+    if first.kind == "class" or all(field.key == first.key for field in fields):
         return first
 
     def compute(tile: Tile) -> np.ndarray:
-        return np.asarray(sum(field.read(tile) * np.float64(share) for field, share in parts))
+        terms = (field.read(tile) * np.float64(share) for field, share in parts)
+        return np.asarray(sum(terms))
 
-    sources = sources_of([field for field, _ in parts])
-    return Field(
-        key_of([(field.key, share) for field, share in parts]),
-        first.grid,
-        first.kind,
-        compute,
-        None,
-        sources,
-    )
+    key = key_of([(field.key, share) for field, share in parts])
+    return Field(key, first.grid, first.kind, compute, sources=sources_of(fields))

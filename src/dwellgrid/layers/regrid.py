@@ -1,4 +1,7 @@
-"""Carry a field to another grid, keeping what its kind asks: an amount's sum, a level's mean, a class's majority."""
+"""Carry a field to another grid, keeping an amount's sum, a level's mean or a class's majority.
+
+Here a pixel is a cell of the grid that is read, and a cell is one of the grid that is made.
+"""
 
 import math
 from dataclasses import replace
@@ -12,95 +15,69 @@ from dwellgrid.layers.field import Field
 from dwellgrid.layers.warp import Warp, warps_between
 from dwellgrid.store import key_of
 
+# What unknown pixels stand for: a number, "unknown", or None for the default of their kind.
 Fill = float | str | None
 
-_MOST_PIXELS = 4_000_000  # In memory at once.
-_SMOOTH = 1.5  # A level whose pixels are this many times the cells is interpolated, or its slope would be steps.
+# How many pixels are in memory at once, which is 16 MB of float32 for each thread.
+_MOST_PIXELS = 4_000_000
+# A level whose pixels are this many times the cells is interpolated, or its slope would be steps.
+_INTERPOLATED_FROM = 1.5
+_KEPT_BY_KIND = {"amount": SUM, "level": MEAN, "class": MAJORITY}
 
 
 def regridded(field: Field, grid: Grid) -> Field:
-    """Resample what lies within the field's own grid. Cells that get nothing known are unknown."""
+    """Resample what lies within a field's own grid, by the exact overlaps of pixels and cells.
+
+    Parameters
+    ----------
+    field : Field
+        The pixels, in any CRS. Their kind says what is kept.
+    grid : Grid
+        The cells to carry them to.
+
+    Returns
+    -------
+    Field
+        The values on `grid`. Cells that get nothing known are unknown.
+
+    Examples
+    --------
+    >>> fine = Grid("EPSG:3857", 0, 0, 50, 50, 2, 2)
+    >>> ones = Field("ones", fine, "amount", lambda window: np.ones(window.shape))
+    >>> coarse = Grid("EPSG:3857", 0, 0, 100, 100, 1, 1)
+    >>> regridded(ones, coarse).read().item()
+    4.0
+    """
     warps = warps_between(field.grid, grid)
-    offset = grid.offset_in(field.grid) if [warp.turn for warp in warps] in ([0], [None]) else None
-    smooth = field.kind == "level" and much_coarser(field.grid, grid)
-    keep = {"amount": SUM, "level": MEAN, "class": MAJORITY}[field.kind]
-
-    def resample(tile: Tile, warp: Warp) -> np.ndarray:
-        rows, cols = warp.corners(tile)
-        window = _around(rows, cols) & (warp.part or field.grid.whole.padded(1))
-        if not window.size:
-            return np.full(tile.shape, np.nan, np.float32)
-        if window.size > _MOST_PIXELS and tile.size > 1:
-            axis = int(tile.width > tile.height)
-            return np.concatenate([resample(half, warp) for half in _halves(tile, axis)], axis)
-        pixels = np.require(field.read(window), requirements=["C", "W"])
-        kernel = bilinear if smooth else partial(by_overlap, keep=keep)
-        return kernel(pixels, window.row, window.col, rows, cols)
-
-    def compute(tile: Tile) -> np.ndarray:
-        if offset is not None:
-            return field.read(tile._replace(row=tile.row + offset[0], col=tile.col + offset[1]))
-        return reduce(partial(joined, add=keep == SUM), (resample(tile, warp) for warp in warps))
-
+    on_one_turn = len(warps) == 1 and not warps[0].turn
+    offset = grid.offset_in(field.grid) if on_one_turn else None
+    if offset is not None:
+        compute = partial(_shifted, field, offset)
+    else:
+        interpolate = field.kind == "level" and much_coarser(field.grid, grid)
+        compute = partial(_warped, field, warps, interpolate=interpolate)
     return Field(key_of(field.key, grid), grid, field.kind, compute, sources=field.sources)
 
 
-def much_coarser(source: Grid, target: Grid) -> bool:
-    """Whether `regridded` interpolates a level, instead of averaging it."""
-    return source.resolution_m > _SMOOTH * target.resolution_m
-
-
-def joined(first: np.ndarray, second: np.ndarray, add: bool = False) -> np.ndarray:
-    """Take the known values of either; where both know, the first's or their sum."""
-    return np.where(np.isnan(first), second, first + np.nan_to_num(second) if add else first)
-
-
-def _around(rows: np.ndarray, cols: np.ndarray) -> Tile:
-    top, bottom, left, right = (
-        pick.reduce(each, None) for each in (rows, cols) for pick in (np.fmin, np.fmax)
-    )
-    if np.isnan(top + left):
-        return Tile(0, 0, 0, 0)
-    row, col = math.floor(top), math.floor(left)
-    return Tile(row, col, math.ceil(bottom) - row, math.ceil(right) - col).padded(1)
-
-
-def _halves(tile: Tile, axis: int) -> tuple[Tile, Tile]:
-    row, col, height, width = tile
-    if axis:
-        return Tile(row, col, height, width // 2), Tile(
-            row, col + width // 2, height, width - width // 2
-        )
-    return Tile(row, col, height // 2, width), Tile(
-        row + height // 2, col, height - height // 2, width
-    )
-
-
-def lattice_over(lattice: Grid, grids: list[Grid]) -> Grid:
-    """Extend a grid until it covers the others."""
-    boxes = np.array([lattice.bounds(), *(_bounds_in(lattice, grid) for grid in grids)])
-    boxes = boxes[np.isfinite(boxes).all(axis=1)]
-    (left, bottom), (right, top) = (
-        boxes[:, :2].min(axis=0).tolist(),
-        boxes[:, 2:].max(axis=0).tolist(),
-    )
-    return lattice.cut(
-        lattice.window((left, bottom, min(right, left + 360) if lattice.geographic else right, top))
-    )
-
-
-def _bounds_in(lattice: Grid, grid: Grid) -> tuple[float, ...]:
-    same = same_crs(grid.crs, lattice.crs)
-    return (
-        grid.bounds()
-        if same
-        else transformer(grid.crs, lattice.crs).transform_bounds(*grid.bounds())
-    )
-
-
 def aligned(pixels: Field, grid: Grid, fill: Fill = None) -> Field:
-    """Regrid a field, with `fill` for its unknown pixels and for the ground beyond it."""
-    fill = 0.0 if fill is None and pixels.kind == "amount" else fill
+    """Regrid a field, with a value for its unknown pixels and for the ground beyond it.
+
+    Parameters
+    ----------
+    pixels : Field
+        The values, on any grid.
+    grid : Grid
+        The cells to carry them to.
+    fill : float or "unknown", optional
+        What such a pixel holds. By default zero in an amount, and otherwise unknown.
+
+    Returns
+    -------
+    Field
+        The values on `grid`.
+    """
+    if fill is None and pixels.kind == "amount":
+        fill = 0.0
     if not isinstance(fill, float):
         return regridded(pixels, grid)
     own = pixels.grid
@@ -111,16 +88,139 @@ def aligned(pixels: Field, grid: Grid, fill: Fill = None) -> Field:
         inside[np.isnan(inside)] = fill
         return values
 
-    cells = regridded(replace(pixels, key=key_of(pixels.key, fill), compute=fill_pixels), grid)
+    filled_pixels = replace(pixels, key=key_of(pixels.key, fill), compute=fill_pixels)
+    cells = regridded(filled_pixels, grid)
     pixel_km2 = own.area_km2(Tile(own.height // 2, own.width // 2, 1, 1))
 
     def fill_cells(tile: Tile) -> np.ndarray:
         values = cells.read(tile)
-        beyond = (
-            fill * grid.area_km2(tile) / pixel_km2
-            if pixels.kind == "amount" and fill
-            else np.float32(fill)
-        )
-        return np.where(np.isnan(values), beyond, values)
+        if pixels.kind == "amount" and fill:
+            # The fill is an amount for each pixel, and a cell has room for several or for a part.
+            return np.where(np.isnan(values), fill * grid.area_km2(tile) / pixel_km2, values)
+        return np.where(np.isnan(values), np.float32(fill), values)
 
     return replace(cells, compute=fill_cells)
+
+
+def much_coarser(source: Grid, target: Grid) -> bool:
+    """Tell whether `regridded` interpolates a level, instead of averaging it.
+
+    Parameters
+    ----------
+    source : Grid
+        The pixels that are read.
+    target : Grid
+        The cells that are made.
+
+    Returns
+    -------
+    bool
+        True if the pixels are so large that averaging would leave steps.
+    """
+    return source.resolution_m > _INTERPOLATED_FROM * target.resolution_m
+
+
+def joined(first: np.ndarray, second: np.ndarray, add: bool = False) -> np.ndarray:
+    """Take the known values of either of two arrays.
+
+    Parameters
+    ----------
+    first, second : numpy.ndarray
+        Values of the same cells, with NaN for unknown.
+    add : bool
+        Where both know a cell, take their sum. By default the first's value is taken.
+
+    Returns
+    -------
+    numpy.ndarray
+        NaN only where both are.
+
+    Examples
+    --------
+    >>> first, second = np.array([[1, np.nan], [2, 2]])
+    >>> joined(first, second).tolist(), joined(first, second, add=True).tolist()
+    ([1.0, 2.0], [3.0, 2.0])
+    """
+    where_first_knows = first + np.nan_to_num(second) if add else first
+    return np.where(np.isnan(first), second, where_first_knows)
+
+
+def lattice_over(lattice: Grid, grids: list[Grid]) -> Grid:
+    """Extend a grid until it covers some others.
+
+    Parameters
+    ----------
+    lattice : Grid
+        The grid whose CRS and cells are kept.
+    grids : list of Grid
+        The grids to cover, in any CRS. One with no place in that of `lattice` is left out.
+
+    Returns
+    -------
+    Grid
+        The larger grid. In degrees it goes round the globe at most once.
+    """
+    boxes = np.array([lattice.bounds(), *(_bounds_in(lattice, grid) for grid in grids)])
+    boxes = boxes[np.isfinite(boxes).all(axis=1)]
+    left, bottom = boxes[:, :2].min(axis=0).tolist()
+    right, top = boxes[:, 2:].max(axis=0).tolist()
+    if lattice.geographic:
+        right = min(right, left + 360)
+    return lattice.cut(lattice.window((left, bottom, right, top)))
+
+
+def _bounds_in(lattice: Grid, grid: Grid) -> tuple[float, ...]:
+    if same_crs(grid.crs, lattice.crs):
+        return grid.bounds()
+    return transformer(grid.crs, lattice.crs).transform_bounds(*grid.bounds())
+
+
+def _shifted(field: Field, offset: tuple[int, int], tile: Tile) -> np.ndarray:
+    """Read a tile of a grid whose cells are the field's own pixels, counted from elsewhere."""
+    rows_down, cols_across = offset
+    return field.read(tile._replace(row=tile.row + rows_down, col=tile.col + cols_across))
+
+
+def _warped(field: Field, warps: tuple[Warp, ...], tile: Tile, *, interpolate: bool) -> np.ndarray:
+    """Resample a tile through each warp, and join what they find."""
+    parts = (_resampled(field, warp, tile, interpolate=interpolate) for warp in warps)
+    return reduce(partial(joined, add=field.kind == "amount"), parts)
+
+
+def _resampled(field: Field, warp: Warp, tile: Tile, *, interpolate: bool) -> np.ndarray:
+    """Resample a tile through one warp, half by half if it covers too many pixels."""
+    rows, cols = warp.corners(tile)
+    window = _window_around(rows, cols) & (warp.part or field.grid.whole.padded(1))
+    if not window.size:
+        return np.full(tile.shape, np.nan, np.float32)
+    if window.size > _MOST_PIXELS and tile.size > 1:
+        axis = 1 if tile.width > tile.height else 0
+        halves = _halves(tile, axis)
+        parts = [_resampled(field, warp, half, interpolate=interpolate) for half in halves]
+        return np.concatenate(parts, axis)
+    pixels = np.require(field.read(window), requirements=["C", "W"])
+    if interpolate:
+        return bilinear(pixels, window.row, window.col, rows, cols)
+    return by_overlap(pixels, window.row, window.col, rows, cols, keep=_KEPT_BY_KIND[field.kind])
+
+
+def _window_around(rows: np.ndarray, cols: np.ndarray) -> Tile:
+    """The pixels that hold some fractional places, and one more all round. NaN is left out."""
+    top = np.fmin.reduce(rows, None)
+    left = np.fmin.reduce(cols, None)
+    if np.isnan(top + left):
+        return Tile(0, 0, 0, 0)
+    row = math.floor(top)
+    col = math.floor(left)
+    height = math.ceil(np.fmax.reduce(rows, None)) - row
+    width = math.ceil(np.fmax.reduce(cols, None)) - col
+    return Tile(row, col, height, width).padded(1)
+
+
+def _halves(tile: Tile, axis: int) -> tuple[Tile, Tile]:
+    row, col, height, width = tile
+    if axis == 0:
+        half = height // 2
+        return Tile(row, col, half, width), Tile(row + half, col, height - half, width)
+    half = width // 2
+    return Tile(row, col, height, half), Tile(row, col + half, height, width - half)

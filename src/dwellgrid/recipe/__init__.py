@@ -1,1 +1,1 @@
-"""What users write: the recipe's schema and its expression language."""
+"""What users write: the recipe's schema, and how it is loaded and checked."""

@@ -10,9 +10,19 @@ from pydantic_core import ErrorDetails, InitErrorDetails, PydanticCustomError
 
 from dwellgrid.errors import suggestion
 
-Place = tuple[str | int, ...]
+# Where a value lies in the recipe: the keys of tables, and the positions in lists.
+KeyPath = tuple[str | int, ...]
 
+# A wrong value may be a whole frame, and a wrong line a whole file. This much of each lets a user
+# recognise it.
+SHOWN_VALUE_CHARACTERS = 60
+_SHOWN_LINE_CHARACTERS = 200
+
+# The type of a fault that an inner table has put into words already.
 _WORDED = "worded"
+# What pydantic puts before the words of a validator's ValueError.
+_VALUE_ERROR_PREFIX = "Value error, "
+# Plainer words for some of pydantic's types of fault.
 _PLAINER = {
     "model_type": "should be a table of keys",
     "dict_type": "should be a table of keys",
@@ -20,6 +30,7 @@ _PLAINER = {
     "string_type": "should be text in quotes",
     "too_short": "has too few items",
 }
+# The usual slips in a line of TOML. The first pattern that is found gives the hint.
 _TOML_HINTS = {
     r'"[^"]*\\': "In a path, write / for \\, or use 'single quotes'.",
     "[“”‘’]": "Use straight quotes.",
@@ -28,57 +39,106 @@ _TOML_HINTS = {
     r"=\s*[0-9]+[, ][0-9]": "Write numbers with a decimal point and no thousands separators.",
     r"=\s*[0-9.]+\s*[a-z]+\s*(#|$)": "Write the number without its unit.",
     r"=\s*[^\W\d]": 'Put text in "quotes".',
-    "[\xa0\u3000\u200b]": "It has an invisible character that is no ordinary space: type the line again.",
+    "[\xa0\u3000\u200b]": (
+        "It has an invisible character that is no ordinary space: type the line again."
+    ),
 }
 
 
 def toml_complaint(error: tomllib.TOMLDecodeError, text: str) -> str:
-    """Show the line at fault, with the likely slip."""
-    at = re.search(r"line (\d+)", str(error))
-    lines = text.rstrip().split("\n")
-    line = lines[min(int(at[1]), len(lines)) - 1 if at else -1]
-    hint = next(
-        (hint for pattern, hint in _TOML_HINTS.items() if re.search(pattern, line)),
-        "Correct that line.",
-    )
-    return f"not valid TOML: {error}: `{line.strip()[:200]}`. {hint}"
+    """Show the line at fault, with the likely slip.
+
+    Parameters
+    ----------
+    error : tomllib.TOMLDecodeError
+        What the parser raised.
+    text : str
+        The whole recipe.
+
+    Returns
+    -------
+    str
+        The complaint, to follow the recipe's name.
+    """
+    line = _line_at_fault(error, text)
+    hints = (hint for pattern, hint in _TOML_HINTS.items() if re.search(pattern, line))
+    hint = next(hints, "Correct that line.")
+    return f"not valid TOML: {error}: `{line.strip()[:_SHOWN_LINE_CHARACTERS]}`. {hint}"
 
 
 def reworded(error: ValidationError, section: type[BaseModel], data: Any) -> ValidationError:
-    """Word the faults of one table, while its known keys are at hand. Each key gets one complaint."""
-    wordings: dict[tuple[str | int, ...], list[str]] = {}
+    """Word the faults of one table, while its known keys are at hand.
+
+    Parameters
+    ----------
+    error : pydantic.ValidationError
+        The faults as pydantic found them.
+    section : type
+        The class that checked the table.
+    data : object
+        The table as the user wrote it.
+
+    Returns
+    -------
+    pydantic.ValidationError
+        The same faults in plain words. What the branches of a union demand of one key is joined
+        into one complaint.
+    """
+    wordings: dict[KeyPath, list[str]] = {}
     for fault in error.errors():
-        place, wording = tuple(_written(fault["loc"], data)), _wording(fault, section)
-        wordings.setdefault(place, []).append(wording)
-    faults: list[InitErrorDetails] = [
-        {
-            "type": PydanticCustomError(_WORDED, "{text}", {"text": text}),
-            "loc": place,
-            "input": data,
-        }
-        for place, texts in wordings.items()
-        for text in _merged(texts)
-    ]
+        place = tuple(_written_steps(fault["loc"], data))
+        wordings.setdefault(place, []).append(_wording(fault, section))
+    faults = []
+    for place, texts in wordings.items():
+        for text in _merged(texts):
+            worded = PydanticCustomError(_WORDED, "{text}", {"text": text})
+            faults.append(InitErrorDetails(type=worded, loc=place, input=data))
     return ValidationError.from_exception_data(section.__name__, faults)
 
 
 def complaints(error: ValidationError) -> Iterator[str]:
-    """Give a line for each fault, led by its key: `census[2].count` is in the second `[[census]]`."""
+    """Give a line for each fault, led by its key.
+
+    Parameters
+    ----------
+    error : pydantic.ValidationError
+        What checking a recipe, or one of its tables, raised.
+
+    Yields
+    ------
+    str
+        A sentence. One that starts with ``census[2].count`` is of the second `[[census]]`.
+    """
     for fault in error.errors():
-        key = "".join(
-            f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in fault["loc"]
-        ).lstrip(".")
-        text = fault["msg"].removeprefix("Value error, ").rstrip(".")
-        yield f"{f'{key}: ' if key else ''}{text}{'' if text.endswith('?') else '.'}"
+        text = fault["msg"].removeprefix(_VALUE_ERROR_PREFIX).rstrip(".")
+        if not text.endswith("?"):
+            text += "."
+        key = _dotted(fault["loc"])
+        yield f"{key}: {text}" if key else text
 
 
-def _written(place: tuple[str | int, ...], data: Any) -> Iterator[str | int]:
+def _line_at_fault(error: tomllib.TOMLDecodeError, text: str) -> str:
+    """The line that the parser names, or the last one if it ran into the end."""
+    lines = text.rstrip().split("\n")
+    named = re.search(r"line (\d+)", str(error))
+    if named is None:
+        return lines[-1]
+    number = min(int(named[1]), len(lines))
+    return lines[number - 1]
+
+
+def _dotted(place: KeyPath) -> str:
+    """Write a key as users read it, with lists counted from 1."""
+    steps = (f"[{step + 1}]" if isinstance(step, int) else f".{step}" for step in place)
+    return "".join(steps).lstrip(".")
+
+
+def _written_steps(place: KeyPath, data: Any) -> Iterator[str | int]:
     """Keep the steps that the user wrote, and not pydantic's names for the branches of a union."""
     for step in place:
         is_key = isinstance(data, Mapping) and step in data
-        if is_key or (
-            isinstance(data, list | tuple) and isinstance(step, int) and step < len(data)
-        ):
+        is_position = isinstance(data, list | tuple) and isinstance(step, int) and step < len(data)
+        if is_key or is_position:
             data = data[step]
             yield step
 
@@ -88,18 +148,20 @@ def _wording(fault: ErrorDetails, section: type[BaseModel]) -> str:
     if fault["type"] == "extra_forbidden":
         return f"unknown key. {suggestion(key.lower(), section.model_fields)}"
     if fault["type"] == "missing" and key in section.model_fields:
-        return f"`{key}` is missing. {' '.join((section.model_fields[key].description or 'Add it.').split())}"
+        description = section.model_fields[key].description or "Add it."
+        return f"`{key}` is missing. {' '.join(description.split())}"
     if fault["type"] in (_WORDED, "value_error"):
-        return fault["msg"].removeprefix("Value error, ")
-    demand = (
-        _PLAINER.get(fault["type"]) or fault["msg"].removeprefix("Input ").partition(", unable")[0]
-    )
-    return f"{demand}, not {repr(fault['input'])[:60]}"
+        return fault["msg"].removeprefix(_VALUE_ERROR_PREFIX)
+    own_demand, _, _ = fault["msg"].removeprefix("Input ").partition(", unable")
+    demand = _PLAINER.get(fault["type"], own_demand)
+    return f"{demand}, not {repr(fault['input'])[:SHOWN_VALUE_CHARACTERS]}"
 
 
 def _merged(texts: list[str]) -> list[str]:
-    """Join what the branches of a union each demand of one value."""
+    """Join what the branches of a union each demand of one value, and name that value once."""
     distinct = list(dict.fromkeys(texts))
     if len(distinct) == 1 or not all(text.startswith("should") for text in distinct):
         return distinct
-    return [", or ".join([*(text.partition(", not ")[0] for text in distinct[:-1]), distinct[-1]])]
+    *earlier, last = distinct
+    demands = [text.partition(", not ")[0] for text in earlier]
+    return [", or ".join([*demands, last])]

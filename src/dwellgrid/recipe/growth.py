@@ -15,9 +15,15 @@ from dwellgrid.recipe.values import (
     Year,
 )
 
+# The most runs or epochs. It is a hundred times the larger default, so more is taken for a slip.
+_MOST_REPEATS = 10_000
+
 
 class Regions(Section):
-    """`[growth] regions`: polygons that each have a demand of their own. Nothing grows outside them."""
+    """`[growth] regions`: polygons that each have a demand of their own.
+
+    Nothing grows outside them.
+    """
 
     zones: Locations
     """The polygons. A cell belongs to the one that covers most of it."""
@@ -32,22 +38,35 @@ class Regions(Section):
 
 
 class EstimatedDemand(Section):
-    """`[growth.demand]`: estimate demand from how volume per person has followed GDP per person and urban share."""
+    """`[growth.demand]`: estimate demand from how volume per person has followed GDP per person and
+    urban share.
+    """  # noqa: D205 (The manual shows these words as they are.)
 
     history: str
-    """Past volume: a dated layer, or a column of `table`. It is scaled to equal the base map in the start year."""
+    """Past volume: a dated layer, or a column of `table`. It is scaled to equal the base map in
+    the start year."""
     table: Location
-    """`population`, `gdp` and `urban_share` by `region`, `year` and `scenario`: long, or wide as in the IAMC format."""
+    """`population`, `gdp` and `urban_share` by `region`, `year` and `scenario`: long, or wide as
+    in the IAMC format."""
     table_where: Formula | None = None
     """Keep the rows for which this holds, such as those of one model."""
     scenarios: Annotated[list[ColumnName], Field(min_length=1)] | Location | None = None
-    """A list of the scenarios to grow; by default all. Or a second table, where the futures are apart from the past."""
+    """A list of the scenarios to grow; by default all. Or a second table, where the futures are
+    apart from the past."""
     holdout: Year | None = None
-    """The past year on which the panel is compared with GTWR and a random forest. By default the last."""
+    """The past year on which the panel is compared with GTWR and a random forest. By default the
+    last."""
 
 
 def _demand_form(value: Any) -> str:
+    """Pick one branch of `DemandSource`, so that a fault is not reported for both."""
     return "estimated" if isinstance(value, dict | EstimatedDemand) else "table"
+
+
+DemandSource = Annotated[
+    Annotated[EstimatedDemand, Tag("estimated")] | Annotated[Location, Tag("table")],
+    Discriminator(_demand_form),
+]
 
 
 class GrowthSection(Section):
@@ -65,25 +84,26 @@ class GrowthSection(Section):
     """Where nothing may be built, in the start year. Nor is anything built where it is unknown."""
     method: Literal["auto", "meca"] = "auto"
     """`"meca"` is the network and roulette of MECA-3D, and needs the `deep` extra."""
-    runs: Annotated[int, Field(ge=1, le=10_000)] = 20
+    runs: Annotated[int, Field(ge=1, le=_MOST_REPEATS)] = 20
     """How many runs make the likelihood. The first is the map."""
-    epochs: Annotated[int, Field(ge=1, le=10_000)] = 100
+    epochs: Annotated[int, Field(ge=1, le=_MOST_REPEATS)] = 100
     """How long `"meca"` trains."""
     regions: Regions | None = None
     """`{ zones, id }`. By default the whole grid is one region."""
-    demand: Annotated[
-        Annotated[EstimatedDemand, Tag("estimated")] | Annotated[Location, Tag("table")],
-        Discriminator(_demand_form),
-    ]
-    """A table of `scenario`, `year`, `region` if any, and `volume_m3` or `area_km2`: the stock of the whole layer in
-    that year, rural cells included. Or a `[growth.demand]` table, to estimate it."""
+    demand: DemandSource
+    """A table of `scenario`, `year`, `region` if any, and `volume_m3` or `area_km2`: the stock of
+    the whole layer in that year, rural cells included. Or a `[growth.demand]` table, to estimate
+    it."""
 
     @property
     def inputs(self) -> list[str]:
         """The files that this table names."""
-        demand = self.demand
-        tables = [demand] if isinstance(demand, str) else [demand.table, demand.scenarios]
-        return [
-            *(path for path in tables if isinstance(path, str)),
-            *(self.regions.zones if self.regions else ()),
-        ]
+        if isinstance(self.demand, str):
+            paths = [self.demand]
+        else:
+            paths = [self.demand.table]
+            if isinstance(self.demand.scenarios, str):
+                paths.append(self.demand.scenarios)
+        if self.regions:
+            paths += self.regions.zones
+        return paths

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from dwellgrid.errors import RecipeError
-from dwellgrid.recipe.complaints import Place, complaints, toml_complaint
+from dwellgrid.recipe.complaints import SHOWN_VALUE_CHARACTERS, KeyPath, complaints, toml_complaint
 from dwellgrid.recipe.schema import Recipe
 from dwellgrid.recipe.text import decode_text
 from dwellgrid.recipe.vocabulary import Vocabulary
@@ -23,8 +23,6 @@ RecipeLike = str | Path | Mapping[str, Any]
 CACHE = ".cache"
 # A recipe is a page or two. A file past a megabyte is some other file, named by mistake.
 MAX_BYTES = 2**20
-# A wrong argument may be a whole frame. This much of it lets a user recognise it.
-_SHOWN_CHARACTERS = 60
 # This stands in for a faulty `[grid]`, since any grid will do to look at the files.
 _ANY_GRID = {"resolution": 1000}
 
@@ -141,10 +139,10 @@ def salvage_recipe(
 
 def _require_paths(source: object, out: object) -> None:
     if not isinstance(source, Mapping) and not _is_path(source):
-        shown = repr(source)[:_SHOWN_CHARACTERS]
+        shown = repr(source)[:SHOWN_VALUE_CHARACTERS]
         raise RecipeError(f"The recipe should be the path of a TOML file, or a dict, not {shown}.")
     if out is not None and not _is_path(out):
-        shown = repr(out)[:_SHOWN_CHARACTERS]
+        shown = repr(out)[:SHOWN_VALUE_CHARACTERS]
         raise RecipeError(f"`out` should be the path of a folder, not {shown}.")
 
 
@@ -202,7 +200,7 @@ def _sound_part(tables: dict[str, Any], context: dict[str, Any]) -> tuple[Recipe
         return None, faults
 
 
-def _without(tables: dict[str, Any], faulty_places: set[Place]) -> dict[str, Any]:
+def _without(tables: dict[str, Any], faulty_places: set[KeyPath]) -> dict[str, Any]:
     """Leave out each faulty layer and block, and the whole of any other table with a fault."""
     kept: dict[str, Any] = {"grid": _ANY_GRID}
     for key, value in tables.items():

@@ -1,4 +1,7 @@
-"""The recipe's tables, with each key's meaning. The manual's reference is generated from these."""
+"""The recipe's tables, with each key's meaning.
+
+The manual's reference is generated from these docstrings, and a missing key's is shown as its hint.
+"""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -29,6 +32,11 @@ from dwellgrid.recipe.vocabulary import AnyLayer, MethodName
 
 Split = Literal["holdout", "folds", "blocks", "leave-one-out"]
 
+# Every library that is given the seed takes a signed 32-bit number.
+_SEED_LIMIT = 2**31
+# The keys of a block of counts that mean nothing without a `table`.
+_TABLE_KEYS = ("table_id", "sheet", "table_where")
+
 
 class GridSection(Section):
     """`[grid]`: the cells. The grid covers all the zones, even past the edge of `like`."""
@@ -42,24 +50,29 @@ class GridSection(Section):
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:
-        if (self.like is None) == (self.resolution is None) or (self.like and self.crs):
+        has_just_one = (self.like is None) != (self.resolution is None)
+        if not has_just_one or (self.like and self.crs):
             raise ValueError("give either `resolution` (with `crs` if you wish) or `like`")
         if self.crs == "GCJ-02":
             raise ValueError(
-                "GCJ-02 is an offset in files, and no `crs` for a grid; give it where the file is named"
+                "GCJ-02 is an offset in files, and no `crs` for a grid; give it where the file "
+                "is named"
             )
         return self
 
 
 class CountsBlock(Section):
-    """`[[census]]` is learned from and kept; `[[totals]]` is kept; `[[validation]]` is only scored against."""
+    """`[[census]]` is learned from and kept; `[[totals]]` is kept; `[[validation]]` is only scored
+    against.
+    """  # noqa: D205 (The manual shows these words as they are.)
 
     zones: Locations | None = None
     """The polygons. Totals may leave them out to mean the whole area."""
     id: ColumnName | None = None
     """The zones' column of ids."""
     count: Annotated[float, Field(strict=True, ge=0)] | str | None = None
-    """The column of people; for totals also a plain number. Left out if the table has a column a year."""
+    """The column of people; for totals also a plain number. Left out if the table has a column a
+    year."""
     year: Year | None = None
     """Left out if the table has a `year` column, or a column a year."""
     table: Location | None = None
@@ -89,8 +102,9 @@ class CountsBlock(Section):
     keep: bool = True
     """Census: `false` learns from it, but keeps that year's totals instead."""
     anchor: bool | None = None
-    """Totals: `true` uses only their growth from the census, and `false` maps them as they stand. By default they are
-    anchored if they are far from the census in its year, as a nation's are from a town's."""
+    """Totals: `true` uses only their growth from the census, and `false` maps them as they stand.
+    By default they are anchored if they are far from the census in its year, as a nation's are
+    from a town's."""
     by: ColumnName | None = None
     """Validation: a column to report errors by."""
 
@@ -99,7 +113,8 @@ class CountsBlock(Section):
         if isinstance(self.count, float):
             if self.year is None or self.groups or self.table:
                 raise ValueError(
-                    f"a plain number as `count` needs a `year`, and no `table` or `groups`; {_quote(self)}"
+                    f"a plain number as `count` needs a `year`, and no `table` or `groups`; "
+                    f"{_as_column(self)}"
                 )
         elif not (self.zones or self.table):
             raise ValueError(
@@ -107,35 +122,34 @@ class CountsBlock(Section):
             )
         if self.zones and self.table and not (self.id or self.table_id):
             raise ValueError("give `id`, the column that joins the `table` to the `zones`")
-        if not self.table and (
-            key := next((key for key in _TABLE_KEYS if getattr(self, key) is not None), None)
-        ):
-            raise ValueError(f"`{key}` needs a `table`; to filter the zones, use `where`")
+        table_keys = [key for key in _TABLE_KEYS if getattr(self, key) is not None]
+        if table_keys and not self.table:
+            raise ValueError(f"`{table_keys[0]}` needs a `table`; to filter the zones, use `where`")
         return self
 
 
-_TABLE_KEYS = ("table_id", "sheet", "table_where")
-
-
-def _quote(block: CountsBlock) -> str:
+def _as_column(block: CountsBlock) -> str:
+    """Show how to write a `count` such as 2020, if a column of that name was meant."""
     return f'a column is "{block.count:.15g}"'
 
 
 def _fit_for_role(block: CountsBlock, info: ValidationInfo) -> CountsBlock:
-    if info.field_name != "totals" and isinstance(block.count, float):
-        raise ValueError(f"only totals may have a plain number as `count`; {_quote(block)}")
-    if info.field_name != "totals" and block.zones is None:
-        raise ValueError("`zones` is missing; only totals may leave them out")
-    if info.field_name != "totals" and block.anchor:
-        raise ValueError("`anchor` is for totals; take it out")
-    if info.field_name != "census" and not block.keep:
+    """Refuse the keys that suit only another of `[[census]]`, `[[totals]]` and `[[validation]]`."""
+    role = info.field_name
+    if role != "totals":
+        if isinstance(block.count, float):
+            raise ValueError(f"only totals may have a plain number as `count`; {_as_column(block)}")
+        if block.zones is None:
+            raise ValueError("`zones` is missing; only totals may leave them out")
+        if block.anchor:
+            raise ValueError("`anchor` is for totals; take it out")
+    if role != "census" and not block.keep:
         raise ValueError("`keep` is for a census; take it out")
     return block
 
 
-Blocks = Annotated[
-    tuple[Annotated[CountsBlock, AfterValidator(_fit_for_role)], ...], BeforeValidator(as_list)
-]
+_BlockInRole = Annotated[CountsBlock, AfterValidator(_fit_for_role)]
+Blocks = Annotated[tuple[_BlockInRole, ...], BeforeValidator(as_list)]
 
 
 class ModelSection(Section):
@@ -144,7 +158,8 @@ class ModelSection(Section):
     method: MethodName = "auto"
     """The model."""
     prior: str | None = None
-    """The layer that people are believed to follow. By default the non-negative one that best fits the counts."""
+    """The layer that people are believed to follow. By default the non-negative one that best fits
+    the counts."""
     covariates: Names | None = None
     """By default every layer, a class as one share for each of its codes."""
     mask: Formula | None = None
@@ -181,8 +196,9 @@ class Recipe(Section):
     """The top of the recipe."""
 
     years: Years | None = None
-    """A list, or `{ from = 1990, to = 2020, step = 5 }`. By default the census years; for `grow`, the demand's."""
-    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    """A list, or `{ from = 1990, to = 2020, step = 5 }`. By default the census years; for `grow`,
+    the demand's."""
+    seed: Annotated[int, Field(ge=0, lt=_SEED_LIMIT)] = 0
     """The seed of everything random."""
     grid: GridSection
     """The cells: a `[grid]` table with `resolution` in metres, or `like` a raster."""

@@ -1,4 +1,4 @@
-"""From what a recipe names (a path, a glob, a folder, a zip, or a list of them) to files, and their identity."""
+"""From a path, a glob, a folder or a zip to the files that it holds, and their identity."""
 
 import contextlib
 import fnmatch
@@ -32,82 +32,188 @@ TEXT_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
 PARQUET_SUFFIXES = (".parquet", ".geoparquet", ".pq")
 GIS_SUFFIXES = (".gpkg", ".shp", ".geojson", ".geojsonl", ".fgb", ".gdb", ".gml", ".kml", ".tab")
 
-_IN_ZIP = re.compile(
-    r"(?:/vsizip/)?(?P<archive>.+?\.zip)/(?P<member>.+)", re.IGNORECASE | re.DOTALL
-)
+# A sidecar is a file that GDAL reads along with another. Its suffix replaces the other's, or is
+# appended to it.
 _SIDECARS = (".dbf", ".shx", ".prj", ".cpg", ".tfw", ".tifw", ".wld", ".hdr", ".dat", ".map")
 _APPENDED_SIDECARS = (".aux.xml", ".msk", ".ovr", "-wal")
 
+_IN_ZIP = re.compile(r"(?is)(?:/vsizip/)?(?P<archive>.+?\.zip)/(?P<member>.+)")
+_VRT_SOURCE = re.compile(r"<(?:SourceFilename|SourceDataset|SrcDataSource)[^>]*>([^<]+)")
+# A VRT may name other VRTs, and even itself, so they are followed only this far.
+_MOST_VRT_DEPTH = 4
+# A message names this many of a source's files, and counts the rest.
+_NAMED_FILES = 3
+
 
 def expand(paths: str | Sequence[str], suffixes: Sequence[str] = ()) -> list[str]:
-    """List the files, each once and in a fixed order. A member of a zip has GDAL's /vsizip/ path.
+    """List the files of some local sources.
 
-    `suffixes` picks the data in a folder, a zip or a glob from the documentation and sidecars that come with it.
+    Parameters
+    ----------
+    paths : str or sequence of str
+        Files, globs, folders, zips, or paths within zips. Each must match something.
+    suffixes : sequence of str
+        The endings that pick the data in a folder, a zip or a glob from the documentation and
+        sidecars that come with it. By default every file is taken.
+
+    Returns
+    -------
+    list of str
+        Each file once, in a fixed order. A member of a zip has GDAL's ``/vsizip/`` path.
     """
-    patterns = [paths] if isinstance(paths, str) else paths
-    return list(
-        dict.fromkeys(file for pattern in patterns for file in _expand(pattern, tuple(suffixes)))
-    )
+    files = []
+    for pattern in _as_paths(paths):
+        files += _files_of(pattern, tuple(suffixes))
+    return list(dict.fromkeys(files))
 
 
 def has_suffix(path: str, suffixes: Sequence[str]) -> bool:
+    """Tell whether a path has one of some endings, in either case.
+
+    Parameters
+    ----------
+    path : str
+        A file's path or name.
+    suffixes : sequence of str
+        Endings in lower case, which may have several dots.
+
+    Returns
+    -------
+    bool
+        Whether it ends in any of them.
+
+    Examples
+    --------
+    >>> has_suffix("LIGHTS.TIF.GZ", RASTER_SUFFIXES)
+    True
+    """
     return path.lower().endswith(tuple(suffixes))
 
 
 def is_zipped(path: str) -> bool:
+    """Tell whether a file lies in a zip.
+
+    Parameters
+    ----------
+    path : str
+        One of the files that `expand` lists.
+
+    Returns
+    -------
+    bool
+        Whether it has GDAL's path for a member of a zip.
+    """
     return path.startswith("/vsizip/")
 
 
 def short_name(paths: str | Sequence[str]) -> str:
-    """Name a source in a message."""
-    return listed((Path(path).name for path in ([paths] if isinstance(paths, str) else paths)), 3)
+    """Name a source in a message.
+
+    Parameters
+    ----------
+    paths : str or sequence of str
+        The source's paths.
+
+    Returns
+    -------
+    str
+        The first few files' names, without their folders.
+
+    Examples
+    --------
+    >>> short_name([f"tiles/{number}.tif" for number in range(5)])
+    '0.tif, 1.tif, 2.tif and 2 more'
+    """
+    names = (Path(path).name for path in _as_paths(paths))
+    return listed(names, _NAMED_FILES)
 
 
 @contextlib.contextmanager
 def open_bytes(path: str) -> Iterator[IO[bytes]]:
-    """Open one file from `expand`, be it in a zip or gzipped. A broken one raises an error that names it."""
+    """Open a file, be it in a zip or gzipped. A broken one raises an error that names it.
+
+    Parameters
+    ----------
+    path : str
+        One of the files that `expand` lists.
+
+    Yields
+    ------
+    file object
+        The unpacked bytes.
+    """
     try:
-        with contextlib.ExitStack() as stack:
-            if is_zipped(path) and (inside := _IN_ZIP.fullmatch(path)):
-                archive = stack.enter_context(zipfile.ZipFile(inside["archive"]))
-                file = stack.enter_context(archive.open(inside["member"]))
+        with contextlib.ExitStack() as opened:
+            in_zip = _IN_ZIP.fullmatch(path) if is_zipped(path) else None
+            if in_zip:
+                archive = opened.enter_context(zipfile.ZipFile(in_zip["archive"]))
+                file = opened.enter_context(archive.open(in_zip["member"]))
             else:
-                file = stack.enter_context(Path(path).open("rb"))
-            yield (
-                cast(IO[bytes], gzip.GzipFile(fileobj=file)) if has_suffix(path, [".gz"]) else file
-            )
+                file = opened.enter_context(Path(path).open("rb"))
+            if has_suffix(path, [".gz"]):
+                file = cast(IO[bytes], gzip.GzipFile(fileobj=file))
+            yield file
     except (OSError, EOFError, NotImplementedError, zlib.error, zipfile.BadZipFile) as error:
         raise unreadable(path, error) from error
 
 
 def unreadable(path: str, cause: Exception) -> InputError:
+    """Word the failure to read a file.
+
+    Parameters
+    ----------
+    path : str
+        The file.
+    cause : Exception
+        What the system or a library raised.
+
+    Returns
+    -------
+    InputError
+        The error to raise in its place.
+    """
+    reason = str(cause).rstrip(".")
     return InputError(
-        f"Cannot read {path}: {str(cause).rstrip('.')}. If it is damaged or cut short, fetch it again."
+        f"Cannot read {path}: {reason}. If it is damaged or cut short, fetch it again."
     )
 
 
 def fingerprint(paths: str | Sequence[str]) -> str:
-    """Make a key that changes whenever one of the files or its sidecars does, without reading them.
+    """Make a key that changes whenever a file or one of its sidecars does, without reading them.
 
-    The change time and inode catch a file that was replaced by one with the same size and modification time.
+    Parameters
+    ----------
+    paths : str or sequence of str
+        Local sources, as `expand` takes them.
+
+    Returns
+    -------
+    str
+        A hash of the files' names, sizes, times and inodes.
     """
     files = expand(paths)
-    stats = [
-        (str(part), part.stat())
-        for part in sorted({part for file in files for part in _parts(file)})
-    ]
-    stamps = [
-        (name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino)
-        for name, stat in stats
-    ]
-    return hashlib.sha256(repr((files, stamps)).encode()).hexdigest()
+    parts = {part for file in files for part in _parts_on_disk(file)}
+    states = [_state_of(part) for part in sorted(parts)]
+    return hashlib.sha256(repr((files, states)).encode()).hexdigest()
 
 
 def checksum(path: str) -> str:
-    """Give the SHA-256 of a file as it lies on disk: of the zip for a member, and of all the files of a folder."""
+    """Take the checksum of a file as it lies on disk.
+
+    Parameters
+    ----------
+    path : str
+        One of the files that `expand` lists.
+
+    Returns
+    -------
+    str
+        The SHA-256: of the whole zip for a member, and of all the files of a folder.
+    """
     digest = hashlib.sha256()
-    stored = _stored(path)
-    for part in _files_under(stored) if stored.is_dir() else [stored]:
+    on_disk = _on_disk(path)
+    parts = _files_under(on_disk) if on_disk.is_dir() else [on_disk]
+    for part in parts:
         try:
             with part.open("rb") as file:
                 hashlib.file_digest(file, lambda: digest)
@@ -116,18 +222,24 @@ def checksum(path: str) -> str:
     return digest.hexdigest()
 
 
-def _expand(pattern: str, suffixes: tuple[str, ...]) -> list[str]:
-    inside = _IN_ZIP.fullmatch(pattern)
-    if inside and not Path(inside["archive"]).is_dir():
-        return [
-            name
-            for path in _matches(inside["archive"], ())
-            for name in _members(path, inside["member"], suffixes)
-        ]
-    return [file for path in _matches(pattern, suffixes) for file in _contents(path, suffixes)]
+def _as_paths(paths: str | Sequence[str]) -> Sequence[str]:
+    return [paths] if isinstance(paths, str) else paths
+
+
+def _files_of(pattern: str, suffixes: tuple[str, ...]) -> list[str]:
+    files = []
+    in_zip = _IN_ZIP.fullmatch(pattern)
+    if in_zip and not Path(in_zip["archive"]).is_dir():
+        for archive in _matches(in_zip["archive"], ()):
+            files += _members(archive, in_zip["member"], suffixes)
+    else:
+        for path in _matches(pattern, suffixes):
+            files += _contents(path, suffixes)
+    return files
 
 
 def _matches(pattern: str, suffixes: tuple[str, ...]) -> list[str]:
+    """List what a path or a glob names on disk. If some of that is data, leave out the rest."""
     if "://" in pattern:
         raise InputError(
             f"{pattern} is a URL, and only rasters are fetched. Download it, and give its path."
@@ -138,86 +250,106 @@ def _matches(pattern: str, suffixes: tuple[str, ...]) -> list[str]:
             return [pattern]
         # The folders that exist are taken literally: "census [2020]" is a name, and no pattern.
         root = next((parent for parent in path.parents if parent.is_dir()), Path())
-        found = glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True)  # noqa: PTH207 (skips dot files)
+        under_root = str(path.relative_to(root))
+        # Unlike `Path.glob`, this skips hidden files.
+        found = glob.glob(under_root, root_dir=root, recursive=True)  # noqa: PTH207
     except (OSError, ValueError) as error:
         raise unreadable(pattern, error) from error
     if not found:
-        near = (
-            suggestion(path.name, sorted(file.name for file in root.iterdir()))
-            if root == path.parent
-            else ""
-        )
-        raise InputError(
-            f"No file matches {pattern}. {near or f'There is no such folder under {root}.'}"
-        )
+        raise InputError(f"No file matches {pattern}. {_hint(path, root)}")
     names = [str(root / name) for name in sorted(found)]
-    return [name for name in names if suffixes and has_suffix(name, (*suffixes, ".zip"))] or names
+    data = [name for name in names if has_suffix(name, _or_zip(suffixes))]
+    return data or names
+
+
+def _hint(path: Path, root: Path) -> str:
+    """Say what a path that matches nothing may have meant. `root` is its last real folder."""
+    if root != path.parent:
+        return f"There is no such folder under {root}."
+    return suggestion(path.name, sorted(file.name for file in root.iterdir()))
+
+
+def _or_zip(suffixes: tuple[str, ...]) -> tuple[str, ...]:
+    """Where only some files are wanted, a zip may hold them too."""
+    return (*suffixes, ".zip") if suffixes else ()
 
 
 def _contents(path: str, suffixes: tuple[str, ...]) -> list[str]:
+    """List the data in a folder or a zip. Any other file stands for itself."""
     if Path(path).is_dir() and not has_suffix(path, [".gdb"]):
-        files = _data_among(
-            [str(file) for file in _files_under(Path(path))], suffixes and (*suffixes, ".zip"), path
-        )
+        names = [str(file) for file in _files_under(Path(path))]
+        files = _data_among(names, _or_zip(suffixes), path)
         return [member for file in files for member in _contents(file, suffixes)]
-    return _members(path, "*", suffixes) if has_suffix(path, [".zip"]) else [path]
+    if has_suffix(path, [".zip"]):
+        return _members(path, "*", suffixes)
+    return [path]
 
 
 def _members(archive: str, pattern: str, suffixes: tuple[str, ...]) -> list[str]:
+    """List the data in a zip that matches a name or a glob."""
     with open_bytes(archive) as file:
-        names = sorted(name for name in zipfile.ZipFile(file).namelist() if not name.endswith("/"))
+        entries = zipfile.ZipFile(file).namelist()
+    names = sorted(name for name in entries if not name.endswith("/"))
     # A geodatabase is a folder that is read as one file.
     names = list(dict.fromkeys(re.sub(r"(?<=\.gdb)/.*", "", name) for name in names))
-    chosen = (
-        [pattern]
-        if pattern in names
-        else _data_among(fnmatch.filter(names, pattern), suffixes, archive)
-    )
+    if pattern in names:
+        chosen = [pattern]
+    else:
+        chosen = _data_among(fnmatch.filter(names, pattern), suffixes, archive)
     return [f"/vsizip/{archive}/{name}" for name in chosen]
 
 
 def _data_among(names: list[str], suffixes: tuple[str, ...], holder: str) -> list[str]:
+    """Pick the wanted files of a folder or a zip, the `holder`, which must have some."""
     visible = [name for name in names if not PurePosixPath(name).name.startswith((".", "~$"))]
-    if data := [name for name in visible if not suffixes or has_suffix(name, suffixes)]:
-        return data
-    raise InputError(
-        f"{holder} holds no such file ({listed(suffixes) or 'of any kind'}). "
-        f"It has: {short_name(visible) or 'nothing that matches'}. Name the file itself."
-    )
+    data = [name for name in visible if not suffixes or has_suffix(name, suffixes)]
+    if not data:
+        raise InputError(
+            f"{holder} holds no such file ({listed(suffixes) or 'of any kind'}). "
+            f"It has: {short_name(visible) or 'nothing that matches'}. Name the file itself."
+        )
+    return data
 
 
 def _files_under(folder: Path) -> list[Path]:
-    """List a folder's files, but for those in hidden folders, such as a cache."""
-    files = (path for path in folder.rglob("*") if path.is_file())
-    return sorted(
-        path
-        for path in files
-        if not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    )
+    """List a folder's files, but for hidden ones and those in hidden folders, such as a cache."""
+    files = []
+    for path in folder.rglob("*"):
+        is_hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
+        if path.is_file() and not is_hidden:
+            files.append(path)
+    return sorted(files)
 
 
-def _stored(path: str) -> Path:
-    inside = _IN_ZIP.fullmatch(path)
-    return Path(inside["archive"] if inside and is_zipped(path) else path)
+def _on_disk(path: str) -> Path:
+    """The zip for one of its members, and otherwise the path itself."""
+    in_zip = _IN_ZIP.fullmatch(path) if is_zipped(path) else None
+    return Path(in_zip["archive"] if in_zip else path)
 
 
-def _parts(file: str, depth: int = 0) -> list[Path]:
+def _parts_on_disk(file: str, depth: int = 0) -> list[Path]:
     """List everything on disk that GDAL may read for this file."""
-    path = _stored(file)
+    path = _on_disk(file)
     if path.is_dir():
         return _files_under(path)
-    beside = [
-        path.with_suffix(case(suffix)) for suffix in _SIDECARS for case in (str.lower, str.upper)
-    ]
+    parts = [path, *_sidecars_of(path)]
+    if path.suffix.lower() == ".vrt" and depth < _MOST_VRT_DEPTH:
+        names = _VRT_SOURCE.findall(path.read_text("utf-8"))
+        for source in {path.parent / _on_disk(html.unescape(name)) for name in names}:
+            if source.exists():
+                parts += _parts_on_disk(str(source), depth + 1)
+    return parts
+
+
+def _sidecars_of(path: Path) -> list[Path]:
+    beside = [path.with_suffix(suffix) for suffix in _SIDECARS]
+    beside += [path.with_suffix(suffix.upper()) for suffix in _SIDECARS]
     beside += [path.with_name(path.name + suffix) for suffix in _APPENDED_SIDECARS]
     # SQLite leaves an empty log beside a GeoPackage that is merely open.
-    parts = [path, *(sidecar for sidecar in beside if sidecar.is_file() and sidecar.stat().st_size)]
-    if path.suffix.lower() == ".vrt" and depth < 4:
-        names = re.findall(
-            r"<(?:SourceFilename|SourceDataset|SrcDataSource)[^>]*>([^<]+)", path.read_text("utf-8")
-        )
-        sources = {path.parent / _stored(html.unescape(name)) for name in names}
-        parts += [
-            part for source in sources if source.exists() for part in _parts(str(source), depth + 1)
-        ]
-    return parts
+    return [sidecar for sidecar in beside if sidecar.is_file() and sidecar.stat().st_size]
+
+
+def _state_of(path: Path) -> tuple[str, int, int, int, int]:
+    """The change time and inode catch a file replaced by one of the same size and `mtime`."""
+    status = path.stat()
+    return str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
