@@ -1,12 +1,10 @@
-"""Buildings as layers of count, footprint, volume and height, and of volume by use."""
+"""The `buildings` layers: count, footprint, volume and height, and volume by use."""
 
-import re
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
-import pandas as pd
 
 from dwellgrid.errors import InputError, listed
 from dwellgrid.expression.expression import Expression
@@ -14,17 +12,16 @@ from dwellgrid.grid import Tile
 from dwellgrid.layers.context import BuildContext
 from dwellgrid.layers.family import Family
 from dwellgrid.layers.field import Field
-from dwellgrid.layers.vector.index import Index
-from dwellgrid.layers.vector.reading import (
-    Reading,
-    Tally,
-    nearest_date,
-    note_odd_features,
-    siblings,
-    source_of,
+from dwellgrid.layers.vector.building_tally import (
+    OTHER_USE,
+    STOREY_M,
+    BuildingTally,
+    survey_buildings,
 )
+from dwellgrid.layers.vector.definition import nearest_date, siblings, source_of, years_of_files
+from dwellgrid.layers.vector.index import Index
+from dwellgrid.layers.vector.reading import Reading, note_odd_features
 from dwellgrid.layers.vector.unbuilt import unbuilt_zones
-from dwellgrid.read.features import Features
 from dwellgrid.read.table import find_name
 from dwellgrid.read.vectors import attribute_names
 from dwellgrid.recipe.layers import LayerSpec, PathsByYear, Vector
@@ -32,8 +29,10 @@ from dwellgrid.recipe.values import ColumnName, Formula, Metres
 from dwellgrid.store import key_of
 from dwellgrid.when import When
 
-STOREY_M = 3.0
-MAX_USES = 20  # Rarer ones are joined as "other".
+MAX_USES = 20  # Each use costs a layer, so the rarer ones are joined as "other".
+
+# The columns in which Overture and OpenStreetMap keep heights, each with the key that it stands in
+# for. Of several for one key, the last that the files have is taken.
 _USUAL_COLUMNS = {
     "height": "height",
     "floors": "floors",
@@ -43,7 +42,9 @@ _USUAL_COLUMNS = {
 
 
 class BuildingsSpec(Vector):
-    """Buildings, as the layers `NAME_count`, `NAME_footprint`, `NAME_volume`, `NAME_height` and volume by use."""
+    """Buildings, as the layers `NAME_count`, `NAME_footprint`, `NAME_volume`, `NAME_height` and
+    volume by use.
+    """  # noqa: D205 (The recipe's reference shows this one sentence.)
 
     family = "buildings"
     reads_buildings = True
@@ -62,11 +63,24 @@ class BuildingsSpec(Vector):
 
     @property
     def parents(self) -> tuple[str, ...]:
+        """The layer of default heights, if there is one."""
         return (self.default_height,) if isinstance(self.default_height, str) else ()
 
 
 class BuildingsPart(BuildingsSpec):
-    """One of the layers that a `buildings` definition gives."""
+    """One of the layers that a `buildings` definition gives.
+
+    Attributes
+    ----------
+    stem : str
+        The definition's name, with which the layer's name starts.
+    part : {"count", "footprint", "volume", "height"}
+        What the layer measures.
+    only : str or None
+        The one use that it counts. By default it counts all.
+    uses : tuple of str
+        If it counts one use, all those that have layers of their own. The rest are "other".
+    """
 
     stem: str
     part: Literal["count", "footprint", "volume", "height"]
@@ -75,223 +89,224 @@ class BuildingsPart(BuildingsSpec):
 
     @property
     def parents(self) -> tuple[str, ...]:
+        """The layer of default heights, if there is one and this part needs heights."""
         return super().parents if self.part in ("volume", "height") else ()
 
 
-@dataclass(frozen=True)
-class _Measure(Tally):
-    """One measure of the buildings, or of those with one use. `value` is their footprint."""
-
-    what: str = "count"  # Or "footprint"; "volume" of those with a height; "unmeasured" footprint of the others.
-    height: Expression | None = None
-    floors: Expression | None = None
-    use: str | None = None
-    only: str | None = None
-    uses: tuple[str, ...] = ()
-
-    @property
-    def columns(self) -> list[str]:
-        heights = [
-            name
-            for expression in (self.height, self.floors)
-            if expression
-            for name in expression.names
-        ]
-        return [*super().columns, *heights, *filter(None, [self.use])]
-
-    def heights_m(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
-        """The heights as given, and with those from floors too. Zero and less stand for unknown."""
-        given, floors = (
-            features.evaluate(e) if e else np.zeros(len(features))
-            for e in (self.height, self.floors)
-        )
-        return np.fmax(given, 0), np.where(given > 0, given, np.fmax(floors, 0) * STOREY_M)
-
-    def weigh(self, features: Features) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        if self.what == "count":
-            return np.ones(len(features)), {}
-        values = np.fmax(features.evaluate(self.value), 0) if self.value else features.drawn_m2
-        masks = {"with footprint": values > 0}
-        if self.what != "footprint":
-            given_m, known_m = self.heights_m(features)
-            masks |= {"by floors": known_m > given_m, "by default": known_m == 0}
-            values = values * (known_m if self.what == "volume" else known_m == 0)
-        if self.use and self.only:
-            codes, labels = _uses_of(features, self.use)
-            values = (
-                values
-                * np.array([(use if use in self.uses else "other") == self.only for use in labels])[
-                    codes
-                ]
-            )
-        return values, masks
-
-
-def _uses_of(features: Features, column: str) -> tuple[np.ndarray, list[str]]:
-    """Each building's position in a list of uses, which are spelled so that a formula can name their layers."""
-    codes, texts = pd.factorize(features.table.text(column))
-    return codes, [
-        re.sub(r"\W+", "_", text.casefold()).strip("_")[:30] or "unknown" for text in [*texts, ""]
-    ]
-
-
 def building_parts(name: str, spec: BuildingsSpec, context: BuildContext) -> dict[str, LayerSpec]:
+    """Look into the files of a `buildings` definition, and define the layers that they can give.
+
+    Parameters
+    ----------
+    name : str
+        The definition's name under `[layers]`.
+    spec : BuildingsSpec
+        The definition.
+    context : BuildContext
+        Gives the files, and takes notes on where the heights come from.
+
+    Returns
+    -------
+    dict of str to BuildingsPart
+        Each layer's definition by its name. With no heights there is no volume or height, and the
+        uses split the footprint instead.
+    """
     spec = _with_usual_columns(name, spec, context)
-    surveys = [_survey(spec, Reading.of(spec, context, When(year))) for year in spec.dates() or [0]]
-    solid = spec.default_height is not None or any(survey["measured"] for survey in surveys)
-    if not solid:
+    tally = BuildingTally(height=spec.height, floors=spec.floors, use=spec.use)
+    has_heights = spec.default_height is not None
+    buildings_by_use: Counter[str] = Counter()
+    for year in years_of_files(spec):
+        survey = survey_buildings(Reading.of(spec, context, When(year)), tally)
+        has_heights = has_heights or survey.has_heights
+        buildings_by_use.update(survey.buildings_by_use)
+
+    parts = ["count", "footprint"]
+    if has_heights:
+        parts += ["volume", "height"]
+    else:
         context.notes.add(
-            f"The buildings of {name!r} have no heights, so there is no {name}_volume or {name}_height. "
-            "Give `height`, `floors` or `default_height`.",
+            f"The buildings of {name!r} have no heights, so there is no {name}_volume or "
+            f"{name}_height. Give `height`, `floors` or `default_height`."
         )
-    numbers: Counter[str] = Counter()
-    for survey in surveys:
-        numbers.update(dict(zip(survey["uses"].tolist(), survey["numbers"].tolist(), strict=True)))
-    uses = tuple(sorted(use for use, _ in numbers.most_common(MAX_USES)))
-    parts = [
-        (part, None) for part in ("count", "footprint", "volume", "height")[: 4 if solid else 2]
-    ]
-    split = [
-        ("volume" if solid else "footprint", use)
-        for use in [*uses, *["other"] * (len(numbers) > MAX_USES)]
-    ]
-    return {
-        "_".join(filter(None, (name, part, only))): BuildingsPart.model_construct(
-            None, **dict(spec), stem=name, part=part, only=only, uses=uses if only else ()
-        )
-        for part, only in (*parts, *split)
-    }
+    layers: dict[str, LayerSpec] = {f"{name}_{part}": _part_of(spec, name, part) for part in parts}
+
+    split_part = "volume" if has_heights else "footprint"
+    common_uses = tuple(sorted(use for use, _ in buildings_by_use.most_common(MAX_USES)))
+    split_uses = list(common_uses)
+    if len(buildings_by_use) > MAX_USES:
+        split_uses.append(OTHER_USE)
+    for use in split_uses:
+        layers[f"{name}_{split_part}_{use}"] = _part_of(spec, name, split_part, use, common_uses)
+    return layers
+
+
+def _part_of(
+    spec: BuildingsSpec, stem: str, part: str, only: str | None = None, uses: tuple[str, ...] = ()
+) -> BuildingsPart:
+    """Define one layer, without checking the definition's keys a second time."""
+    keys = dict(spec, stem=stem, part=part, only=only, uses=uses)
+    return BuildingsPart.model_construct(None, **keys)
 
 
 def _with_usual_columns(name: str, spec: BuildingsSpec, context: BuildContext) -> BuildingsSpec:
-    """With neither `height` nor `floors` given, take the columns that Overture and OpenStreetMap keep them in."""
+    """With neither `height` nor `floors` given, take the usual columns that all dates have."""
     if spec.height or spec.floors:
         return spec
-    files = [attribute_names(source_of(spec, context, When(year))) for year in spec.dates() or [0]]
-    found = {
-        key: column
-        for column, key in _USUAL_COLUMNS.items()
-        if all(find_name(column, each) for each in files)
-    }
-    if found:
-        context.notes.add(
-            f"The heights of {name!r} are read from {listed(map(repr, found.values()))}."
-        )
-    return spec.model_copy(update={key: Expression(f"`{column}`") for key, column in found.items()})
-
-
-def _survey(spec: BuildingsSpec, reading: Reading) -> dict[str, np.ndarray]:
-    """Find whether any building has a height, and how many have each use. It reads no more than it must."""
-    measure = _Measure(height=spec.height, floors=spec.floors, use=spec.use)
-
-    def survey() -> dict[str, np.ndarray]:
-        reading.require()
-        measured, numbers = False, Counter[str]()
-        for features in reading.features(measure.columns) if measure.columns else ():
-            measured = measured or bool(measure.heights_m(features)[1].any())
-            if spec.use:
-                codes, labels = _uses_of(features, spec.use)
-                for code, number in zip(*np.unique(codes, return_counts=True), strict=True):
-                    numbers[labels[code]] += number
-            elif measured:
-                break
-        uses = {"uses": np.array(list(numbers), str), "numbers": np.array(list(numbers.values()))}
-        return {"measured": np.array(measured), **uses}
-
-    return reading.cache.arrays(reading.index(("survey", measure)).key, survey)
-
-
-def _measures(spec: BuildingsPart) -> list[_Measure]:
-    count = _Measure(spec.where)
-    footprint = _Measure(
-        spec.where,
-        spec.footprint,
-        "footprint",
-        None,
-        None,
-        spec.only and spec.use,
-        spec.only,
-        spec.uses,
-    )
-    volume = [
-        replace(footprint, what=what, height=spec.height, floors=spec.floors)
-        for what in ("volume", "unmeasured")
+    columns_by_date = [
+        attribute_names(source_of(spec, context, When(year))) for year in years_of_files(spec)
     ]
-    return {
-        "count": [count],
-        "footprint": [footprint],
-        "volume": volume,
-        "height": [*volume, footprint],
-    }[spec.part]
+    column_by_key = {}
+    for column, key in _USUAL_COLUMNS.items():
+        if all(find_name(column, columns) for columns in columns_by_date):
+            column_by_key[key] = column
+    if column_by_key:
+        found = listed(map(repr, column_by_key.values()))
+        context.notes.add(f"The heights of {name!r} are read from {found}.")
+    formulas = {key: Expression(f"`{column}`") for key, column in column_by_key.items()}
+    return spec.model_copy(update=formulas)
 
 
-def _tallied(
-    measure: _Measure, spec: BuildingsPart, context: BuildContext, when: When
-) -> tuple[Index, dict[str, int]]:
-    others = [each for other in siblings(spec, context) for each in _measures(other)]
-    return Reading.of(spec, context, when).tallied(measure, others)
+def buildings_layer(spec: BuildingsPart, context: BuildContext, when: When) -> Field:
+    """Build one of the layers of a `buildings` definition.
 
+    Parameters
+    ----------
+    spec : BuildingsPart
+        The layer's definition, from `building_parts`.
+    context : BuildContext
+        The grid to build on, with its files and stores.
+    when : When
+        One of the layer's own dates.
 
-def buildings_part(spec: BuildingsPart, context: BuildContext, when: When) -> Field:
-    tallied = [_tallied(measure, spec, context, when) for measure in _measures(spec)]
-    (index, numbers), indexes = tallied[0], [index for index, _ in tallied]
+    Returns
+    -------
+    Field
+        In each cell, the number of buildings, their footprint in m2, their volume in m3, or their
+        mean height in metres, which is volume over footprint.
+    """
+    tallied = [_tallied(tally, spec, context, when) for tally in _tallies_for(spec)]
+    first_index, numbers = tallied[0]
     if spec.part != "count" and not numbers["with footprint"]:
         raise InputError(
-            f"The buildings of {spec.stem!r} have no area. Give their outlines, or name their m2 with `footprint`."
+            f"The buildings of {spec.stem!r} have no area. "
+            "Give their outlines, or name their m2 with `footprint`."
         )
     note_odd_features(spec, context, Reading.of(spec, context, when), numbers)
     for text in building_gaps(spec, context.home):
         context.notes.add(text)
     if spec.part in ("count", "footprint"):
-        return Field(index.key, context.grid, "amount", index.sums, context.store)
-    _note_filled(spec, context, when, numbers)
-    default = (
-        context.field(spec.default_height, when) if isinstance(spec.default_height, str) else None
-    )
-    default_m = spec.default_height if isinstance(spec.default_height, float) else STOREY_M
+        return Field(first_index.key, context.grid, "amount", first_index.sums, context.store)
+    _note_filled_heights(spec, context, when, numbers)
+    return _volume_or_height(spec, context, when, [index for index, _ in tallied])
 
-    def compute(tile: Tile) -> np.ndarray:
-        volume_m3, unmeasured_m2, *footprint = (index.sums(tile) for index in indexes)
-        guess_m = 0 if default is None else default.read(tile)
-        volume_m3 += unmeasured_m2 * np.where(guess_m > 0, guess_m, default_m)
-        return (
-            volume_m3 / np.where(footprint[0] > 0, footprint[0], np.inf) if footprint else volume_m3
-        )
 
-    key = key_of([index.key for index in indexes], default.key if default else default_m)
-    return Field(
-        key, context.grid, "amount" if spec.part == "volume" else "level", compute, context.store
-    )
+def _volume_or_height(
+    spec: BuildingsPart, context: BuildContext, when: When, indexes: list[Index]
+) -> Field:
+    """Give the unmeasured buildings their default height. `indexes` follow `_tallies_for`."""
+    default_layer = None
+    default_m = STOREY_M
+    if isinstance(spec.default_height, str):
+        default_layer = context.field(spec.default_height, when)
+    elif isinstance(spec.default_height, float):
+        default_m = spec.default_height
+    index_keys = [index.key for index in indexes]
+    key = key_of(index_keys, default_m if default_layer is None else default_layer.key)
+    measured, unmeasured = indexes[:2]
+
+    def volume_m3(tile: Tile) -> np.ndarray:
+        measured_m3 = measured.sums(tile)
+        unmeasured_m2 = unmeasured.sums(tile)
+        local_m = 0 if default_layer is None else default_layer.read(tile)
+        return measured_m3 + unmeasured_m2 * np.where(local_m > 0, local_m, default_m)
+
+    if spec.part == "volume":
+        return Field(key, context.grid, "amount", volume_m3, context.store)
+    footprint = indexes[2]
+
+    def height_m(tile: Tile) -> np.ndarray:
+        footprint_m2 = footprint.sums(tile)
+        return volume_m3(tile) / np.where(footprint_m2 > 0, footprint_m2, np.inf)
+
+    return Field(key, context.grid, "level", height_m, context.store)
 
 
 def building_gaps(spec: BuildingsPart, context: BuildContext) -> list[str]:
-    """Name the census zones whose buildings seem to be missing, as when a tile was not downloaded."""
+    """Name the census zones whose buildings seem to be missing, as when a tile was not downloaded.
+
+    Parameters
+    ----------
+    spec : BuildingsPart
+        Any of the layers of a `buildings` definition.
+    context : BuildContext
+        The recipe's own grid, with its census.
+
+    Returns
+    -------
+    list of str
+        Notes for the user. There are none if all looks well, or if there is no census.
+    """
     if context.census is None:
         return []
     when = nearest_date(spec, context.census.when)
-    measures = _Measure(spec.where), _Measure(spec.where, spec.footprint, "footprint")
-    count, footprint = (_tallied(measure, spec, context, when)[0] for measure in measures)
+    count_tally = BuildingTally(spec.where)
+    footprint_tally = BuildingTally(spec.where, spec.footprint, measure="footprint")
+    count, _ = _tallied(count_tally, spec, context, when)
+    footprint, _ = _tallied(footprint_tally, spec, context, when)
     return unbuilt_zones(spec.stem, count, footprint, context.census, context.engine, context.cache)
 
 
-def _note_filled(
-    spec: BuildingsPart, context: BuildContext, when: When, numbers: dict[str, int]
+def _tallies_for(spec: BuildingsPart) -> list[BuildingTally]:
+    """List the sums that a layer is made from."""
+    if spec.part == "count":
+        return [BuildingTally(spec.where)]
+    footprint = BuildingTally(
+        spec.where,
+        spec.footprint,
+        measure="footprint",
+        use=spec.use if spec.only else None,
+        only=spec.only,
+        uses=spec.uses,
+    )
+    if spec.part == "footprint":
+        return [footprint]
+    volume = replace(footprint, measure="volume", height=spec.height, floors=spec.floors)
+    unmeasured = replace(volume, measure="unmeasured")
+    if spec.part == "volume":
+        return [volume, unmeasured]
+    return [volume, unmeasured, footprint]
+
+
+def _tallied(
+    tally: BuildingTally, spec: BuildingsPart, context: BuildContext, when: When
+) -> tuple[Index, Counter[str]]:
+    """Give a tally's index and numbers. One pass serves every layer of the same buildings."""
+    others = []
+    for sibling in siblings(spec, context):
+        others += _tallies_for(sibling)
+    return Reading.of(spec, context, when).tallied(tally, others)
+
+
+def _note_filled_heights(
+    spec: BuildingsPart, context: BuildContext, when: When, numbers: Counter[str]
 ) -> None:
-    default = spec.default_height or STOREY_M
-    ways = {
-        "by floors": f"{STOREY_M:g} m a floor",
-        "by default": f"that of the layer {default!r}"
-        if isinstance(default, str)
-        else f"{default:g} m",
-    }
-    told = [f"{numbers[way]:,} were given {height}" for way, height in ways.items() if numbers[way]]
-    if told and context.grid == context.home.grid:
-        share = sum(numbers[way] for way in ways) / numbers["features"]
-        dated = f" in {when}" if spec.dates() else ""
-        context.notes.add(
-            f"Of the {numbers['features']:,} buildings of {spec.stem!r}{dated}, {100 * share:.3g}% have no height: "
-            f"{' and '.join(told)}.",
-        )
+    """Tell the user how many buildings had no height, and what they were given."""
+    filled = numbers["by floors"] + numbers["by default"]
+    if not filled or context.grid != context.home.grid:
+        return
+    remedies = []
+    if numbers["by floors"]:
+        remedies.append(f"{numbers['by floors']:,} were given {STOREY_M:g} m a floor")
+    if numbers["by default"]:
+        default = spec.default_height or STOREY_M
+        height = f"that of the layer {default!r}" if isinstance(default, str) else f"{default:g} m"
+        remedies.append(f"{numbers['by default']:,} were given {height}")
+    share = filled / numbers["features"]
+    dated = f" in {when}" if spec.dates() else ""
+    context.notes.add(
+        f"Of the {numbers['features']:,} buildings of {spec.stem!r}{dated}, "
+        f"{100 * share:.3g}% have no height: {' and '.join(remedies)}."
+    )
 
 
-BUILDINGS_FAMILY = Family(BuildingsSpec, buildings_part, expand=building_parts)
+BUILDINGS_FAMILY = Family(BuildingsSpec, buildings_layer, expand=building_parts)

@@ -1,13 +1,21 @@
 """An index on disk of values in cells, written from a stream in any order and read by window.
 
-Its records are runs: rows of (row, first column, length, value a cell). A point is a run of length 1 at a fractional
-row and column. The file holds chunks of runs sorted by block, then a directory of them, the directory's length, and
-the store's seal.
+Its records are *runs*: rows of (row, first column, length, value in each cell). A point is a run
+of length 1 at a fractional row and column. The lattice is divided into square *blocks*, and no run
+crosses the edge of one.
+
+The file holds, in this order:
+
+1. Chunks of runs, each sorted by block. They are float32, measured from their block's corner.
+2. A directory, sorted by block, with an entry for each block of each chunk. Its three rows hold the
+   block's number, the position of the entry's first run, and its number of runs.
+3. The number of entries.
+4. The store's seal.
 """
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
@@ -17,54 +25,37 @@ from dwellgrid.grid import Tile
 from dwellgrid.kernels.scatter import add_runs
 from dwellgrid.store import is_sealed, sealed
 
-BLOCK = 256  # No run crosses the edge of a block of this many cells a side.
-CHUNK = 2**19  # The runs in memory at once.
-_STEPS = (
-    2**24 // BLOCK
-)  # The places within a cell that float32 tells apart, measured from a block's corner.
-_HALF_ROW = 2**30  # Block numbers count from this far west.
+BLOCK = 256  # Cells a side. Larger blocks would place points less exactly: see `_STEPS_PER_CELL`.
+CHUNK = 2**19  # The runs that are held at once, which bounds the memory for a file of any size.
 
+# Measured from a block's corner, float32 tells this many places apart.
+_FLOAT32_BITS = 24
+_STEPS_PER_BLOCK = 2**_FLOAT32_BITS
+_STEPS_PER_CELL = _STEPS_PER_BLOCK // BLOCK
 
-def _block_numbers(block_rows: np.ndarray, block_cols: np.ndarray | int) -> np.ndarray:
-    return block_rows * (2 * _HALF_ROW) + block_cols + _HALF_ROW
+# Blocks are numbered row by row, from so far west of the grid that no row reaches the next.
+_BLOCKS_TO_WEST = 2**30
+BLOCKS_PER_ROW = 2 * _BLOCKS_TO_WEST
 
-
-def counted_from(firsts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """Join the ranges that have these firsts and lengths.
-
-    >>> counted_from(np.array([5, 1]), np.array([2, 3]))
-    array([5, 6, 1, 2, 3])
-    """
-    return np.arange(lengths.sum()) + np.repeat(firsts - (lengths.cumsum() - lengths), lengths)
-
-
-def chunked(sizes: np.ndarray) -> list[slice]:
-    """Group neighbouring items, so that the sizes in a group add up to about `CHUNK`."""
-    cuts = np.flatnonzero(np.diff((sizes.cumsum() - sizes) // CHUNK, prepend=-1)).tolist()
-    return [slice(first, stop) for first, stop in zip(cuts, [*cuts[1:], len(sizes)], strict=False)]
-
-
-def gathered(parts: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-    """Join a stream of arrays into fewer, of about `CHUNK` rows."""
-    held: list[np.ndarray] = []
-    rows = 0
-    for part in parts:
-        held.append(part)
-        if (rows := rows + len(part)) >= CHUNK:
-            yield np.concatenate(held)
-            held, rows = [], 0
-    if rows:
-        yield np.concatenate(held)
+_RUN_COLUMNS = 4
+_DIRECTORY_ROWS = 3
 
 
 @dataclass(frozen=True)
 class Index:
-    """A finished file. It holds a path, never a handle."""
+    """A file of runs. It holds a path, never a handle, so that a cluster can pickle it.
+
+    Attributes
+    ----------
+    path : pathlib.Path
+        Where the file lies or will lie, in the store's folder for its key.
+    """
 
     path: Path
 
     @property
     def key(self) -> str:
+        """The key in the store of all that the file rests on."""
         return self.path.parent.name
 
     def is_whole(self) -> bool:
@@ -72,47 +63,84 @@ class Index:
         return is_sealed(self.path)
 
     def runs(self, window: Tile) -> Iterator[np.ndarray]:
-        """Yield the runs of the blocks that meet a window: by block, then as they were added.
+        """Read the runs of the blocks that meet a window: by block, then as they were added.
 
         Any two runs come in the same order for every window, so sums over them have the same bits.
+
+        Parameters
+        ----------
+        window : Tile
+            The cells that are wanted. Runs outside it come too, if they share a block with it.
+
+        Yields
+        ------
+        numpy.ndarray
+            Shape (runs, 4), about `CHUNK` at a time, in the grid's rows and columns.
         """
-        file = np.asarray(np.memmap(self.path, np.int64, "r"))[:-1]  # The last word is the seal.
-        end = len(file) - 1 - 3 * file[-1]
-        stored, directory = file[:end].view(np.float32).reshape(-1, 4), file[end:-1].reshape(3, -1)
-        rows = np.arange(window.row // BLOCK, (window.row + window.height - 1) // BLOCK + 1)
-        cols = window.col // BLOCK, (window.col + window.width - 1) // BLOCK + 1
-        west, east = (np.searchsorted(directory[0], _block_numbers(rows, col)) for col in cols)
-        numbers, firsts, lengths = directory[:, counted_from(west, east - west)]
-        block_rows, block_cols = np.divmod(numbers, 2 * _HALF_ROW)
-        for part in chunked(lengths):
-            runs = stored.take(counted_from(firsts[part], lengths[part]), axis=0).astype(np.float64)
-            runs[:, 0] += np.repeat(block_rows[part] * BLOCK, lengths[part])
-            runs[:, 1] += np.repeat((block_cols[part] - _HALF_ROW) * BLOCK, lengths[part])
+        stored_runs, directory = self._mapped()
+        blocks, firsts, lengths = directory[:, _entries_meeting(window, directory[0])]
+        block_rows, block_cols = np.divmod(blocks, BLOCKS_PER_ROW)
+        tops = block_rows * BLOCK
+        lefts = (block_cols - _BLOCKS_TO_WEST) * BLOCK
+        for chunk in chunk_slices(lengths):
+            positions = joined_ranges(firsts[chunk], lengths[chunk])
+            runs = stored_runs.take(positions, axis=0).astype(np.float64)
+            runs[:, 0] += np.repeat(tops[chunk], lengths[chunk])
+            runs[:, 1] += np.repeat(lefts[chunk], lengths[chunk])
             yield runs
 
     def sums(self, window: Tile) -> np.ndarray:
-        """Add up the values in each cell of a window."""
+        """Add up the values in each cell of a window.
+
+        Parameters
+        ----------
+        window : Tile
+            The cells, which may reach past the grid.
+
+        Returns
+        -------
+        numpy.ndarray
+            The sums, in the window's shape, and zero where no run lies.
+        """
         cells = np.zeros(window.shape)
         for runs in self.runs(window):
             add_runs(cells, window.row, window.col, runs)
         return cells
 
     @contextmanager
-    def writer(self) -> Iterator["Writer"]:
-        """The file appears only if the block ends well."""
+    def writer(self) -> Iterator["IndexWriter"]:
+        """Open the index for writing. The file appears only if the `with` block ends well."""
         with sealed(self.path) as file:
-            writer = Writer(file)
+            writer = IndexWriter(file)
             yield writer
             writer.finish()
 
+    def _mapped(self) -> tuple[np.ndarray, np.ndarray]:
+        """Map the file's runs and its directory into memory, without reading them."""
+        words = np.asarray(np.memmap(self.path, np.int64, "r"))[:-1]  # The last word is the seal.
+        entries = words[-1]
+        directory_start = len(words) - 1 - _DIRECTORY_ROWS * entries
+        runs = words[:directory_start].view(np.float32).reshape(-1, _RUN_COLUMNS)
+        directory = words[directory_start:-1].reshape(_DIRECTORY_ROWS, -1)
+        return runs, directory
 
-@dataclass
-class Writer:
-    file: IO[bytes]
-    _held: list[tuple[np.ndarray, np.ndarray]] = field(default_factory=list)
-    _directory: list[np.ndarray] = field(default_factory=lambda: [np.empty((3, 0), np.int64)])
-    _waiting: int = 0
-    _written: int = 0
+
+class IndexWriter:
+    """Takes runs in any order, and writes them out a chunk at a time.
+
+    Parameters
+    ----------
+    file : file object
+        An empty binary file, open for writing.
+    """
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._held_blocks: list[np.ndarray] = []
+        self._held_runs: list[np.ndarray] = []
+        self._directory = [np.empty((_DIRECTORY_ROWS, 0), np.int64)]
+        self._runs_waiting = 0
+        self._runs_written = 0
 
     def add(
         self,
@@ -121,39 +149,176 @@ class Writer:
         lengths: np.ndarray | float,
         values: np.ndarray | float,
     ) -> None:
-        runs, blocks = np.empty((len(rows), 4), np.float32), []
-        for axis, places in enumerate((rows, cols)):
-            steps = np.floor(places * _STEPS).astype(
-                np.int64
-            )  # Rounding down keeps a point in its cell.
-            blocks.append(steps >> 24)
-            runs[:, axis] = (steps & (2**24 - 1)) / _STEPS
-        runs[:, 2], runs[:, 3] = lengths, values
-        self._held.append((_block_numbers(*blocks), runs))
-        self._waiting += len(runs)
-        if self._waiting >= CHUNK:
+        """Add runs, none of which may cross the edge of a block.
+
+        Parameters
+        ----------
+        rows, cols : numpy.ndarray
+            Where each run starts, in the grid's cells. A point's may be fractional.
+        lengths : numpy.ndarray or float
+            The number of cells that each run covers along its row.
+        values : numpy.ndarray or float
+            What each run adds to every one of its cells.
+        """
+        runs = np.empty((len(rows), _RUN_COLUMNS), np.float32)
+        block_rows, runs[:, 0] = _block_and_offset(rows)
+        block_cols, runs[:, 1] = _block_and_offset(cols)
+        runs[:, 2] = lengths
+        runs[:, 3] = values
+        self._held_blocks.append(_block_numbers(block_rows, block_cols))
+        self._held_runs.append(runs)
+        self._runs_waiting += len(runs)
+        if self._runs_waiting >= CHUNK:
             self._flush()
 
     def finish(self) -> None:
+        """Write the runs that are still held, and then the directory."""
         self._flush()
         directory = np.concatenate(self._directory, axis=1)
-        self.file.write(directory[:, np.argsort(directory[0], kind="stable")].tobytes())
-        self.file.write(np.int64(directory.shape[1]).tobytes())
+        by_block = np.argsort(directory[0], kind="stable")
+        self._file.write(directory[:, by_block].tobytes())
+        self._file.write(np.int64(directory.shape[1]).tobytes())
 
     def _flush(self) -> None:
-        if self._waiting:
-            numbers, runs = map(np.concatenate, zip(*self._held, strict=True))
-            order, firsts = grouped(numbers)
-            self.file.write(runs.take(order, axis=0).tobytes())
+        """Write the held runs as one chunk, and list its blocks in the directory."""
+        if self._runs_waiting:
+            blocks = np.concatenate(self._held_blocks)
+            runs = np.concatenate(self._held_runs)
+            order, firsts = sort_into_groups(blocks)
+            self._file.write(runs.take(order, axis=0).tobytes())
             lengths = np.diff(firsts, append=len(order))
-            self._directory.append(
-                np.stack([numbers[order[firsts]], firsts + self._written, lengths])
-            )
-        self._held, self._waiting, self._written = [], 0, self._written + self._waiting
+            entries = np.stack([blocks[order[firsts]], firsts + self._runs_written, lengths])
+            self._directory.append(entries)
+        self._held_blocks = []
+        self._held_runs = []
+        self._runs_written += self._runs_waiting
+        self._runs_waiting = 0
 
 
-def grouped(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Give the stable order of the numbers, and where in it each new number starts."""
+def _block_numbers(block_rows: np.ndarray, block_cols: np.ndarray | int) -> np.ndarray:
+    return block_rows * BLOCKS_PER_ROW + block_cols + _BLOCKS_TO_WEST
+
+
+def _block_and_offset(places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Split rows or columns into their block, and a distance into it that float32 holds exactly."""
+    # Rounding down keeps a point in its cell.
+    steps = np.floor(places * _STEPS_PER_CELL).astype(np.int64)
+    blocks = steps >> _FLOAT32_BITS
+    offsets = (steps & (_STEPS_PER_BLOCK - 1)) / _STEPS_PER_CELL
+    return blocks, offsets
+
+
+def _entries_meeting(window: Tile, listed_blocks: np.ndarray) -> np.ndarray:
+    """Find the positions of a window's blocks among the directory's sorted block numbers."""
+    first_row = window.row // BLOCK
+    last_row = (window.row + window.height - 1) // BLOCK
+    first_col = window.col // BLOCK
+    last_col = (window.col + window.width - 1) // BLOCK
+    block_rows = np.arange(first_row, last_row + 1)
+    starts = np.searchsorted(listed_blocks, _block_numbers(block_rows, first_col))
+    stops = np.searchsorted(listed_blocks, _block_numbers(block_rows, last_col + 1))
+    return joined_ranges(starts, stops - starts)
+
+
+def joined_ranges(firsts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Join ranges of whole numbers end to end.
+
+    Parameters
+    ----------
+    firsts, lengths : numpy.ndarray of int
+        The number at which each range starts, and how many it holds.
+
+    Returns
+    -------
+    numpy.ndarray of int
+        The numbers of each range in turn.
+
+    Examples
+    --------
+    >>> joined_ranges(np.array([5, 1]), np.array([2, 3]))
+    array([5, 6, 1, 2, 3])
+    """
+    starts_in_result = lengths.cumsum() - lengths
+    return np.arange(lengths.sum()) + np.repeat(firsts - starts_in_result, lengths)
+
+
+def chunk_slices(sizes: np.ndarray) -> list[slice]:
+    """Group neighbouring items, so that the sizes in a group add up to about `CHUNK`.
+
+    Parameters
+    ----------
+    sizes : numpy.ndarray of int
+        The number of rows that each item stands for.
+
+    Returns
+    -------
+    list of slice
+        The items of each group. An item is never split.
+
+    Examples
+    --------
+    >>> chunk_slices(np.array([1, CHUNK, 1]))
+    [slice(0, 2, None), slice(2, 3, None)]
+    """
+    chunk_of_item = (sizes.cumsum() - sizes) // CHUNK
+    starts = np.flatnonzero(np.diff(chunk_of_item, prepend=-1)).tolist()
+    stops = [*starts[1:], len(sizes)]
+    # With no items there is a stop but no start.
+    return [slice(start, stop) for start, stop in zip(starts, stops, strict=False)]
+
+
+def in_chunks(parts: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    """Join a stream of arrays into fewer, of about `CHUNK` rows.
+
+    Parameters
+    ----------
+    parts : iterable of numpy.ndarray
+        Arrays that differ only in their numbers of rows.
+
+    Yields
+    ------
+    numpy.ndarray
+        The same rows in the same order. No array is empty.
+
+    Examples
+    --------
+    >>> list(in_chunks([np.array([1, 2]), np.array([3])]))
+    [array([1, 2, 3])]
+    """
+    held: list[np.ndarray] = []
+    rows = 0
+    for part in parts:
+        held.append(part)
+        rows += len(part)
+        if rows >= CHUNK:
+            yield np.concatenate(held)
+            held = []
+            rows = 0
+    if rows:
+        yield np.concatenate(held)
+
+
+def sort_into_groups(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Bring equal numbers together.
+
+    Parameters
+    ----------
+    numbers : numpy.ndarray of int
+        The group of each item.
+
+    Returns
+    -------
+    order : numpy.ndarray of int
+        The items by group, and within a group as they came.
+    starts : numpy.ndarray of int
+        Where in `order` each group starts.
+
+    Examples
+    --------
+    >>> sort_into_groups(np.array([7, 3, 7]))
+    (array([1, 0, 2]), array([0, 1]))
+    """
     order = np.argsort(numbers, kind="stable")
     ordered = numbers[order]
-    return order, np.flatnonzero(np.diff(ordered, prepend=ordered[:1] - 1))
+    starts = np.flatnonzero(np.diff(ordered, prepend=ordered[:1] - 1))
+    return order, starts

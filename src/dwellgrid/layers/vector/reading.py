@@ -1,61 +1,52 @@
-"""What the layers made from features share: one pass over a source fills an index for each layer that reads it."""
+"""Read a source of features: one pass over it fills an index for each layer that needs one."""
 
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 
 from dwellgrid.expression.expression import Expression
 from dwellgrid.grid import Bounds, Grid, Tile
 from dwellgrid.layers.context import BuildContext
-from dwellgrid.layers.vector.index import Index
+from dwellgrid.layers.vector.definition import source_of
+from dwellgrid.layers.vector.index import Index, IndexWriter
 from dwellgrid.layers.vector.pieces import pieces_of
+from dwellgrid.layers.vector.tally import Tally
 from dwellgrid.read.features import Features
 from dwellgrid.read.vectors import VectorSource, read_features, require_features
 from dwellgrid.recipe.layers import Vector
 from dwellgrid.sources.files import fingerprint
 from dwellgrid.store import Store, key_of
 from dwellgrid.tiles import MARGIN
-from dwellgrid.when import When, bracket
+from dwellgrid.when import When
 
-Spec = TypeVar("Spec", bound=Vector)
-# Towards a pole cells narrow without end. They count as no smaller than this part of the middle one.
+# Towards a pole cells narrow without end. They count as at most this many times smaller than the
+# middle one, which holds to about 3 degrees from the pole on a grid that is centred on the equator.
 _MOST_STRETCH = 20
-
-
-@dataclass(frozen=True)
-class Tally:
-    """What a layer adds up: a value for each feature that matches `where`, by default 1."""
-
-    where: Expression | None = None
-    value: Expression | None = None
-
-    @property
-    def columns(self) -> list[str]:
-        return [
-            name
-            for expression in (self.where, self.value)
-            if expression
-            for name in expression.names
-        ]
-
-    def weigh(self, features: Features) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        """Give each feature's value, and masks of the features whose number a user should be told."""
-        values = features.evaluate(self.value) if self.value else np.ones(len(features))
-        return values, {"unknown": np.isnan(values), "negative": values < 0}
-
-    def placed(self, features: Features) -> Features:
-        """The shapes over which the values are spread."""
-        return features
+_POLE_DEGREES = 90
 
 
 @dataclass(frozen=True)
 class Reading:
-    """One date of a source, as far as it lies in `extent`: the grid, and the margin that other layers look into."""
+    """One date of a source, as far as it lies on or around a grid.
+
+    Attributes
+    ----------
+    source : VectorSource
+        The files, and their filter.
+    stamp : str
+        The files' fingerprint, so that a changed file is never served from the cache.
+    grid : Grid
+        The cells that the features are placed on.
+    extent : Tile
+        The cells that are read: the grid, and the margin that other layers look into.
+    cache : Store
+        Keeps the indexes from one run to the next.
+    """
 
     source: VectorSource
     stamp: str
@@ -65,31 +56,76 @@ class Reading:
 
     @classmethod
     def of(cls, spec: Vector, context: BuildContext, when: When, reach_m: float = 0) -> Self:
+        """Prepare to read a layer's features.
+
+        Parameters
+        ----------
+        spec : Vector
+            The layer's definition.
+        context : BuildContext
+            Gives the grid, the files, and the other layers, whose halos set the margin.
+        when : When
+            One of the layer's own dates.
+        reach_m : float, optional
+            How far beyond that margin a feature still matters.
+
+        Returns
+        -------
+        Reading
+            No feature has been read yet.
+        """
         source = source_of(spec, context, when)
-        halo = sum(other.halo_cells for other in context.graph.specs.values())
-        extent = context.grid.whole.padded(
-            MARGIN * (2 + halo // MARGIN)
-        )  # In steps, so that few edits change the key.
-        return cls(source, fingerprint(source.paths), context.grid, extent, context.cache).widened(
-            reach_m
-        )
+        halo_cells = sum(other.halo_cells for other in context.graph.specs.values())
+        # The margin grows in steps, so that few edits of the recipe change the indexes' keys.
+        margin_cells = MARGIN * (2 + halo_cells // MARGIN)
+        extent = context.grid.whole.padded(margin_cells)
+        reading = cls(source, fingerprint(source.paths), context.grid, extent, context.cache)
+        return reading.widened(reach_m)
 
     def widened(self, metres: float) -> Self:
-        (top, left, height, width), sizes_m = self.extent, cell_sides_m(self.grid, self.extent)
-        down, across = (math.ceil(metres / size_m) for size_m in sizes_m.min(axis=0))
-        return replace(
-            self, extent=Tile(top - down, left - across, height + 2 * down, width + 2 * across)
-        )
+        """Read farther on every side.
+
+        Parameters
+        ----------
+        metres : float
+            The least distance to add, even where the cells are smallest.
+
+        Returns
+        -------
+        Reading
+            The same source over a larger extent.
+        """
+        least_height_m, least_width_m = cell_sides_m(self.grid, self.extent).min(axis=0)
+        down = math.ceil(metres / least_height_m)
+        across = math.ceil(metres / least_width_m)
+        top, left, height, width = self.extent
+        extent = Tile(top - down, left - across, height + 2 * down, width + 2 * across)
+        return replace(self, extent=extent)
 
     @property
     def bounds(self) -> Bounds:
+        """The extent in the grid's CRS, cut off at the poles."""
         west, south, east, north = self.grid.bounds(self.extent)
-        pole = 90 / self.grid.globe.unit_degrees if self.grid.geographic else math.inf
+        pole = _POLE_DEGREES / self.grid.globe.unit_degrees if self.grid.geographic else math.inf
         return west, max(south, -pole), east, min(north, pole)
 
     def features(
         self, columns: Sequence[str] = (), unplaced: list[int] | None = None
     ) -> Iterator[Features]:
+        """Stream the features that meet the extent.
+
+        Parameters
+        ----------
+        columns : sequence of str, optional
+            The attributes to read with them.
+        unplaced : list of int, optional
+            Each batch's number of rows with no usable coordinates is appended to this.
+
+        Returns
+        -------
+        iterator of Features
+            Batches in the grid's CRS. None is empty.
+        """
         return read_features(self.source, columns, self.grid.crs, self.bounds, unplaced)
 
     def require(self) -> None:
@@ -97,134 +133,174 @@ class Reading:
         require_features(self.source, self.grid.crs, self.bounds)
 
     def index(self, definition: object) -> Index:
-        """Where the index of something made from this reading lies, or will."""
-        return Index(
-            self.cache.folder(key_of(self.source, self.stamp, self.grid, self.extent, definition))
-            / "index"
-        )
+        """Find where the index of something made from this reading lies, or will.
 
-    def tallied(self, tally: Tally, others: Iterable[Tally] = ()) -> tuple[Index, dict[str, int]]:
-        """Give a tally's index and its numbers of features. `others` of its class are made in the same pass."""
-        index = self._filtered(tally.where).index(tally)
+        Parameters
+        ----------
+        definition : object
+            Any value whose `repr` says what is made.
+
+        Returns
+        -------
+        Index
+            Its file need not exist yet.
+        """
+        key = key_of(self.source, self.stamp, self.grid, self.extent, definition)
+        return Index(self.cache.folder(key) / "index")
+
+    def tallied(self, tally: Tally, others: Iterable[Tally] = ()) -> tuple[Index, Counter[str]]:
+        """Give a tally's index, and fill it first if the cache lacks it.
+
+        Parameters
+        ----------
+        tally : Tally
+            What to add up. Its `where` takes the place of the source's.
+        others : iterable of Tally, optional
+            Tallies of the same class, whose indexes are filled in the same pass.
+
+        Returns
+        -------
+        index : Index
+            The features' values, spread over their cells.
+        numbers : collections.Counter
+            How many "features" counted, how many rows were "unplaced", and how many features
+            had each of the flags of `Tally.weigh`.
+        """
+        index = self._index_of(tally)
         if not self._is_filled(index):
-            wanted = {each: self._filtered(each.where).index(each) for each in (tally, *others)}
-            missing = {each: index for each, index in wanted.items() if not self._is_filled(index)}
-            self._filtered(
-                tally.where if all(each.where == tally.where for each in missing) else None
-            )._fill(missing)
-        numbers = {name: int(number) for name, number in self.cache.arrays(index.key, dict).items()}
-        if not numbers.get("features"):
+            self._fill_missing([tally, *others])
+        kept = self.cache.arrays(index.key, dict)
+        numbers = Counter({name: int(number) for name, number in kept.items()})
+        if not numbers["features"]:
             self._filtered(tally.where).require()
-        return index, Counter(numbers)
-
-    def _is_filled(self, index: Index) -> bool:
-        return index.is_whole() and self.cache.has_arrays(index.key)
+        return index, numbers
 
     def _filtered(self, where: Expression | None) -> Self:
         return replace(self, source=replace(self.source, where=where))
 
+    def _index_of(self, tally: Tally) -> Index:
+        return self._filtered(tally.where).index(tally)
+
+    def _is_filled(self, index: Index) -> bool:
+        return index.is_whole() and self.cache.has_arrays(index.key)
+
+    def _fill_missing(self, tallies: Sequence[Tally]) -> None:
+        """Fill the indexes that the cache lacks. The reader filters only if they share a filter."""
+        wanted = {tally: self._index_of(tally) for tally in tallies}
+        missing = {tally: index for tally, index in wanted.items() if not self._is_filled(index)}
+        where = tallies[0].where
+        is_shared = all(tally.where == where for tally in missing)
+        self._filtered(where if is_shared else None)._fill(missing)
+
     def _fill(self, indexes: dict[Tally, Index]) -> None:
+        """Pass over the features once, and write each tally's index and numbers."""
         self.require()
+        columns = [name for tally in indexes for name in tally.columns]
         numbers: dict[Tally, Counter[str]] = {tally: Counter() for tally in indexes}
         unplaced: list[int] = []
         with ExitStack() as files:
-            writers = {
-                tally: files.enter_context(index.writer()) for tally, index in indexes.items()
-            }
-            for features in self.features(
-                [name for tally in indexes for name in tally.columns], unplaced
-            ):
+            writers = {tally: files.enter_context(indexes[tally].writer()) for tally in indexes}
+            for features in self.features(columns, unplaced):
                 values = {tally: self._values(tally, features, numbers[tally]) for tally in indexes}
-                for pieces in pieces_of(
-                    next(iter(indexes)).placed(features), self.grid, self.extent
-                ):
-                    owner, rows, cols, lengths, shares = pieces.T
-                    owner = owner.astype(np.int64)
-                    for tally, writer in writers.items():
-                        amounts = values[tally][owner] * shares
-                        keep = slice(None) if amounts.all() else np.flatnonzero(amounts)
-                        writer.add(rows[keep], cols[keep], lengths[keep], amounts[keep])
+                self._write_batch(features, values, writers)
             for tally, index in indexes.items():
                 numbers[tally]["unplaced"] = sum(unplaced)
-                self.cache.arrays(
-                    index.key, {name: np.array(n) for name, n in numbers[tally].items()}.copy
-                )
+                self._keep_numbers(index, numbers[tally])
 
     def _values(self, tally: Tally, features: Features, numbers: Counter[str]) -> np.ndarray:
-        """Weigh a batch, with zero for the features that do not count, and add to the tally's numbers."""
-        judged = tally.where is None or tally.where == self.source.where
-        matching = (
-            np.ones(len(features), bool)
-            if judged or not tally.where
-            else features.holds(tally.where)
-        )
+        """Weigh a batch, with zero for the features that do not count, and add to `numbers`."""
+        if tally.where and tally.where != self.source.where:
+            matching = features.holds(tally.where)
+        else:  # There is no filter, or the reader has applied it.
+            matching = np.ones(len(features), bool)
         values = np.zeros(len(features))
         if matching.any():
-            values[matching], masks = tally.weigh(features.take(matching))
-            numbers.update(
-                {
-                    name: np.count_nonzero(mask)
-                    for name, mask in {"features": matching, **masks}.items()
-                }
-            )
+            values[matching], flags = tally.weigh(features.take(matching))
+            numbers["features"] += int(np.count_nonzero(matching))
+            for name, flagged in flags.items():
+                numbers[name] += int(np.count_nonzero(flagged))
         values[np.isnan(values)] = 0
         return values
 
+    def _write_batch(
+        self,
+        features: Features,
+        values: dict[Tally, np.ndarray],
+        writers: dict[Tally, IndexWriter],
+    ) -> None:
+        """Cut a batch into cells once, and give each index the pieces that hold any amount."""
+        any_tally = next(iter(writers))  # They are of one class, and so place features alike.
+        for pieces in pieces_of(any_tally.placed(features), self.grid, self.extent):
+            owner, rows, cols, lengths, shares = pieces.T
+            owner = owner.astype(np.int64)
+            for tally, writer in writers.items():
+                amounts = values[tally][owner] * shares
+                keep = slice(None) if amounts.all() else np.flatnonzero(amounts)
+                writer.add(rows[keep], cols[keep], lengths[keep], amounts[keep])
 
-def source_of(spec: Vector, context: BuildContext, when: When) -> VectorSource:
-    keys = spec.where, spec.layer, spec.crs, spec.x, spec.y, spec.encoding
-    return VectorSource(
-        spec.local_paths(context.sources, when), *keys, buildings=spec.reads_buildings
-    )
-
-
-def siblings(spec: Spec, context: BuildContext) -> list[Spec]:
-    """The layers of this one's class that read the same features."""
-
-    def origin(each: Vector) -> tuple[object, ...]:
-        return (
-            getattr(each, each.family),
-            each.years,
-            each.layer,
-            each.crs,
-            each.x,
-            each.y,
-            each.encoding,
-        )
-
-    return [
-        other
-        for other in context.graph.specs.values()
-        if isinstance(other, type(spec)) and origin(other) == origin(spec)
-    ]
+    def _keep_numbers(self, index: Index, numbers: Counter[str]) -> None:
+        """Store a tally's numbers beside its index, so that a rerun gives the same notes."""
+        arrays = {name: np.array(number) for name, number in numbers.items()}
+        self.cache.arrays(index.key, lambda: arrays)
 
 
 def cell_sides_m(grid: Grid, tile: Tile) -> np.ndarray:
-    """The true height and width of the cells of each row."""
+    """Measure the cells of each row, with a floor under those near a pole.
+
+    Parameters
+    ----------
+    grid : Grid
+        The lattice.
+    tile : Tile
+        The rows to measure, which may reach past the grid.
+
+    Returns
+    -------
+    numpy.ndarray
+        Shape (rows, 2): the true height and width, in metres.
+
+    Examples
+    --------
+    >>> grid = Grid("EPSG:32633", 500_000, 5_000_000, 100, 100, 2, 3)
+    >>> cell_sides_m(grid, grid.whole).tolist()
+    [[100.0, 100.0], [100.0, 100.0]]
+    """
     width_m, height_m = grid.cell_size_m(tile)
-    least_m = np.ravel(grid.cell_size_m(Tile(grid.height // 2, 0, 1, 1)))[::-1] / _MOST_STRETCH
+    middle_width_m, middle_height_m = grid.cell_size_m(Tile(grid.height // 2, 0, 1, 1))
+    least_m = np.hstack([middle_height_m, middle_width_m]) / _MOST_STRETCH
     return np.fmax(np.hstack([height_m, width_m]), least_m)
 
 
-def nearest_date(spec: Vector, when: When) -> When:
-    """The date of a source that says most about a year."""
-    return When(max(bracket(when.year, spec.dates() or [0]), key=lambda date: date[1])[0])
-
-
 def note_odd_features(
-    spec: Vector, context: BuildContext, reading: Reading, numbers: dict[str, int]
+    spec: Vector, context: BuildContext, reading: Reading, numbers: Counter[str]
 ) -> None:
+    """Tell the user of rows with no place, and of values that are negative or unknown.
+
+    Parameters
+    ----------
+    spec : Vector
+        The layer's definition.
+    context : BuildContext
+        Knows the layer's name, and takes the notes.
+    reading : Reading
+        The files that were read.
+    numbers : collections.Counter
+        The numbers of features of each kind, from `Reading.tallied`.
+    """
     if numbers["unplaced"]:
         context.notes.add(
-            f"Rows of {reading.source.name} with no usable coordinates are left out: {numbers['unplaced']:,}."
+            f"Rows of {reading.source.name} with no usable coordinates are left out: "
+            f"{numbers['unplaced']:,}."
         )
     if numbers["negative"]:
         context.notes.add(
-            f"The layer {context.graph.name_of(spec)!r} adds up a negative `value` for {numbers['negative']:,} of "
-            f"{numbers['features']:,} features. If that stands for no data, leave them out with `where`."
+            f"The layer {context.graph.name_of(spec)!r} adds up a negative `value` for "
+            f"{numbers['negative']:,} of {numbers['features']:,} features. "
+            "If that stands for no data, leave them out with `where`."
         )
     if numbers["unknown"]:
         context.notes.add(
-            f"The layer {context.graph.name_of(spec)!r} leaves out {numbers['unknown']:,} of {numbers['features']:,} "
-            f"features of {reading.source.name}, as their `value` is unknown.",
+            f"The layer {context.graph.name_of(spec)!r} leaves out {numbers['unknown']:,} of "
+            f"{numbers['features']:,} features of {reading.source.name}, "
+            "as their `value` is unknown."
         )
