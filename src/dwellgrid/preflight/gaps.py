@@ -1,28 +1,34 @@
-"""Find the zones that a raster misses: those that its files do not reach, and those in a hole of nodata."""
+"""Find the zones that a raster misses: those beyond its files, and those in a hole of nodata."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
-import shapely
 
-from dwellgrid.errors import InputError, listed
-from dwellgrid.grid import Grid
+from dwellgrid.errors import listed
 from dwellgrid.layers.class_cover import ClassCoverSpec
+from dwellgrid.layers.field import Field
 from dwellgrid.layers.mosaic import bands_of, mosaic
-from dwellgrid.layers.raster import RasterSpec, never_negative
+from dwellgrid.layers.raster import never_negative
 from dwellgrid.layers.stack import Stack
-from dwellgrid.layers.warp import warps_between
-from dwellgrid.preflight.holes import Holes, Probes, people_in_holes
+from dwellgrid.notes import Note, Problem
+from dwellgrid.preflight.blank_zones import Holes
+from dwellgrid.preflight.findings import raise_or_note
+from dwellgrid.preflight.holes import people_in_holes
+from dwellgrid.preflight.probes import Probes, zone_probes
+from dwellgrid.preflight.reach import (
+    GAP_REMEDY,
+    MOST_MISSED,
+    AnyRasterSpec,
+    points_reached,
+    unfilled_rasters,
+)
 from dwellgrid.read.rasters import Band
 from dwellgrid.sources.files import short_name
 from dwellgrid.store import key_of
 from dwellgrid.study.study import Study
-from dwellgrid.when import When, bracket
+from dwellgrid.when import When
 from dwellgrid.zones.placed import Placed
-
-MOST_MISSED = 0.001  # Of the people.
-_PROBES = 40_000
 
 
 def require_rasters(study: Study, names: Iterable[str], dates: Sequence[When] = ()) -> None:
@@ -37,106 +43,130 @@ def require_rasters(study: Study, names: Iterable[str], dates: Sequence[When] = 
     dates : sequence of When
         The dates to be mapped, beside those of the censuses.
     """
-    for finding in raster_gaps(study.stack, names, study.calendar.territories(dates)):
-        if isinstance(finding, InputError):
-            raise finding
-        study.notes.add(finding)
+    territories = study.calendar.territories(dates)
+    gaps = raster_gaps(study.stack, names, territories, write_cache=True)
+    raise_or_note(gaps, study.notes)
 
 
 def raster_gaps(
-    stack: Stack, names: Iterable[str], maps: Sequence[tuple[When, Placed]]
-) -> Iterator[str | InputError]:
-    """For each raster with no `fill` that misses zones of the maps, give an error, or a note if few live there."""
-    probes: dict[str, Probes] = {}
-    done = set()
-    beyond_told = set()
-    for name in stack.graph.lineage(names):
-        spec = stack.graph.spec(name)
-        if not isinstance(spec, RasterSpec | ClassCoverSpec) or spec.fill is not None:
+    stack: Stack,
+    names: Iterable[str],
+    territories: Sequence[tuple[When, Placed]],
+    *,
+    write_cache: bool,
+) -> Iterator[Note | Problem]:
+    """Find the people whom rasters with no `fill` miss.
+
+    Parameters
+    ----------
+    stack : Stack
+        The recipe's layers.
+    names : iterable of str
+        The layers that will be read. The rasters that they are made from are checked.
+    territories : sequence of (When, Placed)
+        Each date at which they will be read, with the counts whose zones they must cover.
+    write_cache : bool
+        Whether to keep the result of each search for holes, so that a rerun reads no raster
+        again. A result that an earlier run has kept is used in either case.
+
+    Yields
+    ------
+    Note or Problem
+        For each gap a problem, or a note if few people live there. Its key is the layer's, and its
+        date is that of the counts.
+    """
+    probes_by_zoning: dict[str, Probes] = {}
+    checked = set()
+    told_beyond = set()
+    for name, spec, date, counts in _rasters_to_check(stack, names, territories):
+        zoning = counts.zoning
+        paths = spec.local_paths(stack.sources, date)
+        if (paths, spec.band, spec.nodata, zoning.key) in checked:
             continue
-        for when, counts in maps:
-            for year, _ in bracket(when.year, spec.dates(when.scenario) or [0]):
-                paths, zones = (
-                    spec.local_paths(stack.sources, when._replace(year=year)),
-                    counts.zoning,
-                )
-                if (paths, spec.band, spec.nodata, zones.key) in done:
-                    continue
-                done.add((paths, spec.band, spec.nodata, zones.key))
-                points = probes[zones.key] = probes.get(zones.key) or _probes(counts)
-                bands = bands_of(spec, stack, when._replace(year=year))
-                layer = f"The layer {name!r} ({short_name(paths)})"
-                reached = _reached(
-                    [band.grid for band in bands], stack.grid, points.rows, points.cols
-                )
-                beyond = counts.count * points.share(~reached, len(zones))
-                too_many = beyond.sum() > MOST_MISSED * counts.count.sum()
-                if beyond.any() and (paths, zones.key) not in beyond_told:
-                    beyond_told.add((paths, zones.key))
-                    yield _verdict(f"{layer} does not reach", counts, beyond, too_many)
-                if not too_many:
-                    yield from _holes(layer, spec, bands, stack, counts, points.take(reached))
+        checked.add((paths, spec.band, spec.nodata, zoning.key))
+
+        if zoning.key not in probes_by_zoning:
+            probes_by_zoning[zoning.key] = zone_probes(zoning)
+        probes = probes_by_zoning[zoning.key]
+        bands = bands_of(spec, stack, date)
+        layer = f"The layer {name!r} ({short_name(paths)})"
+
+        files = [band.grid for band in bands]
+        reached = points_reached(files, stack.grid, probes.rows, probes.cols, with_rim=False)
+        beyond = counts.count * probes.zone_means(~reached, len(zoning))
+        too_many_beyond = _are_too_many(beyond, counts)
+        # All the bands of a file have one extent, so that is told of only once.
+        if beyond.any() and (paths, zoning.key) not in told_beyond:
+            told_beyond.add((paths, zoning.key))
+            fault = f"{layer} does not reach"
+            yield _verdict(name, fault, counts, beyond, refused=too_many_beyond)
+        if too_many_beyond:
+            continue
+
+        holes = _holes(spec, bands, stack, counts, probes.take(reached), write_cache=write_cache)
+        if holes.people.any():
+            fault = f"{layer} has a hole of nodata over"
+            too_many_in_holes = _are_too_many(holes.unexplained, counts)
+            yield _verdict(name, fault, counts, holes.people, refused=too_many_in_holes)
+
+
+def _rasters_to_check(
+    stack: Stack, names: Iterable[str], territories: Sequence[tuple[When, Placed]]
+) -> Iterator[tuple[str, AnyRasterSpec, When, Placed]]:
+    """Give each raster's name and definition, a date of its own, and counts that it must cover."""
+    for name in stack.graph.lineage(names):
+        for when, counts in territories:
+            for spec, date in unfilled_rasters(stack, name, when):
+                yield name, spec, date, counts
 
 
 def _holes(
-    layer: str,
-    spec: RasterSpec | ClassCoverSpec,
+    spec: AnyRasterSpec,
     bands: list[Band],
     stack: Stack,
     counts: Placed,
     probes: Probes,
-) -> Iterator[str | InputError]:
-    if isinstance(spec, ClassCoverSpec):
-        pixels = mosaic([replace(band, classes=spec.classes) for band in bands], "class")
-    else:
-        pixels = mosaic(bands, spec.kind)
-    if pixels.kind == "amount":
-        pixels = never_negative(pixels)
-    zero_is_nodata = pixels.kind != "class" and 0 in (*bands[0].encoding.codes, bands[0].nodata)
+    *,
+    write_cache: bool,
+) -> Holes:
+    """Search a raster for holes, unless an earlier run has done so."""
+    pixels = _pixels_of(spec, bands)
+    first = bands[0]
+    zero_is_nodata = pixels.kind != "class" and 0 in (*first.encoding.codes, first.nodata)
 
-    def find_holes() -> dict[str, np.ndarray]:
-        return people_in_holes(pixels, zero_is_nodata, counts, probes, stack.engine)._asdict()
+    def search() -> dict[str, np.ndarray]:
+        holes = people_in_holes(pixels, counts, probes, stack.engine, zero_is_nodata=zero_is_nodata)
+        return holes._asdict()
 
     key = key_of(pixels.key, counts.zoning.key, counts.count, "holes and strips")
-    holes = Holes(**stack.cache.arrays(key, find_holes))
-    if holes.people.any():
-        too_many = holes.unexplained.sum() > MOST_MISSED * counts.count.sum()
-        yield _verdict(f"{layer} has a hole of nodata over", counts, holes.people, too_many)
+    if write_cache or stack.cache.has_arrays(key):
+        return Holes(**stack.cache.arrays(key, search))
+    return Holes(**search())
 
 
-def _verdict(fault: str, counts: Placed, people: np.ndarray, too_many: bool) -> str | InputError:
-    worst = np.argsort(-people, kind="stable")[: np.count_nonzero(people)]
-    text = f"{fault} about {people.sum():,.0f} people{counts.when.after(' of ')}, in {listed(counts.ids[worst])}."
-    if not too_many:
-        return f"{text} They are kept in the map."
-    return InputError(
-        f'{text} Add the missing tiles, or say what absence means with `fill` (a number, or "unknown").'
-    )
+def _pixels_of(spec: AnyRasterSpec, bands: list[Band]) -> Field:
+    """Join a raster's files on their own pixels, which are unknown wherever the layer would be."""
+    if isinstance(spec, ClassCoverSpec):
+        classified = [replace(band, classes=spec.classes) for band in bands]
+        pixels = mosaic(classified, "class")
+    else:
+        pixels = mosaic(bands, spec.kind)
+    return never_negative(pixels) if pixels.kind == "amount" else pixels
 
 
-def _probes(counts: Placed) -> Probes:
-    shapes = counts.zoning.shapes
-    side = int(np.clip(np.sqrt(_PROBES / len(shapes)), 2, 200))
-    down, across = ((steps.ravel() + 0.5) / side for steps in np.indices((side, side)))
-    left, top, right, bottom = shapely.bounds(shapes).T[:, :, None]
-    cols, rows = left + across * (right - left), top + down * (bottom - top)
-    shapely.prepare(shapes)
-    polygon, probe = np.nonzero(shapely.contains_xy(shapes[:, None], cols, rows))
-    unprobed = np.setdiff1d(np.flatnonzero(~shapely.is_empty(shapes)), polygon)
-    x, y = shapely.get_coordinates(shapely.point_on_surface(shapes[unprobed])).T
-    zone = counts.zoning.labels[np.concatenate([polygon, unprobed])]
-    return Probes(
-        zone, np.concatenate([rows[polygon, probe], y]), np.concatenate([cols[polygon, probe], x])
-    )
+def _are_too_many(missed: np.ndarray, counts: Placed) -> bool:
+    return bool(missed.sum() > MOST_MISSED * counts.count.sum())
 
 
-def _reached(files: list[Grid], grid: Grid, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
-    reached = np.zeros(len(rows), bool)
-    for file in files:
-        left = np.flatnonzero(~reached)
-        for warp in warps_between(file, grid):
-            down, across = warp.pixels(rows[left], cols[left])
-            reached[left] |= (
-                (down >= 0) & (down <= file.height) & (across >= 0) & (across <= file.width)
-            )
-    return reached
+def _verdict(
+    name: str, fault: str, counts: Placed, missed: np.ndarray, *, refused: bool
+) -> Note | Problem:
+    """Finish the sentence that `fault` starts, with the zones that lose most people first."""
+    worst_first = np.argsort(-missed, kind="stable")
+    zones = listed(counts.ids[worst_first[: np.count_nonzero(missed)]])
+    dated = counts.when.after(" of ")
+    text = f"{fault} about {missed.sum():,.0f} people{dated}, in {zones}."
+    key = f"layers.{name}"
+    if refused:
+        return Problem(f"{text} {GAP_REMEDY}", key=key, when=counts.when)
+    return Note(f"{text} They are kept in the map.", key=key, when=counts.when)
