@@ -90,6 +90,11 @@ def test_damaged_vector_indexes_are_made_again_with_their_notes(tmp_path, damage
     gpd.GeoDataFrame(
         {"trees": [1, np.nan, 3, 4]}, geometry=made.squares(2, 5), crs=made.CRS
     ).to_parquet(path)
-    assert_survives(
-        damage, {"trees": {"sum": path, "value": "trees"}, "to_park": {"distance": path}}, tmp_path
-    )
+    layers = {
+        "trees": {"sum": path, "value": "trees"},
+        "to_park": {"distance": path},
+        "green": {"cover": path},
+        "near_parks": {"density": path, "bandwidth": 300},
+        "halls": {"buildings": path},
+    }
+    assert_survives(damage, layers, tmp_path)

@@ -39,3 +39,14 @@ def test_check_keeps_no_search_for_holes_but_reuses_that_of_a_run(tmp_path, monk
     dwellgrid.write_layers(recipe, out=out)
     monkeypatch.delattr(gaps, "people_in_holes")
     assert not dwellgrid.check(recipe, out=out).problems
+
+
+def test_check_names_an_undeclared_code_for_no_data(tmp_path):
+    recipe = made.town(tmp_path)
+    hill = made.read(tmp_path / "hill.tif").astype("float32")
+    hill[:2, :2] = -9999
+    made.raster(tmp_path / "hill.tif", hill)
+    assert any(
+        "-9999 is taken for nodata" in note
+        for note in dwellgrid.check(recipe, out=tmp_path / "out").warnings
+    )

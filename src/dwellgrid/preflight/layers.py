@@ -47,6 +47,7 @@ def salvage_stack(loaded: Loaded, empty: Stack, findings: CheckFindings) -> Stac
             findings.add_new(problems, under=key)
             if not problems:
                 parts[name] = list(family_of(spec).layers_of(name, spec, empty))
+    findings.add_new(empty.notes)
 
     faulty = loaded.faulty_layers | (specs.keys() - parts.keys())
     _check_names(loaded.recipe, _all_parts(parts), sorted(faulty), findings)

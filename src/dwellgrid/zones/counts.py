@@ -17,7 +17,7 @@ from dwellgrid.recipe.schema import CountsBlock
 from dwellgrid.when import When
 from dwellgrid.zones import faults
 from dwellgrid.zones.join import find_subtotals, heads_zones, match_ids
-from dwellgrid.zones.judge import Boundaries, Findings, judge_zones
+from dwellgrid.zones.judge import Boundaries, ZoneFindings, judge_zones
 from dwellgrid.zones.polygons import feature_ids, read_polygons, read_zones
 from dwellgrid.zones.rows import Rows, dated_rows
 
@@ -200,7 +200,7 @@ def _for_whole_area(rows: Rows) -> Counts:
     """Take the one figure of a date, from a table that has no zones."""
     rows = rows.take(~np.isnan(rows.count))
     labels = np.full(len(rows.count), "the whole area", object)
-    findings = Findings(rows)
+    findings = ZoneFindings(rows)
     findings.faults += faults.repeated_rows(rows, labels, zones=np.zeros(len(labels)))
     findings.faults += faults.impossible(rows, labels)
     notes, found = findings.sentences()
@@ -226,7 +226,7 @@ def _from_features(features: Features, block: CountsBlock, role: Role) -> Iterat
     zones_of: dict[bytes, Boundaries] = {}
     for rows in dated_rows(table, block, scenarios=role == "totals"):
         ids = feature_ids(rows.table, block.id)
-        findings = Findings(rows)
+        findings = ZoneFindings(rows)
         findings.faults += faults.repeated_features(rows, ids)
         picked = np.isin(table.rows, rows.table.rows)
         key = picked.tobytes()
@@ -252,7 +252,9 @@ def _outside(others: Features, zones: Boundaries) -> np.ndarray:
     return outside
 
 
-def _add_other_years(ids: np.ndarray, block: CountsBlock, role: Role, findings: Findings) -> None:
+def _add_other_years(
+    ids: np.ndarray, block: CountsBlock, role: Role, findings: ZoneFindings
+) -> None:
     findings.add(
         faults.other_years(ids),
         remedy='Correct their years, or set `missing = "skip"` to leave those zones empty.',
@@ -282,12 +284,12 @@ def _from_table(rows: Rows, zones: Boundaries, block: CountsBlock, role: Role) -
 
 def _judge_unmatched(
     rows: Rows, ids: np.ndarray, codes: np.ndarray, matched: np.ndarray, block: CountsBlock
-) -> Findings:
+) -> ZoneFindings:
     """Tell subtotals from rows whose people would be lost.
 
     `ids` are as the table writes them. `codes` are the same, but as the zones write theirs.
     """
-    findings = Findings(rows)
+    findings = ZoneFindings(rows)
     subtotal = find_subtotals(codes, rows.count, matched)
     if subtotal.any():
         how_many = faults.several(int(subtotal.sum()), "row")
@@ -323,7 +325,7 @@ def _counts_by_zone(
     zones: Boundaries,
     block: CountsBlock,
     role: Role,
-    findings: Findings,
+    findings: ZoneFindings,
 ) -> Counts:
     """Give each zone the figures of its row, judge them, and keep the zones that have a polygon."""
 

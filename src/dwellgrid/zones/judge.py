@@ -94,7 +94,7 @@ class Boundaries:
 
 
 @dataclass
-class Findings:
+class ZoneFindings:
     """The faults and notes of one year.
 
     Attributes
@@ -142,7 +142,7 @@ def judge_zones(
     count: np.ndarray,
     groups: dict[str, np.ndarray],
     zones: Boundaries,
-    findings: Findings,
+    findings: ZoneFindings,
     *,
     scored_only: bool,
     skip_missing: bool,

@@ -55,7 +55,7 @@ def polygon_cover_layer(spec: CoverSpec, context: BuildContext, when: When) -> F
     """
     reading = Reading.of(spec, context, when)
     index = reading.index("cover")
-    if not index.path.exists():
+    if not index.is_whole():
         reading.require()
         _fill(index, reading)
 
