@@ -1,4 +1,6 @@
-"""Run the benchmarks, and print each result as a row of a Markdown table. Keep the machine idle meanwhile.
+"""Run the benchmarks, and print each result as a row of a Markdown table.
+
+Keep the machine idle meanwhile.
 
 python -m benchmarks [--quick] [NAME...]
 """
@@ -19,6 +21,7 @@ NAMES = (
     "backcast",
     "intervals",
 )
+HEADER = "| job | size | dwellgrid | peer | its cost | ratio | note |"
 
 
 def shown(cost: Cost | None) -> str:
@@ -31,7 +34,8 @@ def shown(cost: Cost | None) -> str:
 def line(row: Row) -> str:
     ratio = row.theirs.seconds / row.ours.seconds if row.ours and row.theirs else None
     times = "" if ratio is None else f"{ratio:,.0f}x" if ratio >= 10 else f"{ratio:.2g}x"
-    return f"| {' | '.join([row.job, row.size, shown(row.ours), row.peer, shown(row.theirs), times, row.note])} |"
+    cells = [row.job, row.size, shown(row.ours), row.peer, shown(row.theirs), times, row.note]
+    return f"| {' | '.join(cells)} |"
 
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
@@ -39,9 +43,6 @@ parser.add_argument("--quick", action="store_true", help="skip the largest sizes
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"of: {', '.join(NAMES)}")
 arguments = parser.parse_args()
 for name in arguments.names or NAMES:
-    print(
-        f"\n## {name}\n\n| job | size | dwellgrid | peer | its cost | ratio | note |\n{'|---' * 7}|",
-        flush=True,
-    )
+    print(f"\n## {name}\n\n{HEADER}\n{'|---' * 7}|", flush=True)
     for row in importlib.import_module(f"benchmarks.{name}").run(arguments.quick):
         print(line(row), flush=True)

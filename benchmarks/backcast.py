@@ -1,4 +1,7 @@
-"""China's counties of 2000 and 2010, mapped from the census of 2020 and provincial totals, with and without carry."""
+"""China's counties of 2000 and 2010, with and without carry.
+
+They are mapped from the census of 2020 and provincial totals.
+"""
 
 import tempfile
 import tomllib

@@ -1,4 +1,8 @@
-"""China against the baseline, its report and its series, Tokyo against bare imports, and China at 100 m."""
+"""Whole maps of real places.
+
+China against the baseline, its report and its series, Tokyo against bare imports, and China at
+100 m.
+"""
 
 import json
 import shutil
@@ -145,7 +149,8 @@ def fine_grids(folder: Path) -> Iterator[Row]:
             watcher.join()
         shape = json.loads((folder / "out/summary.json").read_text())["grid"]
         land_cells = 9.5e12 / metres**2
-        note = f"{(max(used) - used[0]) / 1e9:.1f} GB of disk, {cost.seconds / land_cells * 1e9:.0f} ns a land cell"
+        disk_gb = (max(used) - used[0]) / 1e9
+        note = f"{disk_gb:.1f} GB of disk, {cost.seconds / land_cells * 1e9:.0f} ns a land cell"
         cells = f"{shape['height'] * shape['width'] / 1e6:,.0f}M cells"
         yield Row(f"map and report, China at {metres} m", cells, cost, note=note)
 

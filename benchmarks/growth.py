@@ -1,4 +1,4 @@
-"""Growth: the automata against the size of the grid, the cost of runs, the real hindcasts, and the world at 1 km.
+"""Growth: the automata against the grid's size, the cost of runs, hindcasts, and the world at 1 km.
 
 The world's inputs are synthetic.
 """
@@ -109,13 +109,19 @@ def hindcasts(folder: Path, methods: list[str]) -> Iterator[Row]:
 
 
 def world(folder: Path, per_degree: int) -> Row:
-    """One scenario over nine decades, in which 31 regions double their volume. 120 cells a degree are 1 km."""
+    """One scenario over nine decades, in which 31 regions double their volume.
+
+    120 cells a degree are 1 km.
+    """
     write_world(folder, per_degree)
     cost = command("grow", folder / "world.toml", "--no-report")
     summary = json.loads((folder / "out/summary.json").read_text())
     growth = summary["growth"]
     worst = max(abs(row["stock"] / row["demand"] - 1) for row in growth["demand"])
-    note = f"{growth['sites']:,} sites, {growth['runs']} runs; demand met to {worst:.0e}; seconds: {summary['timings_s']}"
+    note = (
+        f"{growth['sites']:,} sites, {growth['runs']} runs; demand met to {worst:.0e}; "
+        f"seconds: {summary['timings_s']}"
+    )
     return Row(
         "grow, the world",
         f"{360 * 180 * per_degree**2:,} cells, 31 regions, 9 decades",
@@ -125,7 +131,10 @@ def world(folder: Path, per_degree: int) -> Row:
 
 
 def write_world(folder: Path, per_degree: int) -> None:
-    """Thirty-one squares of 24 degrees (28% of the cells), with towns of very unequal size on 0.4% of them."""
+    """Thirty-one squares of 24 degrees (28% of the cells).
+
+    Towns of very unequal size lie on 0.4% of them.
+    """
     random, side = np.random.default_rng(0), 24 * per_degree
     corners = [(-170 + 42 * (number % 8), 64 - 28 * (number // 8)) for number in range(31)]
     layout = {

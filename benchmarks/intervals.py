@@ -1,4 +1,7 @@
-"""How often the 90% interval of a fine zone's sum holds its count. The maps never see those zones."""
+"""How often the 90% interval of a fine zone's sum holds its count.
+
+The maps never see those zones.
+"""
 
 import tempfile
 import tomllib
@@ -65,7 +68,10 @@ def run(quick: bool) -> Iterator[Row]:
     for case in CASES[:1] if quick else CASES:
         with tempfile.TemporaryDirectory() as out:
             for each in coverage(case, Path(out)):
-                note = f"covers {each.covered:.1%}; {each.below:.1%} lie below; width {each.width:.2f} of the people"
+                note = (
+                    f"covers {each.covered:.1%}; {each.below:.1%} lie below; "
+                    f"width {each.width:.2f} of the people"
+                )
                 yield Row(
                     f"90% intervals, {case.recipe}, {each.year}",
                     f"{each.zones:,} fine zones",

@@ -26,7 +26,7 @@ class Cost(NamedTuple):
 
 
 class Row(NamedTuple):
-    """One line of the results: our cost, a peer's cost on the same job, and any other figure as a note."""
+    """One line of the results: our cost, a peer's on the same job, and other figures as a note."""
 
     job: str
     size: str

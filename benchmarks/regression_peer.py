@@ -1,6 +1,7 @@
 """The synthetic regression that the benchmarks fit, and the record of `mgwr` fitting it.
 
-`mgwr` takes a quarter of an hour, so its times are kept in regression_peer.json. To measure them again, on one core:
+`mgwr` takes a quarter of an hour, so its times are kept in regression_peer.json. To measure them
+again, on one core:
 
     taskset -c 0 python -m benchmarks.regression_peer --remeasure
 """
@@ -22,7 +23,10 @@ POINTS, TERMS = 2850, 14
 def synthetic(
     points: int, terms: int, seed: int = 0
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Return X (without the intercept), y, coords and the true coefficients, from constant to three waves across."""
+    """Return X (without the intercept), y, coords and the true coefficients.
+
+    The coefficients range from constant to three waves across.
+    """
     rng = np.random.default_rng(seed)
     coords = rng.uniform(0, 1, (points, 2))
     # Real covariates share a cause, which is what makes backfitting slow to converge.

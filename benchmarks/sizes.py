@@ -1,4 +1,7 @@
-"""Each command, raster layer and model at a small size, the usual one and ten times that, on synthetic regions."""
+"""Each command, raster layer and model, on synthetic regions.
+
+The sizes are a small one, the usual one and ten times that.
+"""
 
 import itertools
 import tempfile

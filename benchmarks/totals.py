@@ -1,4 +1,7 @@
-"""`totals` beside rasterstats and exactextract: each reads the same raster and the same file of zones, in process."""
+"""`totals` beside rasterstats and exactextract.
+
+Each reads the same raster and the same file of zones, in process.
+"""
 
 import tempfile
 from collections.abc import Iterator
@@ -58,7 +61,7 @@ def _beside_peers(raster: Path, zones: Path, size: str) -> Iterator[Row]:
 
 
 def _synthetic(folder: Path, side: int, number: int) -> tuple[Path, Path]:
-    """A square of 100 m cells, and zones that tile it, with a vertex about every cell along their borders."""
+    """A square of 100 m cells, and zones that tile it, with about a vertex a cell of border."""
     rng, extent = np.random.default_rng(0), shapely.box(0, 0, 100 * side, 100 * side)
     layout = {
         "tiled": True,

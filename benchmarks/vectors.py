@@ -1,4 +1,7 @@
-"""Each layer made from features, through `dwellgrid layers` with an empty cache, on synthetic inputs."""
+"""Each layer made from features, through `dwellgrid layers` with an empty cache.
+
+The inputs are synthetic.
+"""
 
 import json
 import tempfile
@@ -51,7 +54,10 @@ def run(quick: bool) -> Iterator[Row]:
 
 
 def china(folder: Path, zones: Path) -> Iterator[Row]:
-    """The papers' size. Points in degrees, in no spatial order, crowd around places in the prefectures."""
+    """The papers' size.
+
+    Points in degrees, in no spatial order, crowd around places in the prefectures.
+    """
     outlines = gpd.read_file(zones).to_crs(4326)
     towns = shapely.get_coordinates(outlines.sample_points(10, rng=0).array)
     for points in (3_000_000, 10_000_000, 30_000_000):
@@ -75,7 +81,10 @@ def _around(towns: np.ndarray, spread: float, number: int, rng: np.random.Genera
 
 
 def _region(folder: Path, features: int) -> int:
-    """Write 100 zones, and points, roads and houses around towns; give the number of cells, five a feature."""
+    """Write 100 zones, and points, roads and houses around towns.
+
+    Give the number of cells, five a feature.
+    """
     rng, side_m = np.random.default_rng(0), 1000 * round((5 * features) ** 0.5 / 10)
     corner = np.array([400_000, 5_000_000])
     xy = (
