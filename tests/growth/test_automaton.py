@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from dwellgrid.growth.automaton import LONELY, build, choose_cells, roulette
+from dwellgrid.growth.automaton import LEAST_URBAN_SHARE, build, choose_cells, roulette
 
 laws = settings(max_examples=100, deadline=None, derandomize=True)
 tables = given(seed=st.integers(0, 2**32), rows=st.integers(1, 200), share=st.floats(1e-6, 1.5))
@@ -61,7 +61,7 @@ def test_the_roulette_draws_as_a_wheel_that_is_rebuilt_after_each_spin():
             [0, 1, 2], 3, suitability, np.ones(3), before.astype(np.int8), 2, random
         )
         drawn[first, second] += 1 / 8000
-    wheel = suitability * (before / 8 + LONELY)
+    wheel = suitability * (before / 8 + LEAST_URBAN_SHARE)
     next_wheel = (wheel + suitability * (np.eye(3, k=1) + np.eye(3, k=-1)) / 8) * (1 - np.eye(3))
     expected = (wheel / wheel.sum())[:, None] * next_wheel / next_wheel.sum(axis=1, keepdims=True)
     np.testing.assert_allclose(drawn, expected, atol=0.015)

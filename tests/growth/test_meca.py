@@ -7,7 +7,9 @@ from scipy import ndimage
 from dwellgrid.errors import RecipeError
 from dwellgrid.grid import Grid, Tile
 from dwellgrid.growth.meca import method as meca
-from dwellgrid.growth.meca.network import SEResUNet, train
+from dwellgrid.growth.meca.network import SEResUNet
+from dwellgrid.growth.meca.patches import predict_cells
+from dwellgrid.growth.meca.training import train
 from dwellgrid.layers.field import Field
 from tests.growth.city import URBAN_M3, City, read, write
 
@@ -25,9 +27,8 @@ def test_the_network_learns_both_tasks_on_a_synthetic_city():
     built = urban[16:] == 1
     assert ((suitability > 0.5) == built).mean() > 0.9
     assert np.std((predicted_m - height_m[16:])[built]) < 0.5 * np.std(height_m[16:][built])
-    assert (
-        predicted_m[~built].mean() > 3
-    )  # Open land did not teach it that buildings have no height.
+    # Open land did not teach it that buildings have no height.
+    assert predicted_m[~built].mean() > 3
 
 
 def test_the_loss_weighs_each_task_by_its_learned_uncertainty():
@@ -44,7 +45,7 @@ def test_the_loss_weighs_each_task_by_its_learned_uncertainty():
 
 def test_patches_blend_without_seams_in_any_tile():
     class Centred:
-        """Each patch sees a slope about its own mean, so that patches side by side would jump by 64."""
+        """Each patch sees a slope about its own mean, so patches side by side would jump by 64."""
 
         def predict(self, patches):
             return patches[:, 0] - patches[:, 0].mean((1, 2), keepdims=True), patches[:, 0]
@@ -57,7 +58,7 @@ def test_patches_blend_without_seams_in_any_tile():
         lambda tile: np.zeros(tile.shape) + np.arange(tile.col, tile.col + tile.width),
     )
     for tile in (grid.whole, Tile(37, 51, 20, 90)):
-        centred, itself = meca._predicted(Centred(), [slope], tile, np.arange(tile.size))
+        centred, itself = predict_cells(Centred().predict, [slope], tile, np.arange(tile.size))
         np.testing.assert_allclose(itself, slope.read(tile).ravel(), atol=1e-3)
         np.testing.assert_allclose(centred, 0, atol=1e-3)
 

@@ -9,20 +9,50 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-LONELY = 1e-3
-"""The urban share that a cell with no urban neighbour is given. At zero, growth could stall for ever."""
+NEIGHBOURS = 8
+"""The cells that touch a cell, at a side or a corner."""
+
+LEAST_URBAN_SHARE = 1e-3
+"""What the roulette adds to every urban share, so that a cell with no urban neighbour has a chance.
+
+At zero, growth could stall for ever.
+"""
+
+# The search for the pressure ends when the volume is this near the need, as a share of the need.
+_TOLERANCE = 1e-9
+# This is only a safeguard: that many halvings would exhaust the digits of any float.
+_MOST_ITERATIONS = 100
 
 
 def choose_cells(
     rank: NDArray[np.floating], cost: NDArray[np.floating], need: float
 ) -> NDArray[np.intp]:
-    """The rows to turn urban, best `rank` first, whose `cost` comes nearest to `need`.
+    """Choose the best-ranked cells to turn urban, as many as come nearest to the need.
 
+    Parameters
+    ----------
+    rank : numpy.ndarray
+        Higher for a cell that is to be taken sooner. The earlier row wins a tie.
+    cost : numpy.ndarray
+        How much of the need each cell meets.
+    need : float
+        What the chosen cells' costs should add up to.
+
+    Returns
+    -------
+    numpy.ndarray
+        The chosen rows, the best first.
+
+    Examples
+    --------
     >>> choose_cells(np.array([0.0, 2.0, 1.0]), np.ones(3), need=2.2).tolist()
     [1, 2]
     """
     order = np.argsort(-rank, kind="stable")
-    return order[np.cumsum(cost[order], dtype=np.float64) - cost[order] / 2 < need]
+    ordered_cost = cost[order]
+    # A cell is taken if more than half of it is needed.
+    spent_at_middle = np.cumsum(ordered_cost, dtype=np.float64) - ordered_cost / 2
+    return order[spent_at_middle < need]
 
 
 def build(
@@ -31,41 +61,70 @@ def build(
     room_m3: NDArray[np.floating],
     need_m3: float,
 ) -> NDArray[np.float64]:
-    """The volume to add to each row, which sums to `need_m3` unless there is no room.
+    """Share a volume among cells, so that it overlaps the real growth as much as can be expected.
 
-    If a cell grows with chance ``exp(rank)``, by an amount that is exponential with mean `usual_m3`, then
-    ``usual_m3 * (rank + pressure)`` is a quantile of its growth. Giving all cells the same quantile makes the expected
-    overlap with the real growth as large as it can be; the pressure is set by the demand.
+    Each cell gets ``clip(usual_m3 * (rank + pressure), 0, room_m3)``. If a cell grows with chance
+    ``exp(rank)``, by an amount that is exponential with mean `usual_m3`, then that is a quantile of
+    its growth. Giving all cells the same quantile makes the expected overlap as large as it can be.
+    The pressure is the one number at which the cells together meet the need.
 
-    >>> build(np.array([0.0, -1.0, -9.0]), np.ones(3), np.full(3, 10.0), need_m3=3).round(9).tolist()
+    Parameters
+    ----------
+    rank : numpy.ndarray
+        The logarithm of each cell's chance of growing.
+    usual_m3 : numpy.ndarray
+        Each cell's mean gain if it grows, which must be above zero.
+    room_m3 : numpy.ndarray
+        The most that each cell can gain.
+    need_m3 : float
+        The volume to share.
+
+    Returns
+    -------
+    numpy.ndarray
+        The volume to add to each cell. It sums to `need_m3`, unless there is too little room.
+
+    Examples
+    --------
+    >>> rank = np.array([0.0, -1.0, -9.0])
+    >>> build(rank, usual_m3=np.ones(3), room_m3=np.full(3, 10.0), need_m3=3).round(9).tolist()
     [2.0, 1.0, 0.0]
     """
-    rank, usual_m3, room_m3 = (
-        np.asarray(values, np.float64) for values in (rank, usual_m3, room_m3)
-    )
+    rank = np.asarray(rank, np.float64)
+    usual_m3 = np.asarray(usual_m3, np.float64)
+    room_m3 = np.asarray(room_m3, np.float64)
     if need_m3 >= room_m3.sum():
         return room_m3
-    low, high = -rank.max(), (room_m3 / usual_m3 - rank).max()
+
+    added_m3 = np.zeros(len(rank))
     rows: NDArray[np.intp] = np.arange(len(rank))
-    added, pressure = np.zeros(len(rank)), min(-rank.mean(), high)
-    for _ in range(100):  # Newton's method, kept within bounds that close in.
-        trial = np.minimum(np.maximum(usual_m3 * (rank + pressure), 0), room_m3)
-        excess = trial.sum() - need_m3
-        if abs(excess) <= 1e-9 * need_m3:
+    # The pressure is found by Newton's method, kept within bounds that close in. At the lower bound
+    # no cell gets anything, and at the upper one every cell is full.
+    low = -rank.max()
+    high = (room_m3 / usual_m3 - rank).max()
+    pressure = min(-rank.mean(), high)
+    for _ in range(_MOST_ITERATIONS):
+        trial_m3 = np.minimum(np.maximum(usual_m3 * (rank + pressure), 0), room_m3)
+        excess_m3 = trial_m3.sum() - need_m3
+        if abs(excess_m3) <= _TOLERANCE * need_m3:
             break
-        if excess < 0:
+        if excess_m3 < 0:
             low = pressure
-        else:  # Rows that get nothing now get nothing at any lower pressure.
-            high, live = pressure, np.flatnonzero(trial)
-            rank, usual_m3, room_m3, trial = (
-                values[live] for values in (rank, usual_m3, room_m3, trial)
-            )
-            rows = rows[live]
-        slope = (usual_m3 * ((trial > 0) & (trial < room_m3))).sum()
-        guess = pressure - excess / slope if slope else high
+        else:
+            high = pressure
+            # Rows that get nothing now get nothing at any lower pressure, so they are dropped.
+            growing = np.flatnonzero(trial_m3)
+            rows = rows[growing]
+            rank = rank[growing]
+            usual_m3 = usual_m3[growing]
+            room_m3 = room_m3[growing]
+            trial_m3 = trial_m3[growing]
+        partly_full = (trial_m3 > 0) & (trial_m3 < room_m3)
+        slope = (usual_m3 * partly_full).sum()
+        guess = pressure - excess_m3 / slope if slope else high
         pressure = guess if low < guess < high else (low + high) / 2
-    added[rows] = trial
-    return added
+    added_m3[rows] = trial_m3
+    return added_m3
 
 
 @numba.njit(cache=True, nogil=True)
@@ -79,37 +138,81 @@ def roulette(
     need: float,
     random: np.random.Generator,
 ) -> NDArray[np.int64]:
-    """Spin the wheel among `rows`, again and again, with chance = suitability x urban share of the 8 neighbours.
+    """Spin a roulette wheel again and again, and turn each winner urban, until the need is met.
 
-    `cells` are the table's sorted cell ids on a grid of this `width`; `neighbours` is updated in place.
-    Each cell has an exponential clock that runs at its chance, and the first to ring wins, which is the same draw as
-    the wheel's. A new urban neighbour adds a second clock, so the wheel is never rebuilt.
+    A cell's chance is ``suitability * (neighbours / 8 + LEAST_URBAN_SHARE)``.
+
+    Each cell has an exponential clock that runs at its chance, and the first to ring wins, which is
+    the same draw as the wheel's. A new urban neighbour adds a second clock, so the wheel is never
+    rebuilt.
+
+    Parameters
+    ----------
+    rows : numpy.ndarray
+        The rows of the table that may turn urban.
+    cells : numpy.ndarray
+        The cell id of every row of the table, in rising order.
+    width : int
+        The number of columns in the grid on which the ids are counted.
+    suitability : numpy.ndarray
+        For every row, how well it suits urban land. It must be above zero.
+    cost : numpy.ndarray
+        For every row, how much of the need it meets.
+    neighbours : numpy.ndarray
+        For every row, how many of its eight neighbours are urban. It is updated in place.
+    need : float
+        What the winners' costs should add up to, to within half a cell.
+    random : numpy.random.Generator
+        The source of the draws.
+
+    Returns
+    -------
+    numpy.ndarray
+        The winning rows, in the order in which they won.
+
+    Examples
+    --------
+    The first of three cells in a line is beside a town, which grows along the line.
+
+    >>> line = np.arange(3)
+    >>> ones = np.ones(3, np.float32)
+    >>> neighbours = np.array([3, 0, 0], np.int8)
+    >>> roulette(line, line, 3, ones, ones, neighbours, 2.0, np.random.default_rng(0)).tolist()
+    [0, 1]
     """
     waiting = np.zeros(len(cells), np.bool_)
     waiting[rows] = True
-    clocks = [
-        (random.exponential() / (suitability[row] * (neighbours[row] / 8 + LONELY)), row)
-        for row in rows
-    ]
+    clocks = []
+    for row in rows:
+        chance = suitability[row] * (neighbours[row] / NEIGHBOURS + LEAST_URBAN_SHARE)
+        clocks.append((random.exponential() / chance, row))
     heapq.heapify(clocks)
-    chosen, count = np.empty_like(rows), 0
+
+    winners = np.empty_like(rows)
+    count = 0
     while clocks:
         now, row = heapq.heappop(clocks)
         if not waiting[row]:
+            # Another of this cell's clocks has rung already.
             continue
         if need <= cost[row] / 2:
             break
-        waiting[row], chosen[count] = False, row
-        need, count = need - cost[row], count + 1
+        waiting[row] = False
+        winners[count] = row
+        count += 1
+        need -= cost[row]
+
         column = cells[row] % width
         for down in range(-1, 2):
+            # The ids run on from one line of the grid to the next, but neighbours stop at its edge.
             for across in range(max(-1, -column), min(2, width - column)):
                 cell = cells[row] + down * width + across
                 other = np.searchsorted(cells, cell)
-                if other != row and other < len(cells) and cells[other] == cell:
-                    neighbours[other] += 1
-                    if waiting[other]:
-                        heapq.heappush(
-                            clocks, (now + random.exponential() / (suitability[other] / 8), other)
-                        )
-    return chosen[:count]
+                if other == row or other >= len(cells) or cells[other] != cell:
+                    continue
+                neighbours[other] += 1
+                if waiting[other]:
+                    added_chance = suitability[other] / NEIGHBOURS
+                    rings_at = now + random.exponential() / added_chance
+                    heapq.heappush(clocks, (rings_at, other))
+    return winners[:count]

@@ -1,4 +1,4 @@
-"""Boosted trees for two questions about a cell: will it grow, and by how much if it does?"""
+"""Boosted trees that learn whether a cell grows, and by how much if it does."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,13 +13,36 @@ from dwellgrid.tiles import Engine
 if TYPE_CHECKING:
     import xgboost
 
-MOST_EXAMPLES = 10_000
-"""Of each outcome, from each date."""
-LEAST_EXAMPLES = 20
+# At most this many sites with an outcome, and as many without, are sampled from each date, so that
+# the time to fit does not follow the size of the city.
+_MOST_EXAMPLES = 10_000
+# With fewer examples of either kind, nothing is learned. The number is a rule of thumb.
+_LEAST_EXAMPLES = 20
+
+# A prediction is raised to this, so that its logarithm is finite.
+_LEAST_PREDICTION = 1e-9
+
+# The trees are few and shallow, as the examples can be few. These settings and rounds are
+# empirical, with no recorded derivation. Each model has one thread, as they are fitted in parallel.
+_TREE_SETTINGS = {"max_depth": 4, "eta": 0.1, "max_bin": 64, "colsample_bynode": 0.5, "nthread": 1}
+_CHANCE_SETTINGS = {"objective": "binary:logistic", "min_child_weight": 5}
+_CHANCE_ROUNDS = 100
+_SIZE_SETTINGS = {"objective": "count:poisson", "min_child_weight": 20}
+_SIZE_ROUNDS = 60
 
 
-class Examples(NamedTuple):
-    """Sampled sites: features, outcome (zero for none), and how many sites each stands for."""
+class SiteSample(NamedTuple):
+    """A sample of sites to learn from.
+
+    Attributes
+    ----------
+    features : numpy.ndarray
+        A row for each sampled site, and a column for each feature.
+    outcome : numpy.ndarray
+        What was built on each, in metres of height or as 1. It is zero where nothing was.
+    weight : numpy.ndarray
+        How many sites each stands for.
+    """
 
     features: np.ndarray
     outcome: np.ndarray
@@ -34,68 +57,166 @@ class Examples(NamedTuple):
         rows: np.ndarray,
         outcome: np.ndarray,
         seed: int,
-    ) -> "Examples":
-        """Sample among `rows` those with an outcome and those without apart, as the first are often rare."""
-        random, weight = np.random.default_rng(seed), np.zeros(len(sites), np.float32)
-        for group in (rows[outcome[rows] > 0], rows[outcome[rows] <= 0]):
-            taken = random.choice(group, min(len(group), MOST_EXAMPLES), replace=False)
+    ) -> "SiteSample":
+        """Sample the sites with an outcome apart from those without, as the first are often rare.
+
+        Parameters
+        ----------
+        engine : Engine
+            Computes the features, tile by tile.
+        view : CityView
+            The city that the features describe.
+        sites : Sites
+            The table of cells that can change.
+        rows : numpy.ndarray
+            The rows of that table to sample from.
+        outcome : numpy.ndarray
+            What was built on every site of the table, or zero.
+        seed : int
+            Decides which sites are drawn.
+
+        Returns
+        -------
+        SiteSample
+            The sampled sites, in the table's order.
+        """
+        random = np.random.default_rng(seed)
+        weight = np.zeros(len(sites), np.float32)
+        with_outcome = rows[outcome[rows] > 0]
+        without_outcome = rows[outcome[rows] <= 0]
+        for group in (with_outcome, without_outcome):
+            taken = random.choice(group, min(len(group), _MOST_EXAMPLES), replace=False)
             weight[taken] = len(group) / max(len(taken), 1)
-        rows = np.flatnonzero(weight)
-        if not len(rows):
-            return cls(np.empty((0, view.widths()[-1]), np.float32), outcome[rows], weight[rows])
-        return cls(
-            sites.take(rows).gather(engine, view.table, "Sampling").T, outcome[rows], weight[rows]
-        )
+
+        sampled = np.flatnonzero(weight)
+        if len(sampled):
+            features = sites.take(sampled).gather(engine, view.table, "Sampling").T
+        else:
+            features = np.empty((0, view.widths().with_trend), np.float32)
+        return cls(features, outcome[sampled], weight[sampled])
 
     @classmethod
-    def joined(cls, parts: Sequence["Examples"]) -> "Examples":
-        return cls(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+    def joined(cls, parts: Sequence["SiteSample"]) -> "SiteSample":
+        """Pool several samples.
+
+        Parameters
+        ----------
+        parts : sequence of SiteSample
+            At least one sample. All have the same features.
+
+        Returns
+        -------
+        SiteSample
+            Their sites, one sample after another.
+        """
+        return cls(
+            features=np.concatenate([part.features for part in parts]),
+            outcome=np.concatenate([part.outcome for part in parts]),
+            weight=np.concatenate([part.weight for part in parts]),
+        )
 
     @property
     def enough(self) -> bool:
-        return bool(min((self.outcome > 0).sum(), (self.outcome <= 0).sum()) >= LEAST_EXAMPLES)
+        """Whether there are enough sites to learn from, both with an outcome and without."""
+        with_outcome = (self.outcome > 0).sum()
+        without_outcome = (self.outcome <= 0).sum()
+        return bool(min(with_outcome, without_outcome) >= _LEAST_EXAMPLES)
 
 
 @dataclass(frozen=True)
 class Ensemble:
-    """Models that each see the first so many features. Their mean is taken on the log scale."""
+    """Models of one quantity, whose mean is taken on the log scale.
+
+    Attributes
+    ----------
+    members : tuple of xgboost.Booster
+        The models, each of which sees only the first so many features.
+    """
 
     members: tuple["xgboost.Booster", ...]
 
     def log_predict(self, features: np.ndarray) -> np.ndarray:
-        parts = [
-            model.inplace_predict(features[:, : model.num_features()]) for model in self.members
-        ]
-        return np.log(np.maximum(parts, 1e-9)).mean(axis=0)
+        """Predict the quantity's logarithm.
+
+        Parameters
+        ----------
+        features : numpy.ndarray
+            A row for each cell, and a column for each feature.
+
+        Returns
+        -------
+        numpy.ndarray
+            For each cell, the mean of the logarithms of the members' predictions.
+        """
+        predictions = []
+        for member in self.members:
+            seen = features[:, : member.num_features()]
+            predictions.append(member.inplace_predict(seen))
+        return np.log(np.maximum(predictions, _LEAST_PREDICTION)).mean(axis=0)
 
 
-def fit_chance(engine: Engine, examples: Examples, widths: Sequence[int], seed: int) -> Ensemble:
-    """The chance that a cell has an outcome."""
-    events = examples._replace(outcome=examples.outcome > 0)
-    return _fit(
-        engine, events, widths, 100, objective="binary:logistic", min_child_weight=5, seed=seed
-    )
+def fit_chance(engine: Engine, examples: SiteSample, widths: Sequence[int], seed: int) -> Ensemble:
+    """Learn the chance that a cell has an outcome.
+
+    Parameters
+    ----------
+    engine : Engine
+        Fits the members side by side.
+    examples : SiteSample
+        Sites with an outcome and without.
+    widths : sequence of int
+        For each member of the ensemble, how many of the first features it sees.
+    seed : int
+        Decides which features each split may use.
+
+    Returns
+    -------
+    Ensemble
+        Models of a chance from 0 to 1.
+    """
+    labelled = examples._replace(outcome=examples.outcome > 0)
+    return _fit(engine, labelled, widths, _CHANCE_SETTINGS | {"seed": seed}, _CHANCE_ROUNDS)
 
 
-def fit_size(engine: Engine, examples: Examples, widths: Sequence[int], seed: int) -> Ensemble:
-    """The mean outcome of the cells that have one."""
-    events = Examples(*(column[examples.outcome > 0] for column in examples))
-    return _fit(
-        engine, events, widths, 60, objective="count:poisson", min_child_weight=20, seed=seed
-    )
+def fit_size(engine: Engine, examples: SiteSample, widths: Sequence[int], seed: int) -> Ensemble:
+    """Learn the mean outcome of the cells that have one.
+
+    Parameters
+    ----------
+    engine : Engine
+        Fits the members side by side.
+    examples : SiteSample
+        Sites, of which those without an outcome are left out.
+    widths : sequence of int
+        For each member of the ensemble, how many of the first features it sees.
+    seed : int
+        Decides which features each split may use.
+
+    Returns
+    -------
+    Ensemble
+        Models of a size, in the outcome's unit.
+    """
+    built = examples.outcome > 0
+    sized = SiteSample(examples.features[built], examples.outcome[built], examples.weight[built])
+    return _fit(engine, sized, widths, _SIZE_SETTINGS | {"seed": seed}, _SIZE_ROUNDS)
 
 
 def _fit(
-    engine: Engine, examples: Examples, widths: Sequence[int], rounds: int, **settings: object
+    engine: Engine,
+    examples: SiteSample,
+    widths: Sequence[int],
+    settings: dict[str, object],
+    rounds: int,
 ) -> Ensemble:
+    """Fit one model for each width, with XGBoost's `settings` beside those that all share."""
     import xgboost
 
-    settings |= {"max_depth": 4, "eta": 0.1, "max_bin": 64, "colsample_bynode": 0.5, "nthread": 1}
+    all_settings = {**settings, **_TREE_SETTINGS}
 
-    def train(width: int) -> xgboost.Booster:
-        data = xgboost.DMatrix(
-            examples.features[:, :width], examples.outcome, weight=examples.weight, nthread=1
-        )
-        return xgboost.train(settings, data, rounds)
+    def fit_member(width: int) -> xgboost.Booster:
+        seen = examples.features[:, :width]
+        data = xgboost.DMatrix(seen, examples.outcome, weight=examples.weight, nthread=1)
+        return xgboost.train(all_settings, data, rounds)
 
-    return Ensemble(tuple(engine.local.map(train, widths)))
+    return Ensemble(tuple(engine.local.map(fit_member, widths)))

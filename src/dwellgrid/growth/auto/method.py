@@ -1,4 +1,7 @@
-"""The default method: learn from observed change, or else from the present; build upward as well as outward."""
+"""The default method, which builds upward as well as outward.
+
+It learns from observed change, or else from the present.
+"""
 
 from dataclasses import replace
 from itertools import pairwise
@@ -6,8 +9,9 @@ from itertools import pairwise
 import numpy as np
 
 from dwellgrid.growth.auto.change import Change
-from dwellgrid.growth.auto.forecast import EVEN, Forecast, blended
-from dwellgrid.growth.auto.learner import Examples, fit_chance, fit_size
+from dwellgrid.growth.auto.forecast import EVEN_BLEND, Forecast
+from dwellgrid.growth.auto.hindcast import Hindcast, replay_change
+from dwellgrid.growth.auto.learner import SiteSample, fit_chance, fit_size
 from dwellgrid.growth.auto.place import spend_need
 from dwellgrid.growth.auto.view import CityView
 from dwellgrid.growth.method import GrowthMethod, Offer, Period, Realisation
@@ -15,128 +19,227 @@ from dwellgrid.growth.sites.land import Land
 from dwellgrid.growth.sites.nearby import REACH
 from dwellgrid.growth.sites.unknown import require_known
 from dwellgrid.layers.stack import Stack
+from dwellgrid.summary.growth import GrowthModelRecord
 from dwellgrid.when import When
 
-MOST_DATES = 4
-LEAST_YEARS = 5  # Between dates, where there is a choice: yearly maps differ mostly by noise.
+# Only the latest changes are learned from. The number is a choice, with no recorded derivation.
+_MOST_CHANGES = 3
+# Dates are this far apart where there is a choice, since yearly maps differ mostly by noise.
+_LEAST_YEARS_APART = 5
+# A hindcast needs one change to learn from, and another to replay.
+_DATES_FOR_HINDCAST = 3
+
+# An urban cell is given at least this height, so that it counts as built on with no volume.
+_LEAST_URBAN_HEIGHT_M = 1e-3
+# A usual gain is divided by, so it is kept above zero.
+_LEAST_GAIN_M3 = 1
+# This is added to a random draw, so that its logarithm is finite.
+_LEAST_DRAW = 1e-12
 
 
 class AutoGrowth(GrowthMethod):
-    """Ranks sites by a `Forecast`. The map takes the likeliest; the other runs draw lots."""
+    """Ranks sites by boosted trees and by nearness to urban land. It is fitted when it is made.
+
+    The map takes the likeliest sites, and the other runs draw lots.
+
+    Parameters
+    ----------
+    land : Land
+        The layers and the regions, with the recipe's ``[growth]`` table.
+    by_volume : bool
+        Whether demand is cubic metres of building, or else square kilometres of urban land.
+    need : numpy.ndarray
+        The most that each region must gain in any future, which decides how many sites are kept.
+    seed : int
+        The seed of everything random in the fit.
+    """
 
     def __init__(self, land: Land, by_volume: bool, need: np.ndarray, seed: int) -> None:
-        self._land, self._by_volume, self._seed, self._engine = (
-            land,
-            by_volume,
-            seed,
-            land.stack.engine,
-        )
-        self._layer, start = land.measured(by_volume), land.section.start
+        self._land = land
+        self._by_volume = by_volume
+        self._seed = seed
+        self._engine = land.stack.engine
+        self._layer = land.measured(by_volume)
         self._dates = self._past_dates()
         require_known(land, self._dates)
-        self.sites = land.sites(start, land.survey(start).cells_for(need, by_volume))
-        changes = [
-            Change.observed(
-                land,
-                self._past_view(land.stack, first, When(first)),
-                (first, last),
-                by_volume,
-                seed,
-            )
-            for first, last in pairwise(self._dates)
-        ]
-        self._blend, self.check = EVEN, None
-        if (earlier := self._from_change(changes[:-1])) and changes[-1].examples.enough:
-            best, self.check = changes[-1].hindcast(self._engine, earlier)
-            self._blend = (
-                EVEN + best
-            ) / 2  # One replay is weak evidence, so it moves the blend only halfway.
-        learned = self._from_change(changes)
-        if learned and (by_volume or not land.section.volume):
-            self._forecast = learned
-        else:  # New land that is demanded by area is given the height of like land.
-            present = self._from_present()
-            self._forecast = replace(present, chance=learned.chance) if learned else present
-        self.model = {
-            "learned_from": "change"
-            if learned
-            else "present"
-            if self._forecast.chance
-            else "nearness",
-            "dates": self._dates if learned else [start],
-            "blend": self._blend if self._forecast.chance else 0.0,
-        }
+
+        start = land.section.start
+        new_cells = land.survey(start).cells_for(need, by_volume)
+        self.sites = land.sites(start, new_cells)
+        changes = [self._observe(years) for years in pairwise(self._dates)]
+
+        hindcast = self._hindcast(changes)
+        if hindcast is None:
+            self._blend = EVEN_BLEND
+            self.check = None
+        else:
+            # One replay is weak evidence, so it moves the blend only halfway.
+            self._blend = (EVEN_BLEND + hindcast.best_blend) / 2
+            self.check = hindcast.skill
+
+        from_change = self._learn_from_change(changes)
+        self._forecast = self._completed(from_change)
+        self.model = self._describe(saw_change=from_change is not None)
 
     def predict(self, stack: Stack, period: Period) -> tuple[np.ndarray, np.ndarray]:
+        """Predict where the city grows in one period, from what has grown before it.
+
+        Parameters
+        ----------
+        stack : Stack
+            The layers, with what has grown until the period began.
+        period : Period
+            The years to predict for. The drivers are those of its end.
+
+        Returns
+        -------
+        rank : numpy.ndarray
+            The logarithm of each site's chance of growing.
+        gain_m3 : numpy.ndarray
+            Its usual gain if it grows. For demand by area, that is enough to make it urban.
+        """
         if period.before is None:
-            view = self._past_view(stack, self._dates[-1], period.ends)
+            view = self._past_view(stack, self._dates[-1], drivers_at=period.ends)
         else:
-            view = self._view(stack, period.began, period.before, period.ends)
+            view = self._view(stack, period.began, period.before, drivers_at=period.ends)
         sites = self.sites
-        parts = self._forecast.parts(self._engine, view, sites)
-        rank = blended(
-            parts, self._blend, sites.distance_m / np.float32(REACH * sites.grid.resolution_m)
-        )
-        gain_m3 = parts[-1] * sites.area_m2
-        return rank, np.maximum(gain_m3, 1 if self._by_volume else sites.urban_from_m3)
+        predicted = self._forecast.predict(self._engine, view, sites)
+
+        reach_m = np.float32(REACH * sites.grid.resolution_m)
+        rank = predicted.rank(self._blend, remoteness=sites.distance_m / reach_m)
+        least_m3 = _LEAST_GAIN_M3 if self._by_volume else sites.urban_from_m3
+        gain_m3 = np.maximum(predicted.gain_m * sites.area_m2, least_m3)
+        return rank, gain_m3
 
     def step(
         self, run: Realisation, offer: Offer, need: np.ndarray, random: np.random.Generator
     ) -> np.ndarray:
-        if run.number:  # With Gumbel noise, the best ranks are the draws of a roulette wheel.
+        """Build on the best-ranked sites. In all runs but the map's, luck changes the ranks.
+
+        Parameters
+        ----------
+        run : Realisation
+            The state to build on, which is changed in place.
+        offer : Offer
+            The period's prediction.
+        need : numpy.ndarray
+            What each region has yet to gain, in the demand's unit.
+        random : numpy.random.Generator
+            The source of the draws.
+
+        Returns
+        -------
+        numpy.ndarray
+            What each region gained in this step, in the demand's unit.
+        """
+        if run.number > 0:
+            # With Gumbel noise, the best ranks are the draws of a roulette wheel.
             draws = random.standard_exponential(len(self.sites), np.float32)
-            offer = offer._replace(rank=offer.rank - np.log(draws + 1e-12))
-        return spend_need(self.sites, run, offer, need, self._by_volume)
+            offer = offer._replace(rank=offer.rank - np.log(draws + _LEAST_DRAW))
+        return spend_need(self.sites, run, offer, need, by_volume=self._by_volume)
 
     def _past_dates(self) -> list[int]:
-        """The latest dates until the start. A layer that ends before the start is held, so its last date stands in."""
-        known, start = self._land.stack.graph.dates(self._layer), self._land.section.start
+        """Choose the years to learn from: the layer's latest until the start, in rising order."""
+        known = self._land.stack.graph.dates(self._layer)
+        start = self._land.section.start
+        # A layer that ends before the start is held, so its last date stands in for the start.
         last = min(start, max(known, default=start))
-        every, spaced = [year for year in known if year < last], [last]
-        for year in reversed(every):
-            if spaced[0] - year >= LEAST_YEARS:
+        earlier = [year for year in known if year < last]
+
+        spaced = [last]
+        for year in reversed(earlier):
+            if spaced[0] - year >= _LEAST_YEARS_APART:
                 spaced.insert(0, year)
-        earlier = (spaced[:-1] if len(spaced) >= 3 else every)[1 - MOST_DATES :]
-        return [*(year for year in earlier if self._land.survey(year).urban_cells.any()), last]
+        if len(spaced) >= _DATES_FOR_HINDCAST:
+            earlier = spaced[:-1]
+
+        latest = earlier[-_MOST_CHANGES:]
+        with_a_city = [year for year in latest if self._land.survey(year).urban_cells.any()]
+        return [*with_a_city, last]
 
     def _view(self, stack: Stack, when: When, before: When | None, drivers_at: When) -> CityView:
+        """See the city at one date, with its trend since `before` if there is such a date."""
         drivers = tuple(stack.field(name, drivers_at) for name in self._land.section.drivers)
         urban_from_m3 = self.sites.urban_from_m3 if self._by_volume else None
-        earlier = (
-            (stack.field(self._layer, before), when.year - before.year) if before else (None, 1)
-        )
-        return CityView(stack.field(self._layer, when), drivers, urban_from_m3, *earlier)
+        if before is None:
+            return CityView(stack.field(self._layer, when), drivers, urban_from_m3)
+
+        built_before = stack.field(self._layer, before)
+        built = stack.field(self._layer, when)
+        years_since = when.year - before.year
+        return CityView(built, drivers, urban_from_m3, built_before, years_since)
 
     def _past_view(self, stack: Stack, year: int, drivers_at: When) -> CityView:
-        before = max((When(date) for date in self._dates if date < year), default=None)
+        """See the city at one of the past dates, with its trend since the one before."""
+        earlier = [date for date in self._dates if date < year]
+        before = When(max(earlier)) if earlier else None
         return self._view(stack, When(year), before, drivers_at)
 
-    def _from_change(self, changes: list[Change]) -> Forecast | None:
-        """One model sees the state and one the trend too: a trend can be a plan under way, or a flaw of the maps."""
-        if (
-            not changes
-            or not (examples := Examples.joined([change.examples for change in changes])).enough
-        ):
-            return None
-        arguments = (
-            self._engine,
-            examples,
-            changes[0].view.widths()[1 : 3 if len(changes) > 1 else 2],
-            self._seed,
-        )
-        return Forecast(fit_chance(*arguments), fit_size(*arguments) if self._by_volume else None)
+    def _observe(self, years: tuple[int, int]) -> Change:
+        """Find what was built between two past dates, beside the drivers of the first."""
+        view = self._past_view(self._land.stack, years[0], drivers_at=When(years[0]))
+        return Change.observed(self._land, view, years, self._seed, by_volume=self._by_volume)
 
-    def _from_present(self) -> Forecast:
-        sites, section = self.sites, self._land.section
-        view = self._past_view(self._land.stack, self._dates[-1], When(section.start))
+    def _hindcast(self, changes: list[Change]) -> Hindcast | None:
+        """Replay the last change with what the others teach, if there are enough examples."""
+        forecast = self._learn_from_change(changes[:-1])
+        if forecast is None or not changes[-1].examples.enough:
+            return None
+        return replay_change(self._engine, changes[-1], forecast)
+
+    def _learn_from_change(self, changes: list[Change]) -> Forecast | None:
+        """Learn which cells grew and by how much, if the changes hold enough examples."""
+        if not changes:
+            return None
+        examples = SiteSample.joined([change.examples for change in changes])
+        if not examples.enough:
+            return None
+
+        # One model sees the state and one the trend too, since a trend can be a plan under way or a
+        # flaw of the maps. The first change has no trend.
+        available = changes[0].view.widths()
+        widths = [available.state]
+        if len(changes) > 1:
+            widths.append(available.with_trend)
+        chance = fit_chance(self._engine, examples, widths, self._seed)
+        size = fit_size(self._engine, examples, widths, self._seed) if self._by_volume else None
+        return Forecast(chance, size)
+
+    def _learn_from_present(self) -> Forecast:
+        """Learn where cities are and how tall like cells are, as far as there are examples."""
+        sites = self.sites
+        section = self._land.section
+        view = self._past_view(self._land.stack, self._dates[-1], drivers_at=When(section.start))
         height_m = sites.volume_m3 / sites.area_m2
-        outcome = sites.urban * np.maximum(height_m, 1e-3)
-        examples = Examples.drawn(
-            self._engine, view, sites, np.arange(len(sites)), outcome, self._seed
-        )
-        arguments = self._engine, examples, view.widths()[:1], self._seed
-        chance = fit_chance(*arguments) if examples.enough else None
-        size = fit_size(*arguments) if examples.enough and section.volume else None
-        return Forecast(
-            chance, size, float(height_m[sites.urban].mean()), fill_gaps=self._by_volume
-        )
+        outcome = sites.urban * np.maximum(height_m, _LEAST_URBAN_HEIGHT_M)
+        every_row = np.arange(len(sites))
+        examples = SiteSample.drawn(self._engine, view, sites, every_row, outcome, self._seed)
+
+        # The outcome is the cell's own state, which the close features would give away.
+        widths = [view.widths().wide]
+        chance = None
+        size = None
+        if examples.enough:
+            chance = fit_chance(self._engine, examples, widths, self._seed)
+            if section.volume:
+                size = fit_size(self._engine, examples, widths, self._seed)
+        mean_height_m = float(height_m[sites.urban].mean())
+        return Forecast(chance, size, mean_height_m, fill_gaps=self._by_volume)
+
+    def _completed(self, from_change: Forecast | None) -> Forecast:
+        """Learn from the present whatever the changes did not teach."""
+        if from_change is None:
+            return self._learn_from_present()
+        if self._land.section.volume and not self._by_volume:
+            # New land that is demanded by area is given the height of like land.
+            return replace(self._learn_from_present(), chance=from_change.chance)
+        return from_change
+
+    def _describe(self, *, saw_change: bool) -> GrowthModelRecord:
+        """Say what the forecast was learned from, for the summary."""
+        if saw_change:
+            return GrowthModelRecord(learned_from="change", dates=self._dates, blend=self._blend)
+        dates = [self._land.section.start]
+        if self._forecast.chance is None:
+            return GrowthModelRecord(learned_from="nearness", dates=dates, blend=0.0)
+        return GrowthModelRecord(learned_from="present", dates=dates, blend=self._blend)

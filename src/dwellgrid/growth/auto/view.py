@@ -9,26 +9,76 @@ from dwellgrid.grid import Tile
 from dwellgrid.growth.sites.nearby import REACH, nearby
 from dwellgrid.layers.field import Field
 
+# The discs of 1.5 and 3 cells all but show whether the cell itself is built on.
+_CLOSE_DISCS = 2
+
+# A centimetre is added to a height that is divided by, so that the ratio is finite on empty land.
+_HEIGHT_OFFSET_M = 0.01
+
+
+class FeatureWidths(NamedTuple):
+    """How many of the first features a model sees, for three kinds of model.
+
+    Attributes
+    ----------
+    wide : int
+        For one that must not see the cell's own state.
+    state : int
+        For one that sees all of the city as it is.
+    with_trend : int
+        For one that also sees how the city has grown of late. This is all the features.
+    """
+
+    wide: int
+    state: int
+    with_trend: int
+
 
 class SiteFeatures(NamedTuple):
-    """Groups of rows, with a column for each cell."""
+    """What is known of some cells. Each group has a row for each feature, and a column a cell.
 
-    nearness: np.ndarray  # One row: the urban share around the cell, averaged over all the discs.
-    height_m: np.ndarray  # One row; for flat growth, whether it is urban.
-    wide: (
-        np.ndarray
-    )  # The drivers and the wider discs, which do not give the cell's own state away.
+    Attributes
+    ----------
+    nearness : numpy.ndarray
+        One row: the urban share around the cell, averaged over all the discs.
+    height_m : numpy.ndarray
+        One row: the cell's volume over its area. For growth by area, whether it is urban.
+    wide : numpy.ndarray
+        The wider discs and the drivers, which do not give the cell's own state away.
+    close : numpy.ndarray
+        The smallest discs and, for growth by volume, the cell's own height.
+    trend : numpy.ndarray
+        The growth a year since the date before. It is NaN if there is no such date.
+    """
+
+    nearness: np.ndarray
+    height_m: np.ndarray
+    wide: np.ndarray
     close: np.ndarray
-    trend: np.ndarray  # Growth a year since the date before; unknown if there is none.
+    trend: np.ndarray
 
-    def learned(self, groups: int) -> np.ndarray:
-        """The first of `wide`, `close` and `trend`, with a row for each cell."""
-        return np.concatenate(self[2 : 2 + groups]).T
+    def learnable(self) -> np.ndarray:
+        """All that can be learned from: the rows of `wide`, then of `close`, then of `trend`."""
+        return np.concatenate([self.wide, self.close, self.trend])
 
 
 @dataclass(frozen=True)
 class CityView:
-    """A city's `built` layer and drivers. It is volume if `urban_from_m3` is given, and otherwise 0/1 urban land."""
+    """A city at one date, as the layers that its features are made from.
+
+    Attributes
+    ----------
+    built : Field
+        Cubic metres a cell if `urban_from_m3` is given, and otherwise 1 on urban land.
+    drivers : tuple of Field
+        The other layers that may steer growth, such as slope.
+    urban_from_m3 : float or None
+        The volume from which a cell is urban. None for growth by area.
+    before : Field or None
+        The same layer as `built` at the date before, if there is one.
+    years_since : int
+        The years from that date to this one.
+    """
 
     built: Field
     drivers: tuple[Field, ...]
@@ -37,50 +87,90 @@ class CityView:
     years_since: int = 1
 
     def features(self, tile: Tile, flat: np.ndarray) -> SiteFeatures:
-        built = np.nan_to_num(self.built.read(tile.padded(REACH)))
-        grown = (
-            None
-            if self.before is None
-            else np.maximum(built - self.before.read(tile.padded(REACH)), 0)
-        )
+        """Describe some cells by what is built in discs around them, and by their drivers.
+
+        Parameters
+        ----------
+        tile : Tile
+            The part of the grid that holds the cells.
+        flat : numpy.ndarray
+            The cells' flat indexes in the tile.
+
+        Returns
+        -------
+        SiteFeatures
+            The features, in groups.
+        """
+        padded = tile.padded(REACH)
+        built = np.nan_to_num(self.built.read(padded))
+        grown = None
+        if self.before is not None:
+            grown = np.maximum(built - self.before.read(padded), 0)
         drivers = [driver.read(tile).take(flat)[None] for driver in self.drivers]
-        urban = nearby(
-            built if self.urban_from_m3 is None else built >= self.urban_from_m3, tile, flat
-        )
-        nearness, own = urban.mean(axis=0, keepdims=True), _inner(built, flat)
-        trend = (
-            np.full((len(urban), len(flat)), np.nan, np.float32)
-            if grown is None
-            else nearby(grown, tile, flat)
-        )
+
+        urban = built if self.urban_from_m3 is None else built >= self.urban_from_m3
+        urban_shares = nearby(urban, tile, flat)
+        if grown is None:
+            grown_nearby = np.full(urban_shares.shape, np.nan, np.float32)
+        else:
+            grown_nearby = nearby(grown, tile, flat)
+        nearness = urban_shares.mean(axis=0, keepdims=True)
+        close_shares = urban_shares[:_CLOSE_DISCS]
+        wide_shares = urban_shares[_CLOSE_DISCS:]
+
         if self.urban_from_m3 is None:
             return SiteFeatures(
-                nearness,
-                own,
-                np.concatenate([urban[2:], *drivers]),
-                urban[:2],
-                trend / self.years_since,
+                nearness=nearness,
+                height_m=_own_values(built, flat),
+                wide=np.concatenate([wide_shares, *drivers]),
+                close=close_shares,
+                trend=grown_nearby / self.years_since,
             )
+
         area_m2 = (self.built.grid.cell_areas_km2(tile, flat) * 1e6).astype(np.float32)
-        heights, own = nearby(built, tile, flat) / area_m2, own / area_m2
-        own_trend = trend[:1] if grown is None else _inner(grown, flat)
-        trend = np.concatenate([trend, own_trend, own_trend / (own + 0.01)]) / (
-            area_m2 * self.years_since
-        )
-        close = np.concatenate([urban[:2], heights[:2], own, own / (heights[:1] + 0.01)])
+        height_m = _own_values(built, flat) / area_m2
+        disc_heights_m = nearby(built, tile, flat) / area_m2
+        close_heights_m = disc_heights_m[:_CLOSE_DISCS]
+        wide_heights_m = disc_heights_m[_CLOSE_DISCS:]
+        height_over_neighbours = height_m / (disc_heights_m[:1] + _HEIGHT_OFFSET_M)
+
+        # With no date before, the cell's own growth is a row of NaN like those of the discs.
+        own_growth_m3 = grown_nearby[:1] if grown is None else _own_values(grown, flat)
+        growth_over_height = own_growth_m3 / (height_m + _HEIGHT_OFFSET_M)
+        growth = np.concatenate([grown_nearby, own_growth_m3, growth_over_height])
         return SiteFeatures(
-            nearness, own, np.concatenate([urban[2:], heights[2:], *drivers]), close, trend
+            nearness=nearness,
+            height_m=height_m,
+            wide=np.concatenate([wide_shares, wide_heights_m, *drivers]),
+            close=np.concatenate([close_shares, close_heights_m, height_m, height_over_neighbours]),
+            trend=growth / (area_m2 * self.years_since),
         )
 
     def table(self, tile: Tile, flat: np.ndarray) -> np.ndarray:
-        """All that can be learned from, with a row for each feature."""
-        return self.features(tile, flat).learned(3).T
+        """Compute all that can be learned from, for some cells.
 
-    def widths(self) -> list[int]:
-        """How many features there are in the first one, two and three groups."""
+        Parameters
+        ----------
+        tile : Tile
+            The part of the grid that holds the cells.
+        flat : numpy.ndarray
+            The cells' flat indexes in the tile.
+
+        Returns
+        -------
+        numpy.ndarray
+            A row for each feature, and a column for each cell.
+        """
+        return self.features(tile, flat).learnable()
+
+    def widths(self) -> FeatureWidths:
+        """Count the features that each kind of model sees, by describing one cell."""
         features = self.features(Tile(0, 0, 1, 1), np.zeros(1, np.int64))
-        return [features.learned(groups).shape[1] for groups in (1, 2, 3)]
+        wide = len(features.wide)
+        state = wide + len(features.close)
+        return FeatureWidths(wide, state, with_trend=state + len(features.trend))
 
 
-def _inner(padded: np.ndarray, flat: np.ndarray) -> np.ndarray:
+def _own_values(padded: np.ndarray, flat: np.ndarray) -> np.ndarray:
+    """Pick some of a tile's cells, as one row, from the values of the padded tile."""
     return padded[REACH:-REACH, REACH:-REACH].take(flat)[None]

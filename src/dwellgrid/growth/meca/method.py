@@ -1,14 +1,15 @@
-"""MECA-3D: a network gives each cell's suitability and height, and a roulette picks the new urban land."""
+"""MECA-3D: a network gives each cell's suitability and height, and a roulette picks new land."""
 
+from functools import partial
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from dwellgrid.errors import RecipeError
 from dwellgrid.evaluate.growth import Errors, roc
 from dwellgrid.grid import Tile
-from dwellgrid.growth.automaton import roulette
+from dwellgrid.growth.automaton import NEIGHBOURS, roulette
+from dwellgrid.growth.meca.patches import Patches, predict_cells, sample_patches
 from dwellgrid.growth.method import GrowthMethod, Offer, Period, Realisation
 from dwellgrid.growth.sites.land import Land
 from dwellgrid.growth.sites.nearby import REACH, nearby
@@ -16,169 +17,183 @@ from dwellgrid.growth.sites.unknown import require_known
 from dwellgrid.layers.field import Field
 from dwellgrid.layers.focal import focal_of
 from dwellgrid.layers.stack import Stack
+from dwellgrid.summary.growth import GrowthModelRecord, HeightErrorRecord, SkillRecord
 from dwellgrid.when import When
 
-if TYPE_CHECKING:
-    from dwellgrid.growth.meca.network import Network
+# A new cell gets at least the mean urban volume over this, or demand could be out of reach.
+_MEAN_OVER_LEAST_GAIN = 10
+# The land keeps five sites for each cell of mean volume that is needed. As a new cell gets at least
+# a tenth of that volume, twice as many are sure to be enough.
+_SITES_OVER_USUAL = 2
 
-PATCH = 64
-MOST_PATCHES = 640
-_STRIDE = PATCH // 2
-_RAMP = (
-    np.minimum(np.arange(PATCH) + 0.5, PATCH - 0.5 - np.arange(PATCH)).astype(np.float32) / _STRIDE
-)
-_TENT = np.outer(
-    _RAMP, _RAMP
-)  # The four patches over a cell have weights that add up to 1, so no seam shows.
+# The roulette divides by a suitability, so it is kept above zero.
+_LEAST_SUITABILITY = 1e-6
+
+# With no drivers given, means of the start's city in windows of this many cells stand in for the
+# paper's distance to city centres. They are broad, so as not to give the cell's own state away.
+_STAND_IN_WINDOWS = (15, 45)
 
 
 class Meca(GrowthMethod):
-    """Learns where cities are in the start year, and builds on new land only."""
+    """Learns where cities are in the start year, and builds on new land only.
+
+    It is fitted when it is made.
+
+    Parameters
+    ----------
+    land : Land
+        The layers and the regions, with the recipe's ``[growth]`` table.
+    by_volume : bool
+        Whether demand is cubic metres of building, or else square kilometres of urban land.
+    need : numpy.ndarray
+        The most that each region must gain in any future, which decides how many sites are kept.
+    seed : int
+        The seed of everything random in the fit.
+
+    Raises
+    ------
+    RecipeError
+        If torch is not installed.
+    """
 
     def __init__(self, land: Land, by_volume: bool, need: np.ndarray, seed: int) -> None:
         if find_spec("torch") is None:
             raise RecipeError(
                 '[growth] method = "meca" needs torch: install dwellgrid with its `deep` extra.'
             )
-        from dwellgrid.growth.meca.network import train
+        from dwellgrid.growth.meca.training import train
 
-        self._land, self._by_volume, section = land, by_volume, land.section
-        require_known(land, [section.start])
-        # A new cell gets at least a tenth of the mean volume, so twice the usual sites are sure to be enough.
-        self.sites = land.sites(
-            section.start, 2 * land.survey(section.start).cells_for(need, by_volume)
+        self._land = land
+        self._by_volume = by_volume
+        start = land.section.start
+        require_known(land, [start])
+        new_cells = land.survey(start).cells_for(need, by_volume)
+        self.sites = land.sites(start, _SITES_OVER_USUAL * new_cells)
+
+        drivers = self._drivers(land.stack, When(start))
+        training, held_out = sample_patches(land, self.sites, drivers, seed).split()
+        self._network = train(
+            training.drivers, training.urban, training.height_m, land.section.epochs, seed
         )
-        patches = self._patches(seed)
-        # Every fifth patch in order of urban share is held out, so that even a small city is tested on some of it.
-        held = np.argsort(np.argsort(-np.nansum(patches[1], axis=(1, 2)), kind="stable")) % 5 == 2
-        drivers, urban, height_m = (part[~held] for part in patches)
-        self._network = train(drivers, urban, height_m, section.epochs, seed)
-        self.model = {
-            "learned_from": "present",
-            "dates": [section.start],
-            "losses": self._network.losses,
-        }
-        self.check = self._checked(*(part[held] for part in patches)) if held.any() else None
-        start = land.urban(section.start)
-        shares = self.sites.gather(
-            land.stack.engine,
-            lambda tile, flat: nearby(start.read(tile.padded(REACH)), tile, flat)[0],
+        self.model = GrowthModelRecord(
+            learned_from="present", dates=[start], losses=self._network.losses
         )
-        self._neighbours = np.rint(8 * shares).astype(np.int8)
+        self.check = self._skill_on(held_out) if len(held_out) else None
+        self._neighbours = self._count_urban_neighbours()
 
     def predict(self, stack: Stack, period: Period) -> tuple[np.ndarray, np.ndarray]:
-        sites, network, drivers = self.sites, self._network, self._drivers(stack, period.ends)
-        suitability, height_m = sites.gather(
-            stack.engine,
-            lambda tile, flat: _predicted(network, drivers, tile, flat),
-            "Predicting growth",
-        )
-        least_m3 = max(sites.urban_from_m3, float(sites.volume_m3[sites.urban].mean()) / 10)
+        """Apply the network to the drivers of one period.
+
+        Parameters
+        ----------
+        stack : Stack
+            The layers, with what has grown until the period began.
+        period : Period
+            The years to predict for. The drivers are those of its end.
+
+        Returns
+        -------
+        rank : numpy.ndarray
+            Each site's suitability for urban land, above 0 and at most 1.
+        gain_m3 : numpy.ndarray
+            The volume that would bring it to its predicted height, and at least make it urban.
+        """
+        sites = self.sites
+        drivers = self._drivers(stack, period.ends)
+        predict_tile = partial(predict_cells, self._network.predict, drivers)
+        suitability, height_m = sites.gather(stack.engine, predict_tile, "Predicting growth")
+
+        mean_urban_m3 = float(sites.volume_m3[sites.urban].mean())
+        least_m3 = max(sites.urban_from_m3, mean_urban_m3 / _MEAN_OVER_LEAST_GAIN)
         gain_m3 = np.maximum(height_m * sites.area_m2 - sites.volume_m3, least_m3)
-        return np.maximum(suitability, 1e-6), gain_m3
+        return np.maximum(suitability, _LEAST_SUITABILITY), gain_m3
 
     def step(
         self, run: Realisation, offer: Offer, need: np.ndarray, random: np.random.Generator
     ) -> np.ndarray:
-        sites, gained = self.sites, np.zeros(len(need))
+        """Turn open sites urban by roulette, one region after another.
+
+        Parameters
+        ----------
+        run : Realisation
+            The state to build on, which is changed in place.
+        offer : Offer
+            The period's prediction.
+        need : numpy.ndarray
+            What each region has yet to gain, in the demand's unit.
+        random : numpy.random.Generator
+            The source of the draws.
+
+        Returns
+        -------
+        numpy.ndarray
+            What each region gained in this step, in the demand's unit.
+        """
+        sites = self.sites
         cost = offer.gain_m3 if self._by_volume else sites.area_km2
-        run.neighbours = self._neighbours.copy() if run.neighbours is None else run.neighbours
+        if run.neighbours is None:
+            run.neighbours = self._neighbours.copy()
+
+        gained = np.zeros(len(need))
         for region, rows in sites.by_region.items():
-            if need[region] > 0 and len(rows := rows[~run.urban[rows]]):
-                rows = roulette(
-                    rows,
-                    sites.ids,
-                    sites.grid.width,
-                    offer.rank,
-                    cost,
-                    run.neighbours,
-                    need[region],
-                    random,
-                )
-                run.turn_urban(rows, offer)
-                gained[region] = cost[rows].sum(dtype=float)
+            if not need[region] > 0:
+                continue
+            open_rows = rows[~run.urban[rows]]
+            if not len(open_rows):
+                continue
+            new_rows = roulette(
+                rows=open_rows,
+                cells=sites.ids,
+                width=sites.grid.width,
+                suitability=offer.rank,
+                cost=cost,
+                neighbours=run.neighbours,
+                need=need[region],
+                random=random,
+            )
+            run.turn_urban(new_rows, offer)
+            gained[region] = cost[new_rows].sum(dtype=float)
         return gained
 
     def _drivers(self, stack: Stack, when: When) -> list[Field]:
-        """With none given, broad means of the start's city stand in for the paper's distance to city centres."""
+        """Give the recipe's drivers at one date, or else broad means of the start's city."""
         land = self._land
-        if land.section.drivers:
-            return [stack.field(name, when) for name in land.section.drivers]
-        layers = [land.urban(land.section.start), land.volume(land.section.start)][
-            : 2 if land.section.volume else 1
-        ]
-        return [
-            focal_of(layer, window).stored(stack.store) for layer in layers for window in (15, 45)
-        ]
+        section = land.section
+        if section.drivers:
+            return [stack.field(name, when) for name in section.drivers]
 
-    def _patches(self, seed: int) -> list[np.ndarray]:
-        """Drivers, urban land and height, in a sample of the patches that hold sites."""
-        land, grid, start = self._land, self.sites.grid, self._land.section.start
-        drivers, urban, volume = (
-            self._drivers(land.stack, When(start)),
-            land.urban(start),
-            land.volume(start),
+        layers = [land.urban(section.start)]
+        if section.volume:
+            layers.append(land.volume(section.start))
+        means = []
+        for layer in layers:
+            for window in _STAND_IN_WINDOWS:
+                means.append(focal_of(layer, window).stored(stack.store))
+        return means
+
+    def _skill_on(self, patches: Patches) -> SkillRecord:
+        """Score the network on patches that it was not trained on."""
+        suitability, predicted_m = self._network.predict(patches.drivers)
+        urban = patches.urban == 1
+        height_errors = None
+        if self._land.section.volume:
+            built = urban & ~np.isnan(patches.height_m)
+            measures = Errors.of(patches.height_m[built], predicted_m[built]).measures("m")
+            height_errors = None if measures is None else HeightErrorRecord(**measures)
+
+        known = ~np.isnan(patches.urban)
+        ranking = roc(suitability[known], urban[known])
+        return SkillRecord(
+            kind="held-out patches", auc=ranking["auc"], roc=ranking["roc"], height=height_errors
         )
-        corners = _corners(*np.divmod(self.sites.ids, grid.width), PATCH)
-        corners = corners[
-            np.sort(np.random.default_rng(seed).permutation(len(corners))[:MOST_PATCHES])
-        ]
 
-        def read(corner: np.ndarray) -> tuple[np.ndarray, ...]:
-            patch = Tile(int(corner[0]), int(corner[1]), PATCH, PATCH)
-            inside, (on, height_m) = (
-                patch & grid.whole,
-                np.full((2, PATCH, PATCH), np.nan, np.float32),
-            )
-            on[inside.within(patch)] = urban.read(inside)
-            height_m[inside.within(patch)] = volume.read(inside) / (grid.area_km2(inside) * 1e6)
-            return np.stack([driver.read(patch) for driver in drivers]), on, height_m
+    def _count_urban_neighbours(self) -> np.ndarray:
+        """Count how many of each site's eight neighbours are urban at the start."""
+        urban = self._land.urban(self._land.section.start)
 
-        return [
-            np.stack(part)
-            for part in zip(*land.stack.engine.map(read, list(corners), "Patches"), strict=True)
-        ]
+        def urban_share(tile: Tile, flat: np.ndarray) -> np.ndarray:
+            # The first disc is the eight neighbours.
+            return nearby(urban.read(tile.padded(REACH)), tile, flat)[0]
 
-    def _checked(
-        self, drivers: np.ndarray, urban: np.ndarray, height_m: np.ndarray
-    ) -> dict[str, Any]:
-        suitability, predicted_m = self._network.predict(drivers)
-        known, built = ~np.isnan(urban), (urban == 1) & ~np.isnan(height_m)
-        errors = (
-            Errors.of(height_m[built], predicted_m[built]).measures("m")
-            if self._land.section.volume
-            else None
-        )
-        return {
-            "kind": "held-out patches",
-            **roc(suitability[known], urban[known] == 1),
-            "height": errors,
-        }
-
-
-def _corners(rows: np.ndarray, cols: np.ndarray, side: int) -> np.ndarray:
-    """The first row and column of each square of a lattice that holds some of the cells."""
-    squares = np.unique((rows // side << 32) + cols // side)
-    return np.column_stack(np.divmod(squares, 1 << 32)) * side
-
-
-def _predicted(
-    network: "Network", drivers: list[Field], tile: Tile, flat: np.ndarray
-) -> np.ndarray:
-    """Suitability and height from overlapping patches, which lie on one lattice whatever the tile."""
-    rows, cols = np.divmod(flat, tile.width)
-    squares = _corners(rows + tile.row, cols + tile.col, _STRIDE)
-    corners = np.unique(
-        (squares[:, None] - _STRIDE * np.array([[0, 0], [0, 1], [1, 0], [1, 1]])).reshape(-1, 2),
-        axis=0,
-    )
-    first, last = corners.min(axis=0), corners.max(axis=0)
-    window = Tile(*first.tolist(), *(last - first + PATCH).tolist())
-    values = np.stack([driver.read(window) for driver in drivers])
-    places = [(..., *Tile(row, col, PATCH, PATCH).within(window)) for row, col in corners.tolist()]
-    blend = np.zeros((2, *window.shape), np.float32)
-    for place, *tasks in zip(
-        places, *network.predict(np.stack([values[place] for place in places])), strict=True
-    ):
-        blend[place] += np.stack(tasks) * _TENT
-    return blend[:, rows + tile.row - window.row, cols + tile.col - window.col]
+        shares = self.sites.gather(self._land.stack.engine, urban_share)
+        return np.rint(NEIGHBOURS * shares).astype(np.int8)
