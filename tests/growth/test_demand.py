@@ -34,7 +34,8 @@ def csv(city, text):
     "text",
     [
         "scenario,region,year,volume_m3\na,1,2030,9e7\na,2,2030,8e7\na,3,2030,7e7\n",
-        "Scenario;Region;Year;Volume m3\na;03;2030;70 000 000\na;01;2030;90 000 000\na;02;2030;80 000 000\n",
+        "Scenario;Region;Year;Volume m3\na;03;2030;70 000 000\n"
+        "a;01;2030;90 000 000\na;02;2030;80 000 000\n",
         "Model,Scenario,Region,Variable,Unit,2010,2030\n"
         + "".join(f"m,a,{n},volume_m3,million m3,,{100 - 10 * n}\n" for n in (1, 2, 3)),
     ],
@@ -105,7 +106,10 @@ def test_mistakes_are_named(city, text, recipe, message):
 
 @pytest.fixture
 def economy(city):
-    """Synthetic regions with 0.002 m3 a person for each dollar and 100 for the urban share, by another product."""
+    """Synthetic regions with 0.002 m3 a person for each dollar and 100 for the urban share.
+
+    Their history is measured by another product than the base map.
+    """
     random, rows = np.random.default_rng(0), []
     for region in STRIPS:
         dates = [("", year) for year in range(1985, 2021, 5)] + [
@@ -168,7 +172,7 @@ def test_estimated_demand_recovers_the_truth_from_tables_of_any_shape(city, econ
         },
     }[shape]
     estimated = demand(city, demand={"history": "ghsl", **tables}, regions=REGIONS)
-    assert [term["coefficient"] for term in estimated.estimate["terms"]] == pytest.approx(
+    assert [term.coefficient for term in estimated.estimate.terms] == pytest.approx(
         [0.002, 100], rel=0.01
     )
     np.testing.assert_allclose(
@@ -186,9 +190,7 @@ def test_estimated_demand_recovers_the_truth_from_tables_of_any_shape(city, econ
         assert not estimated.margins[scenario].loc[2020].any() and estimated.margins[scenario].loc[
             2030:
         ].all(axis=None)
-    errors = {
-        name: model["rmse_m3"] for name, model in estimated.estimate["holdout"]["models"].items()
-    }
+    errors = {name: model.rmse_m3 for name, model in estimated.estimate.holdout.models.items()}
     assert errors["panel"] < min(errors["gtwr"], errors["forest"])
 
 
@@ -197,7 +199,7 @@ def test_the_held_out_year_is_not_fitted(city, economy):
     estimated = demand(
         city, demand={"history": "ghsl", "table": economy, "holdout": 2015}, regions=REGIONS
     )
-    error_m3 = estimated.estimate["holdout"]["models"]["panel"]["mae_m3"]
+    error_m3 = estimated.estimate.holdout.models["panel"].mae_m3
     assert error_m3 == pytest.approx(economy.truth[economy.year == 2015].mean(), rel=0.01)
 
 
@@ -206,7 +208,7 @@ def test_without_urban_share_demand_follows_gdp_and_says_so(city, economy):
     estimated = demand(
         city, demand={"history": "volume", "table": table, "scenarios": ["SSP3"]}, regions=REGIONS
     )
-    assert [term["name"] for term in estimated.estimate["terms"]] == ["gdp_per_person"]
+    assert [term.name for term in estimated.estimate.terms] == ["gdp_per_person"]
     assert list(estimated.paths) == ["SSP3"] and "GDP alone" in estimated.notes[0]
 
 

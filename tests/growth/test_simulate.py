@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from rasterio.transform import from_origin
 
-from dwellgrid.growth.sites import land
+from dwellgrid.growth.sites import nearest
 from tests.growth.city import URBAN_M3, City, boxes, read, write
 
 WAYS = [("auto", "volume_m3"), ("auto", "area_km2"), ("meca", "volume_m3"), ("meca", "area_km2")]
@@ -83,7 +83,7 @@ def test_a_seed_repeats_for_any_workers_and_another_seed_differs(city, method):
 
 
 def test_the_map_is_the_same_for_any_tile_size_when_sites_are_scarce(city, monkeypatch):
-    monkeypatch.setattr(land, "LEAST_SITES", 0)
+    monkeypatch.setattr(nearest, "LEAST_SITES", 0)
     whole, tiled = (
         city.grow(f"out{size}", {"tile_size": size}, demand=city.demand(1.1, 1.3))
         for size in (512, 24)

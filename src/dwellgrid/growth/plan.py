@@ -1,5 +1,6 @@
 """Which dates are grown, and in which of them people are mapped."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,6 +9,7 @@ from dwellgrid.growth.demand.demand import Demand
 from dwellgrid.recipe.growth import GrowthSection
 from dwellgrid.study.study import Study
 from dwellgrid.when import When
+from dwellgrid.zones.placed import Placed
 
 # The longest usual scenarios end in 2300. A later year is a slip, and would be grown by decades.
 MAX_YEARS_GROWN = 300
@@ -68,7 +70,8 @@ class GrowthPlan:
         GrowthPlan
             The years to write.
         """
-        return cls(start, {scenario: demand.years(scenario, wanted) for scenario in demand.paths})
+        years = {scenario: demand.years(scenario, wanted) for scenario in demand.paths}
+        return cls(start, years)
 
     @property
     def dates(self) -> list[When]:
@@ -114,8 +117,23 @@ class GrowthPlan:
             calendar.counts(when)
         return peopled
 
+    def after_start(self, validations: Sequence[Placed]) -> list[Placed]:
+        """Choose the validation counts that can test the people of a grown city.
+
+        Parameters
+        ----------
+        validations : sequence of Placed
+            All the recipe's validation counts.
+
+        Returns
+        -------
+        list of Placed
+            Those of a year after the start.
+        """
+        return [zones for zones in validations if zones.when.year > self.start]
+
     def _require_scenarios(self, study: Study) -> None:
-        """Refuse totals by scenario that have no census to learn from, or no demand of their name."""
+        """Refuse totals by scenario that have no census to learn from, or no demand so named."""
         calendar = study.calendar
         scenarios = [totals.when.scenario for totals in calendar.totals if totals.when.scenario]
         named = list(dict.fromkeys(scenarios))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from dwellgrid.evaluate.validation import read_validations
 from dwellgrid.growth.demand.choose import demand_of
-from dwellgrid.growth.findings import findings, warnings
+from dwellgrid.growth.findings import growth_notes, growth_record
 from dwellgrid.growth.housing import Housing
 from dwellgrid.growth.methods import learn_growth
 from dwellgrid.growth.plan import GrowthPlan, growth_section
@@ -20,7 +20,6 @@ from dwellgrid.layers.stack import Stack
 from dwellgrid.population.series import Series
 from dwellgrid.preflight.growth import require_future, require_past
 from dwellgrid.recipe.load import RecipeLike
-from dwellgrid.summary.growth import GrowthRecord
 from dwellgrid.tiles import TILE_SIZE
 from dwellgrid.when import When
 from dwellgrid.write.city import city_names, write_cities
@@ -97,19 +96,16 @@ def grow(
         with stopwatch.timing("growing"):
             futures = [simulation.future(name, years) for name, years in plan.years.items()]
         grown = study.stack.rebound(grown_layers(futures))
-        growth = findings(simulation, futures)
-        study.notes.add(*demand.notes, *warnings(growth))
-        if section.exclude is None:
-            study.notes.add(
-                "[growth] has no `exclude`, so nothing keeps new building off water or protected land."
-            )
+        growth = growth_record(simulation, futures)
+        study.notes.add(*growth_notes(simulation, growth))
 
-        found = Findings(growth=GrowthRecord(**growth))
+        found = Findings(growth=growth)
         if peopled:
-            found |= _house_people(outputs, stopwatch, simulation, grown, peopled, validations)
+            later = plan.after_start(validations)
+            found |= _house_people(outputs, stopwatch, simulation, grown, peopled, later)
         with stopwatch.timing("writing"):
             write_cities(outputs, land, grown, futures)
-        study.notes.put_first(*growth["cautions"])
+        study.notes.put_first(*growth.cautions)
         summary = finish(outputs, found, stopwatch, validations, report)
     return GrowResult(study.loaded.out, summary)
 
@@ -124,14 +120,10 @@ def _house_people(
 ) -> Findings:
     """Map the people of some grown dates, from the layers that can follow growth."""
     study = outputs.study
-    last_by_scenario = {when.scenario: when for when in dates}
-    last_dates = list(last_by_scenario.values())
-    housing = Housing(simulation.land, simulation.method.sites, grown, last_dates)
+    housing = Housing(simulation.land, simulation.method.sites, grown, dates)
     section, notes = housing.model(study.recipe.model)
     study.notes.add(*notes)
     series = replace(Series.of(study, section, outputs.scratch), stack=grown)
     found = write_people(outputs, stopwatch, series, dates, density=False)
-    start_year = simulation.land.section.start
-    later = [zones for zones in validations if zones.when.year > start_year]
     with stopwatch.timing("assessing"):
-        return found | assess_people(outputs, series, dates, later)
+        return found | assess_people(outputs, series, dates, validations)

@@ -1,1 +1,1 @@
-"""How much cities grow."""
+"""How much cities grow: each region's demand, read from a table or estimated from its economy."""

@@ -1,4 +1,4 @@
-"""From a recipe's `[growth]` table to its land."""
+"""From a recipe's ``[growth]`` table to its land."""
 
 from dwellgrid.growth.sites.land import Land
 from dwellgrid.layers.stack import Stack
@@ -9,12 +9,23 @@ from dwellgrid.zones.polygons import read_zones
 
 
 def land_of(stack: Stack, section: GrowthSection) -> Land:
-    """Place the regions on the grid. No layer is computed."""
-    if (regions := section.regions) is None:
-        land = Land(stack, section)
-    else:
-        zones = read_zones(
-            VectorSource(regions.zones, regions.where, regions.layer, regions.crs), regions.id
-        )
-        land = Land(stack, section, tuple(zones.ids), Zoning.of(zones.geometry, stack.grid))
-    return land
+    """Read the regions, and place them on the grid. No layer is computed.
+
+    Parameters
+    ----------
+    stack : Stack
+        The recipe's layers.
+    section : GrowthSection
+        The ``[growth]`` table. If it has no `regions`, the whole grid is one.
+
+    Returns
+    -------
+    Land
+        The land that the cities grow on.
+    """
+    regions = section.regions
+    if regions is None:
+        return Land(stack, section)
+    source = VectorSource(regions.zones, regions.where, regions.layer, regions.crs)
+    zones = read_zones(source, regions.id)
+    return Land(stack, section, tuple(zones.ids), Zoning.of(zones.geometry, stack.grid))
