@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dwellgrid
-from dwellgrid.grid import Grid, Tile, transformer, unit_m
+from dwellgrid.crs import transformer, unit_m
+from dwellgrid.grid import Grid, Tile
 from dwellgrid.report.pictures import per_km2
 from tests import made
 from tests.features import layer, saved

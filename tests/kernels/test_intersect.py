@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from dwellgrid.grid import Grid, Tile
 from dwellgrid.kernels.intersect import shared_areas
-from dwellgrid.zones.coverage import Zoning
+from dwellgrid.zones.zoning import Zoning
 
 GRID = Grid("EPSG:32633", 0, 0, 1, 1, 6, 6)
 WINDOW = Tile(1, 1, 4, 4)

@@ -11,7 +11,7 @@ from dwellgrid.models.gather import gather
 from dwellgrid.models.sample import Column
 from dwellgrid.summary.models import ModelRecord
 from dwellgrid.tiles import Engine
-from dwellgrid.zones.coverage import Zoning
+from dwellgrid.zones.zoning import Zoning
 from tests import made
 
 

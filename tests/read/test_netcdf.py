@@ -11,8 +11,9 @@ import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dwellgrid.crs import same_crs
 from dwellgrid.errors import InputError
-from dwellgrid.grid import Tile, same_crs
+from dwellgrid.grid import Tile
 from dwellgrid.read.rasters import band_names, grid_of, open_band
 from tests import made
 

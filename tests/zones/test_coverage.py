@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from dwellgrid.grid import Grid
 from dwellgrid.tiles import tiles_over
-from dwellgrid.zones.coverage import Zoning
+from dwellgrid.zones.zoning import Zoning
 from tests import made
 
 GRID = Grid(made.CRS, made.LEFT, made.TOP, 100, 100, 13, 17)

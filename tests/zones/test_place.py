@@ -7,11 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dwellgrid
-from dwellgrid.grid import Grid, globe_of
+from dwellgrid.crs import globe_of
+from dwellgrid.grid import Grid
 from dwellgrid.layers.field import Field
 from dwellgrid.layers.regrid import regridded
-from dwellgrid.zones.coverage import Zoning
 from dwellgrid.zones.place import project
+from dwellgrid.zones.zoning import Zoning
 from tests import made
 from tests.features import layer, saved
 

@@ -17,8 +17,8 @@ from dwellgrid.tiles import Engine
 from dwellgrid.when import When
 from dwellgrid.zonal.homes import Homes, PeopleMap
 from dwellgrid.zonal.survey import people_by_zone
-from dwellgrid.zones.coverage import Zoning
 from dwellgrid.zones.placed import nearest_census
+from dwellgrid.zones.zoning import Zoning
 
 
 class PinningZones(NamedTuple):

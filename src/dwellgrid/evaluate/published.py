@@ -24,9 +24,9 @@ from dwellgrid.zonal.homes import PeopleMap
 from dwellgrid.zonal.opening import one_map_of_people, open_files
 from dwellgrid.zonal.survey import people_by_zone
 from dwellgrid.zones.counts import Counts, read_counts
-from dwellgrid.zones.coverage import Zoning
 from dwellgrid.zones.place import project
 from dwellgrid.zones.placed import place
+from dwellgrid.zones.zoning import Zoning
 
 # A smaller share of a cell is what rounding leaves where a border runs along its side.
 _LEAST_COVERED = 1e-12

@@ -16,8 +16,8 @@ from dwellgrid.evaluate.intervals import Law, Parts, whole_people
 from dwellgrid.read.rasters import tags_of
 from dwellgrid.tiles import Engine
 from dwellgrid.zonal.exposure import Exposure
-from dwellgrid.zones.coverage import Zoning
 from dwellgrid.zones.place import project
+from dwellgrid.zones.zoning import Zoning
 
 SumOver = Callable[[gpd.GeoSeries], np.ndarray]
 _WHOLE = 0.999  # Two drawings of one zone differ by slivers.

@@ -20,8 +20,8 @@ from dwellgrid.when import When
 from dwellgrid.zonal.homes import PeopleMap
 from dwellgrid.zonal.survey import people_by_zone
 from dwellgrid.zones.counts import read_counts
-from dwellgrid.zones.coverage import Zoning
 from dwellgrid.zones.placed import Placed, place
+from dwellgrid.zones.zoning import Zoning
 
 _MOST_NAMED = 5  # The note on zones that are left out becomes part of a map's headline statement.
 

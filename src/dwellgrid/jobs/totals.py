@@ -30,8 +30,8 @@ from dwellgrid.write.table import OUTPUT_SUFFIXES, csv_text, require_free_table,
 from dwellgrid.zonal.banding import MAX_CLASSES, Banding
 from dwellgrid.zonal.opening import open_raster
 from dwellgrid.zonal.table import Sums
-from dwellgrid.zones.coverage import Zoning
 from dwellgrid.zones.polygons import dissolve, feature_ids, read_polygons
+from dwellgrid.zones.zoning import Zoning
 
 _GDAL_CACHE_BYTES = (
     256 * 2**20

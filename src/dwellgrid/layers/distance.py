@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from dwellgrid.errors import InputError
-from dwellgrid.grid import EARTH_RADIUS_M, ECCENTRICITY_2, EQUATOR_RADIUS_M, Grid, Tile
+from dwellgrid.globe import EARTH_RADIUS_M, ECCENTRICITY_2, EQUATOR_RADIUS_M
+from dwellgrid.grid import Grid, Tile
 from dwellgrid.kernels.distance import Targets, nearest
 from dwellgrid.layers.context import BuildContext
 from dwellgrid.layers.family import Family

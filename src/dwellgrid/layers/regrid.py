@@ -9,7 +9,8 @@ from functools import partial, reduce
 
 import numpy as np
 
-from dwellgrid.grid import Grid, Tile, same_crs, transformer
+from dwellgrid.crs import same_crs, transformer
+from dwellgrid.grid import Grid, Tile
 from dwellgrid.kernels.regrid import MAJORITY, MEAN, SUM, bilinear, by_overlap
 from dwellgrid.layers.field import Field
 from dwellgrid.layers.warp import Warp, warps_between

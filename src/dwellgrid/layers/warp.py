@@ -7,7 +7,9 @@ from functools import cache
 import numpy as np
 import pyproj
 
-from dwellgrid.grid import EARTH_RADIUS_M, Grid, Tile, parse_crs, same_crs, transformer, wrapped
+from dwellgrid.crs import parse_crs, same_crs, transformer, wrapped
+from dwellgrid.globe import EARTH_RADIUS_M
+from dwellgrid.grid import Grid, Tile
 from dwellgrid.kernels.regrid import between_nodes
 from dwellgrid.read.projection import turns_to
 

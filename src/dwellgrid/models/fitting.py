@@ -23,8 +23,8 @@ from dwellgrid.recipe.schema import ModelSection
 from dwellgrid.store import key_of
 from dwellgrid.summary.models import ModelRecord
 from dwellgrid.when import When
-from dwellgrid.zones.coverage import Zoning
 from dwellgrid.zones.placed import Placed
+from dwellgrid.zones.zoning import Zoning
 
 
 @dataclass(frozen=True)

@@ -21,8 +21,8 @@ from dwellgrid.kernels.sampling import draw_cells, summarise_runs
 from dwellgrid.models.covariates import Covariates
 from dwellgrid.models.sample import LEAST_DIVISOR, Cells, Sample
 from dwellgrid.tiles import Engine
-from dwellgrid.zones.coverage import Zoning
 from dwellgrid.zones.placed import Placed
+from dwellgrid.zones.zoning import Zoning
 
 # About so many cells are drawn, or so many a zone if that is more. A fit's memory and time follow
 # them. Both numbers are empirical.

@@ -17,7 +17,8 @@ from dwellgrid.layers.field import Field
 from dwellgrid.store import key_of
 from dwellgrid.tiles import Engine
 from dwellgrid.zonal.homes import Homes, PeopleMap
-from dwellgrid.zones.coverage import Coverage, Zoning
+from dwellgrid.zones.coverage import Coverage
+from dwellgrid.zones.zoning import Zoning
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from dwellgrid.models.covariates import Covariates
 from dwellgrid.models.fitting import inhabitable
 from dwellgrid.models.model import Model
 from dwellgrid.tiles import Engine
-from dwellgrid.zones.coverage import Zoning
+from dwellgrid.zones.zoning import Zoning
 
 
 @dataclass(frozen=True)

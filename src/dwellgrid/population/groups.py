@@ -16,8 +16,8 @@ from dwellgrid.population.series import Series
 from dwellgrid.store import key_of
 from dwellgrid.study.calendar import Calendar, around
 from dwellgrid.when import When
-from dwellgrid.zones.coverage import Zoning
 from dwellgrid.zones.placed import Placed
+from dwellgrid.zones.zoning import Zoning
 
 
 def groups(series: Series, when: When, allocation: Allocation) -> dict[str, Field]:

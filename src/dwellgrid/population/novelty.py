@@ -9,7 +9,7 @@ from dwellgrid.models.covariates import Covariates
 from dwellgrid.models.fitting import inhabitable
 from dwellgrid.models.sample import Sample
 from dwellgrid.tiles import Engine
-from dwellgrid.zones.coverage import Zoning
+from dwellgrid.zones.zoning import Zoning
 
 
 def share_unseen(engine: Engine, sample: Sample, covariates: Covariates, zoning: Zoning) -> float:

@@ -20,8 +20,8 @@ from dwellgrid.study.calendar import Calendar, Term
 from dwellgrid.study.study import Study
 from dwellgrid.when import When, bracket
 from dwellgrid.zonal.survey import people_by_zone
-from dwellgrid.zones.coverage import Zoning
 from dwellgrid.zones.placed import Placed, nearest_census
+from dwellgrid.zones.zoning import Zoning
 
 # This share of anchored totals may lie in zones where the census has nobody to grow from. It is a
 # judgement of what is too little to refuse a map for.

@@ -17,8 +17,8 @@ from scipy.sparse.csgraph import connected_components
 from dwellgrid.layers.class_cover import shares_on
 from dwellgrid.layers.field import Field
 from dwellgrid.tiles import Engine
-from dwellgrid.zones.coverage import Zoning
 from dwellgrid.zones.placed import Placed
+from dwellgrid.zones.zoning import Zoning
 
 # A zone with no more than this share known is blank, since so little is only rounding.
 _ROUNDING_SHARE = 1e-6

@@ -7,7 +7,7 @@ import shapely
 
 from dwellgrid.grid import Tile
 from dwellgrid.preflight.reach import PROBE_COUNT
-from dwellgrid.zones.coverage import Zoning
+from dwellgrid.zones.zoning import Zoning
 
 # However many polygons there are, each gets a lattice of at least this many points a side.
 _LEAST_LATTICE_SIDE = 2

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import rasterio
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
+from dwellgrid.crs import parse_crs
 from dwellgrid.errors import InputError, listed, suggestion
-from dwellgrid.grid import Grid, parse_crs
+from dwellgrid.grid import Grid
 from dwellgrid.read.netcdf import Layout, auxiliary_names, layout_of
 from dwellgrid.read.units import require_grid_units
 from dwellgrid.sources.files import GIS_SUFFIXES, PARQUET_SUFFIXES, has_suffix, unreadable

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from dwellgrid.crs import unit_m
 from dwellgrid.expression.expression import Expression
-from dwellgrid.grid import unit_m
 from dwellgrid.read import projection, shapes
 from dwellgrid.read.shapes import Points
 from dwellgrid.read.table import Table

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from pyproj.exceptions import CRSError
 
+from dwellgrid.crs import parse_crs
 from dwellgrid.errors import InputError, listed
-from dwellgrid.grid import parse_crs
 from dwellgrid.notes import Code
 from dwellgrid.read import shapes, units
 from dwellgrid.read.features import Features

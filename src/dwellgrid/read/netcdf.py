@@ -16,8 +16,9 @@ import pyproj
 import rasterio
 from rasterio.windows import Window
 
+from dwellgrid.crs import parse_crs, unit_m
 from dwellgrid.errors import InputError
-from dwellgrid.grid import Grid, Tile, parse_crs, unit_m
+from dwellgrid.grid import Grid, Tile
 from dwellgrid.read.netcdf_axes import (
     UNEVEN_CELLS,
     Axis,

@@ -10,8 +10,8 @@ import numpy as np
 import pyproj
 import shapely
 
+from dwellgrid.crs import globe_of, parse_crs, same_crs, transformer, unit_m, wrapped
 from dwellgrid.globe import HAIR_DEGREES, Globe, Lobe
-from dwellgrid.grid import globe_of, parse_crs, same_crs, transformer, unit_m, wrapped
 from dwellgrid.read import seams
 from dwellgrid.read.gcj02 import from_gcj02
 from dwellgrid.read.shapes import Points, collected, repair

@@ -10,8 +10,9 @@ import numpy as np
 import pyproj
 import shapely
 
+from dwellgrid.crs import globe_of, parse_crs
 from dwellgrid.errors import InputError
-from dwellgrid.grid import Bounds, Grid, globe_of, parse_crs
+from dwellgrid.grid import Bounds, Grid
 from dwellgrid.notes import Code
 
 # No building or useful pixel is under a metre, or a foot, across.

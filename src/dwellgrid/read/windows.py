@@ -5,7 +5,8 @@ import math
 import numpy as np
 import shapely
 
-from dwellgrid.grid import Bounds, globe_of, same_crs, transformer, unit_m
+from dwellgrid.crs import globe_of, same_crs, transformer, unit_m
+from dwellgrid.grid import Bounds
 from dwellgrid.read import seams
 from dwellgrid.read.projection import (
     GCJ02,

@@ -5,8 +5,8 @@ It says only what the summary records.
 
 from collections.abc import Iterator
 
+from dwellgrid.crs import parse_crs
 from dwellgrid.errors import listed
-from dwellgrid.grid import parse_crs
 from dwellgrid.models.methods import METHODS
 from dwellgrid.report.headlines import STOCK_NAMES, accuracy_headline
 from dwellgrid.report.numbers import as_count, as_length

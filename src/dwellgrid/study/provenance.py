@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from dwellgrid.grid import Grid, parse_crs
+from dwellgrid.crs import parse_crs
+from dwellgrid.grid import Grid
 from dwellgrid.sources.files import checksum, expand, fingerprint
 from dwellgrid.store import Store, digest_of
 from dwellgrid.study.study import Study

@@ -15,7 +15,7 @@ from dwellgrid.zonal.division import ROUNDING, Gaps
 from dwellgrid.zonal.homes import PeopleMap
 from dwellgrid.zonal.polygons import Polygons
 from dwellgrid.zonal.survey import Survey, survey
-from dwellgrid.zones.coverage import Zoning
+from dwellgrid.zones.zoning import Zoning
 
 # A remainder under this share of the map is what float64 leaves of a sum, and not people.
 _REMAINDER = 1e-9

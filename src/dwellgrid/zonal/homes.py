@@ -14,7 +14,7 @@ import numpy as np
 from dwellgrid.grid import Grid
 from dwellgrid.kernels.intersect import Entries
 from dwellgrid.layers.field import Field
-from dwellgrid.zones.coverage import Zoning
+from dwellgrid.zones.zoning import Zoning
 
 # The polygon of a part that lies in no zone, and so is its whole cell.
 NO_HOME = -1

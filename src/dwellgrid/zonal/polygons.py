@@ -11,7 +11,7 @@ from dwellgrid.kernels.intersect import shared_areas
 from dwellgrid.kernels.overlap import Rings
 from dwellgrid.read.shapes import repair
 from dwellgrid.zonal.homes import NO_HOME, Homes
-from dwellgrid.zones.coverage import Zoning
+from dwellgrid.zones.zoning import Zoning
 
 # Two drawings are of one polygon if their outlines agree to this share of a cell, or of the polygon's width if that
 # is less. It allows for rounded coordinates, and for long edges that bend in another projection.

@@ -16,13 +16,14 @@ import pandas as pd
 import pyarrow as pa
 import shapely
 
+from dwellgrid.crs import same_crs
 from dwellgrid.errors import InputError
-from dwellgrid.grid import Grid, same_crs
+from dwellgrid.grid import Grid
 from dwellgrid.read.rasters import tags_of
 from dwellgrid.store import digest_of
 from dwellgrid.when import When
 from dwellgrid.zonal.homes import Homes
-from dwellgrid.zones.coverage import Zoning, in_cells
+from dwellgrid.zones.zoning import Zoning, in_cells
 
 
 def write_homes(raster: Path, homes: Homes, bands: Sequence[str]) -> dict[str, str]:

@@ -11,7 +11,7 @@ from dwellgrid.tiles import Engine
 from dwellgrid.zonal.division import SLIVER, Division, Gaps
 from dwellgrid.zonal.homes import PeopleMap
 from dwellgrid.zonal.polygons import Polygons
-from dwellgrid.zones.coverage import Zoning
+from dwellgrid.zones.zoning import Zoning
 
 # Polygons tile a map if they miss no more than this share of its people: a few islands, say.
 _MOST_MISSED = 0.001

@@ -16,7 +16,7 @@ from dwellgrid.tiles import Engine
 from dwellgrid.zonal.banding import NO_DATA, Banding
 from dwellgrid.zonal.exposure import Exposure
 from dwellgrid.zonal.opening import OpenRaster, people_map, terms_of
-from dwellgrid.zones.coverage import Zoning
+from dwellgrid.zones.zoning import Zoning
 
 EVERYWHERE = "(all)"
 OUTSIDE = "(outside the zones)"

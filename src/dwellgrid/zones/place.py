@@ -6,8 +6,9 @@ import numpy as np
 import shapely
 from geopandas import GeoSeries
 
+from dwellgrid.crs import globe_of, parse_crs, unit_m
 from dwellgrid.errors import InputError, LimitError, RecipeError
-from dwellgrid.grid import Bounds, Grid, Tile, globe_of, parse_crs, unit_m
+from dwellgrid.grid import Bounds, Grid, Tile
 from dwellgrid.read.projection import LON_LAT, project_shapes
 from dwellgrid.read.rasters import grid_of
 from dwellgrid.read.seams import folded, narrowest_span

@@ -9,7 +9,7 @@ from dwellgrid.errors import RecipeError
 from dwellgrid.grid import Grid
 from dwellgrid.when import When
 from dwellgrid.zones.counts import Base, Counts
-from dwellgrid.zones.coverage import Zoning
+from dwellgrid.zones.zoning import Zoning
 
 
 @dataclass(frozen=True)

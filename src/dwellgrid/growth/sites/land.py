@@ -19,7 +19,7 @@ from dwellgrid.layers.stack import Stack
 from dwellgrid.recipe.growth import GrowthSection
 from dwellgrid.store import key_of
 from dwellgrid.when import When
-from dwellgrid.zones.coverage import Zoning
+from dwellgrid.zones.zoning import Zoning
 
 WHOLE_GRID = ("all",)
 """The regions of a recipe that gives none. Test it with ``is``: a polygon may have this id too."""

@@ -4,8 +4,8 @@ from dwellgrid.growth.sites.land import Land
 from dwellgrid.layers.stack import Stack
 from dwellgrid.read.vectors import VectorSource
 from dwellgrid.recipe.growth import GrowthSection
-from dwellgrid.zones.coverage import Zoning
 from dwellgrid.zones.polygons import read_zones
+from dwellgrid.zones.zoning import Zoning
 
 
 def land_of(stack: Stack, section: GrowthSection) -> Land:

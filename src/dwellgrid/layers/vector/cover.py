@@ -23,7 +23,7 @@ from dwellgrid.layers.vector.reading import Reading
 from dwellgrid.read.shapes import repair
 from dwellgrid.recipe.layers import PathsByYear, Vector
 from dwellgrid.when import When
-from dwellgrid.zones.coverage import in_cells, rings_of
+from dwellgrid.zones.zoning import in_cells, rings_of
 
 _PATCH = BLOCK // 4  # Cells a side. It divides a block, so that each patch lies in just one.
 

@@ -6,8 +6,9 @@ from typing import Literal
 import numpy as np
 import shapely
 
+from dwellgrid.crs import unit_m
 from dwellgrid.errors import LimitError, listed
-from dwellgrid.grid import Tile, unit_m
+from dwellgrid.grid import Tile
 from dwellgrid.layers.context import BuildContext
 from dwellgrid.layers.family import Family
 from dwellgrid.layers.field import Field

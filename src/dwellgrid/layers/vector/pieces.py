@@ -23,7 +23,7 @@ from dwellgrid.layers.vector.index import (
 )
 from dwellgrid.read.features import Features
 from dwellgrid.read.projection import length_m
-from dwellgrid.zones.coverage import in_cells, rings_of
+from dwellgrid.zones.zoning import in_cells, rings_of
 
 # The columns of an array of pieces. Those from `ROW` on are a run, as an index takes it.
 FEATURE, ROW, COL, LENGTH, SHARE = range(5)

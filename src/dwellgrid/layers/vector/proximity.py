@@ -32,7 +32,7 @@ from dwellgrid.read.features import Features
 from dwellgrid.recipe.layers import PathsByYear, Vector
 from dwellgrid.store import is_sealed, sealed
 from dwellgrid.when import When
-from dwellgrid.zones.coverage import in_cells, rings_of
+from dwellgrid.zones.zoning import in_cells, rings_of
 
 # A file with nothing this near to the grid is for another place, or in another CRS.
 FARTHEST_M = 3_000_000

@@ -12,8 +12,9 @@ from dwellgrid.models.sample import Sample
 from dwellgrid.models.sea.nodata import MeasuredNodata, measure_nodata, people_by_area
 from dwellgrid.models.sea.rule import Sea
 from dwellgrid.models.sea.signs import signs_of_life
-from dwellgrid.zones.coverage import Coverage, Zoning
+from dwellgrid.zones.coverage import Coverage
 from dwellgrid.zones.placed import Placed
+from dwellgrid.zones.zoning import Zoning
 
 # With less of the zones' area at sea, a second pass to sample the land alone would teach nothing.
 _SWAYS = 0.01

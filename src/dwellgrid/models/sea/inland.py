@@ -10,7 +10,7 @@ from dwellgrid.grid import Tile
 from dwellgrid.layers.field import Field
 from dwellgrid.store import key_of
 from dwellgrid.tiles import Engine
-from dwellgrid.zones.coverage import Zoning
+from dwellgrid.zones.zoning import Zoning
 
 # A larger grid is traced in blocks of cells, so that memory does not follow it.
 _MOST_BLOCKS_A_SIDE = 2048

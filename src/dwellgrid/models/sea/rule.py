@@ -13,7 +13,7 @@ from dwellgrid.models.covariates import Covariates
 from dwellgrid.models.sample import Column
 from dwellgrid.store import key_of
 from dwellgrid.when import When
-from dwellgrid.zones.coverage import Zoning
+from dwellgrid.zones.zoning import Zoning
 
 
 class NodataSource(NamedTuple):
