@@ -51,7 +51,7 @@ def require_past(land: Land, *, write_cache: bool = True) -> None:
     start = When(section.start)
     if stack.census is not None:
         gaps = raster_gaps(stack, land.layers, [(start, stack.census)], write_cache=write_cache)
-        raise_or_note(gaps, stack.notes.texts)
+        raise_or_note(gaps, stack.notes)
 
     built = _growing_layers(section)
     history = section.demand.history if isinstance(section.demand, EstimatedDemand) else None

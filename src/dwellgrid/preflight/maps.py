@@ -41,7 +41,7 @@ def check_maps(recipe: Recipe, stack: Stack, calendar: Calendar, findings: Check
     territories = _territories(recipe, calendar, findings)
     _check_rasters(recipe, stack, territories, findings)
     _check_buildings(stack, findings)
-    findings.add_new(stack.notes.texts)
+    findings.add_new(stack.notes)
     names = ", ".join(stack.graph.specs) or "none, so people are spread by area"
     findings.facts.append(f"Layers: {names}.")
 
@@ -96,7 +96,7 @@ def _check_growth(
 ) -> None:
     """Check the rasters that growth is learned from, and the totals of the years to be grown."""
     require_past(land_of(stack, section), write_cache=False)
-    findings.add_new(stack.notes.texts)
+    findings.add_new(stack.notes)
     for totals in calendar.totals:
         if totals.when.year > section.start:
             findings.add_new(Problem(fault, when=totals.when) for fault in totals.counts.faults)

@@ -1,4 +1,7 @@
-"""Coverage: the sparse zones-by-cells matrix of one tile."""
+"""Coverage: the sparse zones-by-cells matrix of one tile.
+
+A flat cell is a cell's position in its tile, counted row by row.
+"""
 
 from dataclasses import dataclass, replace
 

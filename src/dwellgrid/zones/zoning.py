@@ -1,4 +1,7 @@
-"""Zones placed on a grid, which give their coverage of any tile."""
+"""Zones placed on a grid, which give their coverage of any tile.
+
+Shapes here are "in cells": their x is a fractional column, and their y a fractional row.
+"""
 
 import math
 from collections.abc import Callable
