@@ -1,6 +1,7 @@
 """Intervals for sums of a map. Those of cells cannot be added up: within a zone, errors cancel.
 
-`interval_YEAR.tif` carries the year's law of error in a tag, and `interval_YEAR.parquet` the zones that it refers to.
+`interval_YEAR.tif` carries the year's law of error in a tag, and `interval_YEAR.parquet` the zones
+that it refers to. A sum's error comes only from the zones that it takes a part of.
 """
 
 import json
@@ -16,136 +17,200 @@ from dwellgrid.evaluate.intervals import Law, Parts, whole_people
 from dwellgrid.read.rasters import tags_of
 from dwellgrid.tiles import Engine
 from dwellgrid.zonal.exposure import Exposure
+from dwellgrid.zonal.stored import in_coordinates
 from dwellgrid.zones.coverage import Zoning
 from dwellgrid.zones.place import project
 
+# Takes polygons, and gives the map's people in them by (polygon, code).
 SumOver = Callable[[gpd.GeoSeries], np.ndarray]
-_WHOLE = 0.999  # Two drawings of one zone differ by slivers.
+# This share of a zone's area is all of it, as two drawings of one zone differ by slivers.
+_WHOLE = 0.999
+# A float32 raster holds a count only to its seventh figure, which is no reason to widen it.
+_FLOAT32_ERROR = 1e-7
+# This stands in for a sum of nobody, so that it can be divided by.
+_LEAST_PEOPLE = 1e-30
+# An interval belongs to a map if they agree in these tags.
+_RUN_TAGS = ("recipe_hash", "year", "scenario")
 
 
 def law_tag(law: Law) -> dict[str, str]:
+    """Give the tag in which an interval's raster carries its law.
+
+    Parameters
+    ----------
+    law : Law
+        The error of one year's map.
+
+    Returns
+    -------
+    dict of str to str
+        The tag ``law``, which holds its fields as JSON.
+    """
     return {"law": json.dumps(asdict(law))}
 
 
 def write_zones(path: Path, roles: dict[str, tuple[Zoning, np.ndarray]]) -> None:
-    """Store the `kept` zones and any carried `census`'s, with each one's people."""
-    zonings, grid = [zoning for zoning, _ in roles.values()], roles["kept"][0].grid
-    shapes = np.concatenate([zoning.shapes for zoning in zonings])
+    """Store the zones that a law of error refers to.
+
+    Parameters
+    ----------
+    path : pathlib.Path
+        The Parquet file to write, beside the interval's raster.
+    roles : dict of str to (Zoning, numpy.ndarray)
+        Zones with each one's people: under ``kept`` those whose counts the map keeps, and under
+        ``census`` those of any census that it was carried from.
+    """
+    zonings = [zoning for zoning, _ in roles.values()]
+    grid = roles["kept"][0].grid
     columns = {
         "role": np.repeat(list(roles), [len(zoning.shapes) for zoning in zonings]),
         "zone": np.concatenate([zoning.labels for zoning in zonings]),
         "people": np.concatenate([people[zoning.labels] for zoning, people in roles.values()]),
     }
-    shapes = shapely.transform(shapes, lambda col, row: grid.to_xy(row, col), interleaved=False)
-    gpd.GeoDataFrame(columns, geometry=shapes, crs=grid.crs).to_parquet(path, compression="zstd")
+    shapes = np.concatenate([zoning.shapes for zoning in zonings])
+    zones = gpd.GeoDataFrame(columns, geometry=in_coordinates(shapes, grid), crs=grid.crs)
+    zones.to_parquet(path, compression="zstd")
 
 
 def sum_intervals(
     engine: Engine, raster: str, polygons: gpd.GeoSeries, exposure: Exposure
 ) -> tuple[np.ndarray, np.ndarray] | None:
-    """Give the bounds of a ``population_YEAR.tif``'s sums over some polygons, or none, by (row, code).
+    """Give the bounds of a map's sums.
 
-    It is None unless the raster has the interval files of its own run beside it.
+    Parameters
+    ----------
+    engine : Engine
+        Runs the work on tiles.
+    raster : str
+        The path of a ``population_YEAR.tif``.
+    polygons : geopandas.GeoSeries
+        The polygons that it was summed over, in any CRS. There may be none.
+    exposure : Exposure
+        Its sums over them.
+
+    Returns
+    -------
+    (numpy.ndarray, numpy.ndarray) or None
+        The low and the high bounds in whole people, by the exposure's (row, code). It is None
+        unless the raster has the interval files of its own run beside it.
     """
-    name = Path(raster).name
-    interval = Path(raster).with_name(name.replace("population_", "interval_", 1))
-    if interval.name == name or not (
-        interval.is_file() and interval.with_suffix(".parquet").is_file()
-    ):
+    found = _stored_law(raster)
+    if found is None:
         return None
-    tags, own = tags_of(str(interval)), tags_of(raster)
-    if "law" not in tags or any(
-        tags.get(key) != own.get(key) for key in ("recipe_hash", "year", "scenario")
-    ):
-        return None
+    law, zones_path = found
     grid = exposure.source.grid
     people = exposure.people[..., 0]
 
-    def tally(pieces: gpd.GeoSeries) -> np.ndarray:
+    def sum_over(pieces: gpd.GeoSeries) -> np.ndarray:
         return exposure.of_others(engine, Zoning.of(pieces, grid))[..., 0]
 
     shapes = _valid(project(polygons, grid)) if len(polygons) else None
-    roles = gpd.read_parquet(interval.with_suffix(".parquet")).groupby("role")
-    parts = {role: _parts(zones, shapes, people, tally) for role, zones in roles}
-    low, high = Law(**json.loads(tags["law"])).bounds(
-        people.ravel(), parts["kept"], parts.get("census")
-    )
-    # A float32 raster holds a count only to its seventh figure, which is no reason to widen it.
-    low, high = whole_people(
-        np.minimum(low * (1 + 1e-7), low + 0.5), np.maximum(high * (1 - 1e-7), high - 0.5)
-    )
+    roles = gpd.read_parquet(zones_path).groupby("role")
+    parts = {role: _parts(zones, shapes, people, sum_over) for role, zones in roles}
+    low, high = law.bounds(people.ravel(), parts["kept"], parts.get("census"))
+    low = np.minimum(low * (1 + _FLOAT32_ERROR), low + 0.5)
+    high = np.maximum(high * (1 - _FLOAT32_ERROR), high - 0.5)
+    low, high = whole_people(low, high)
     return low.reshape(people.shape), high.reshape(people.shape)
 
 
-def _parts(
-    zones: gpd.GeoDataFrame, shapes: np.ndarray | None, people: np.ndarray, tally: SumOver
-) -> Parts:
-    """Divide each sum among the zones that it lies in."""
-    outlines, label = _valid(np.array(zones.geometry.array)), zones["zone"].to_numpy()
-    count, zone_area = np.zeros(label.max() + 1), np.bincount(label, shapely.area(outlines))
-    count[label] = zones["people"]
-    pieces, row, outline = _cut(shapes, outlines)
-    tallied = (
-        tally(gpd.GeoSeries(pieces, crs=zones.crs))
-        if len(pieces)
-        else np.empty((0, people.shape[1]))
-    )
-    pairs, part = np.unique(row * len(count) + label[outline], return_inverse=True)
-    (row, zone), area = (
-        np.divmod(pairs, len(count)),
-        np.bincount(part, shapely.area(pieces), len(pairs)),
-    )
-    inside = _added(part, tallied, len(pairs))
+def _stored_law(raster: str) -> tuple[Law, Path] | None:
+    """Find a map's law and the file of its zones, if those of its own run lie beside it."""
+    name = Path(raster).name
+    interval = Path(raster).with_name(name.replace("population_", "interval_", 1))
+    if interval.name == name:
+        return None
+    zones_path = interval.with_suffix(".parquet")
+    if not (interval.is_file() and zones_path.is_file()):
+        return None
+    tags = tags_of(str(interval))
+    map_tags = tags_of(raster)
+    if "law" not in tags or any(tags.get(key) != map_tags.get(key) for key in _RUN_TAGS):
+        return None
+    return Law(**json.loads(tags["law"])), zones_path
 
+
+def _parts(
+    zones: gpd.GeoDataFrame, shapes: np.ndarray | None, people: np.ndarray, sum_over: SumOver
+) -> Parts:
+    """Divide each sum among the zones that it lies in.
+
+    The sums are `people`, by (row, code). The rows are the `shapes`, then all that lies outside
+    them. A *pair* is a row and a zone that share ground.
+    """
+    outlines = _valid(np.array(zones.geometry.array))
+    zone_of_outline = zones["zone"].to_numpy()
+    zone_count = zone_of_outline.max() + 1
+    zone_area = np.bincount(zone_of_outline, shapely.area(outlines))
+    zone_people = np.zeros(zone_count)
+    zone_people[zone_of_outline] = zones["people"]
+    code_count = people.shape[1]
+
+    pieces, piece_row, piece_outline = _cut(shapes, outlines)
+    piece_people = np.empty((0, code_count))
+    if len(pieces):
+        piece_people = sum_over(gpd.GeoSeries(pieces, crs=zones.crs))
+    piece_keys = piece_row * zone_count + zone_of_outline[piece_outline]
+    pairs, piece_pair = np.unique(piece_keys, return_inverse=True)
+    row, zone = np.divmod(pairs, zone_count)
+    area = np.bincount(piece_pair, shapely.area(pieces), len(pairs))
+    inside = _added(piece_pair, piece_people, len(pairs))
+
+    # A row that is made of whole zones has nobody in its slivers of others.
     whole = area >= _WHOLE * zone_area[zone]
-    only_wholes = np.bincount(row, area * whole)[row] >= _WHOLE * np.bincount(row, area)[row]
+    area_in_wholes = np.bincount(row, np.where(whole, area, 0))
+    only_wholes = area_in_wholes[row] >= _WHOLE * np.bincount(row, area)[row]
     inside[only_wholes & ~whole] = 0
-    inside *= (people / np.maximum(_added(row, inside, len(people)), 1e-30))[row]
+    row_sums = np.maximum(_added(row, inside, len(people)), _LEAST_PEOPLE)
+    inside *= (people / row_sums)[row]
     # A whole zone has its count, whatever share of its border cells the sum has taken.
-    inside[whole] *= (count[zone] / np.maximum(inside.sum(axis=1), 1e-30))[whole, None]
+    pair_sums = np.maximum(inside.sum(axis=1), _LEAST_PEOPLE)
+    inside[whole] *= (zone_people[zone] / pair_sums)[whole, None]
 
     if shapes is not None:
-        left = (count - np.bincount(zone, inside.sum(axis=1), len(count))).clip(0)
-        left[np.bincount(zone, area, len(count)) >= _WHOLE * zone_area] = 0
-        outside = np.outer(left, people[-1] / max(people[-1].sum(), 1e-30))
-        row, zone = (
-            np.append(row, np.full(len(count), len(shapes))),
-            np.append(zone, np.arange(len(count))),
-        )
-        inside = np.vstack([inside, outside])
-    part, band = np.nonzero(inside > 0)
-    whole_zone = count[zone[part]]
-    return Parts(
-        people.size,
-        row[part] * people.shape[1] + band,
-        np.minimum(inside[part, band], whole_zone),
-        whole_zone,
-    )
+        # The last row has what the shapes leave of each zone, split by code as that row is.
+        left = (zone_people - np.bincount(zone, inside.sum(axis=1), zone_count)).clip(0)
+        left[np.bincount(zone, area, zone_count) >= _WHOLE * zone_area] = 0
+        code_shares = people[-1] / max(people[-1].sum(), _LEAST_PEOPLE)
+        row = np.append(row, np.full(zone_count, len(shapes)))
+        zone = np.append(zone, np.arange(zone_count))
+        inside = np.vstack([inside, np.outer(left, code_shares)])
+
+    pair, code = np.nonzero(inside > 0)
+    of_sum = row[pair] * code_count + code
+    whole_zone = zone_people[zone[pair]]
+    return Parts(people.size, of_sum, np.minimum(inside[pair, code], whole_zone), whole_zone)
 
 
 def _cut(
     shapes: np.ndarray | None, outlines: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Cut shapes by outlines; give the pieces, and the shape and the outline of each."""
+    """Cut shapes by outlines; give the pieces, and the shape and the outline of each.
+
+    With no shapes, the one row is the whole map, and its pieces are the outlines.
+    """
     if shapes is None:
         return outlines, np.zeros(len(outlines), np.int64), np.arange(len(outlines))
     shapely.prepare(outlines)
     outline, row = shapely.STRtree(shapes).query(outlines, "intersects")
-    pieces, crossing = shapes[row], ~shapely.contains_properly(outlines[outline], shapes[row])
+    pieces = shapes[row]
+    crossing = ~shapely.contains_properly(outlines[outline], pieces)
     pieces[crossing] = shapely.intersection(pieces[crossing], outlines[outline[crossing]])
     pieces, pair = shapely.get_parts(pieces, return_index=True)
-    real = shapely.area(pieces) > 0
-    return pieces[real], row[pair[real]], outline[pair[real]]
+    has_area = shapely.area(pieces) > 0
+    return pieces[has_area], row[pair[has_area]], outline[pair[has_area]]
 
 
-def _added(label: np.ndarray, rows: np.ndarray, count: int) -> np.ndarray:
-    sums = np.zeros((count, rows.shape[1]))
-    np.add.at(sums, label, rows)
+def _added(labels: np.ndarray, rows: np.ndarray, label_count: int) -> np.ndarray:
+    """Add up the rows that have each label."""
+    sums = np.zeros((label_count, rows.shape[1]))
+    np.add.at(sums, labels, rows)
     return sums
 
 
 def _valid(shapes: np.ndarray) -> np.ndarray:
-    """Projecting can make a valid polygon touch itself."""
-    shapes, broken = shapes.copy(), ~shapely.is_valid(shapes)
+    """Mend a copy of some polygons, as projecting can make a valid one touch itself."""
+    shapes = shapes.copy()
+    broken = ~shapely.is_valid(shapes)
     shapes[broken] = shapely.make_valid(shapes[broken], method="structure", keep_collapsed=False)
     return shapes

@@ -1,6 +1,5 @@
 """People per polygon, and per band or class of another raster, from any population raster."""
 
-import os
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,39 +8,57 @@ from pathlib import Path
 from typing import Any
 
 import geopandas as gpd
-import numpy as np
 import pandas as pd
 import rasterio
-import shapely
 
-from dwellgrid.errors import InputError, OutputError, RecipeError, listed
 from dwellgrid.evaluate.sum_intervals import sum_intervals
-from dwellgrid.expression.expression import Expression
-from dwellgrid.layers.raster import as_tiles, open_bands
 from dwellgrid.layers.undeclared import undeclared_notes
-from dwellgrid.read.names import ID_NAME, words
-from dwellgrid.read.table import Table
-from dwellgrid.read.vectors import VectorSource
-from dwellgrid.recipe.values import known_crs
-from dwellgrid.sources.download import localised
-from dwellgrid.sources.files import expand, short_name
-from dwellgrid.sources.spill import spill
 from dwellgrid.tiles import Engine
-from dwellgrid.write.table import OUTPUT_SUFFIXES, csv_text, require_free_table, write_table
-from dwellgrid.zonal.banding import MAX_CLASSES, Banding
+from dwellgrid.write.table import csv_text, write_table
+from dwellgrid.write.totals import totals_path
+from dwellgrid.zonal.banding import Banding, band_edges, open_banding_files
+from dwellgrid.zonal.inputs import (
+    local_paths,
+    off_raster_notes,
+    read_named_polygons,
+    refuse_idle_options,
+)
 from dwellgrid.zonal.opening import open_raster
-from dwellgrid.zonal.table import Sums
+from dwellgrid.zonal.table import RasterSums
 from dwellgrid.zones.coverage import Zoning
-from dwellgrid.zones.polygons import dissolve, feature_ids, read_polygons
 
-_GDAL_CACHE_BYTES = (
-    256 * 2**20
-)  # A cut cell looks at its neighbours, so three rows of blocks are in use.
+# A cut cell looks at its neighbours, so three rows of blocks are in use.
+_GDAL_CACHE_BYTES = 256 * 2**20
+# A notebook shows as many rows as pandas does by default.
+_MOST_ROWS_SHOWN = 60
 
 
 @dataclass(frozen=True)
 class TotalsResult:
-    """The table (a GeoDataFrame if there are zones), what to look into, and the file written if one was asked for."""
+    """The table that `totals` gives. Printing it gives the table as CSV.
+
+    Attributes
+    ----------
+    table : pandas.DataFrame
+        A row for each ``zone`` and any ``band`` or ``class``, and a column for each band of the
+        raster. A map made with intervals also gives ``low`` and ``high``. If there are zones, it
+        is a GeoDataFrame.
+    warnings : list of str
+        What to look into, such as zones that overlap or that lie on nodata.
+    path : pathlib.Path or None
+        The file that was written, if one was asked for.
+
+    Examples
+    --------
+    >>> import dwellgrid
+    >>> result = dwellgrid.totals("out/population_2020.tif", "districts.gpkg", out="people.csv")
+    >>> list(result.table.columns)
+    ['zone', 'people', 'geometry']
+    >>> result.warnings
+    []
+    >>> result.path.name
+    'people.csv'
+    """
 
     table: pd.DataFrame
     warnings: list[str]
@@ -51,9 +68,8 @@ class TotalsResult:
         return csv_text(self.table).rstrip("\n")
 
     def _repr_html_(self) -> str:
-        return self.table.drop(columns="geometry", errors="ignore").to_html(
-            index=False, max_rows=60
-        )
+        figures = self.table.drop(columns="geometry", errors="ignore")
+        return figures.to_html(index=False, max_rows=_MOST_ROWS_SHOWN)
 
 
 def totals(
@@ -70,151 +86,100 @@ def totals(
     out: str | Path | None = None,
     workers: int | None = None,
 ) -> TotalsResult:
-    """Sum a raster of people per cell by exact area, in rows that add up to its whole population.
+    """Count the people of a raster in each zone, and in each band or class of another raster.
 
-    Args:
-        raster: A file, glob, zip, URL or xarray. Each band gives a column; a single one of people is ``people``.
-        zones: Polygons, as a file or a GeoDataFrame in any CRS. By default the whole raster is summed.
-        by: Another raster, such as flood depth or land cover, whose classes or bands split each zone's row.
-        bins: The rising edges of the bands of `by`. Without them, each of its values is a class.
-        band: The number or description of the band to take, if `by` has several.
-        id: The column that names the zones; by default the first of names or codes that has no repeats.
-        layer: The layer of `zones`, in a file that has several.
-        where: An expression that picks some of the zones.
-        crs: The CRS of `zones`, if they state none or a wrong one.
-        out: A ``.csv`` or ``.gpkg`` file to write, or a folder for ``totals.csv``.
-        workers: The number of threads; by default one a core.
+    The raster may be one of ours or a published one. A cell that a border cuts is divided by exact
+    area. A map of ours also knows which census zone each of a cell's people belongs to, so that its
+    sums over those zones give the census back.
+
+    The rows add up to the raster's whole population. The row ``(outside the zones)`` holds everyone
+    whom no zone covers. If zones overlap, each has all its people, and the negative row
+    ``(counted twice)`` takes the repeats off.
+
+    Parameters
+    ----------
+    raster : str, pathlib.Path or xarray.DataArray
+        People per cell, as a file, glob, zip, URL or array. Each band gives a column, and a single
+        one of people is called ``people``. A raster whose units say that it is a density is
+        refused.
+    zones : str, pathlib.Path or geopandas.GeoDataFrame, optional
+        Polygons in any CRS. By default the whole raster is summed, in a row called ``(all)``.
+    by : str, pathlib.Path or xarray.DataArray, optional
+        Another raster, such as flood depth or land cover, whose classes or bands split each zone's
+        row. It may be on any grid.
+    bins : sequence of float, optional
+        The rising edges of the bands of `by`. A value on an edge belongs to the band above. Without
+        them, each of its values is a class.
+    band : int or str, optional
+        The number or description of the band to take, if `by` has several.
+    id : str, optional
+        The column that names the zones. By default it is the first column of names or codes that
+        has no repeats. Features that share an id are one zone.
+    layer : str, optional
+        The layer of `zones`, in a file that has several.
+    where : str, optional
+        An expression that picks some of the zones.
+    crs : str, optional
+        The CRS of `zones`, if they state none or a wrong one.
+    out : str or pathlib.Path, optional
+        A ``.csv`` or ``.gpkg`` file to write, or a folder for ``totals.csv``.
+    workers : int, optional
+        The number of threads; by default one a core.
+
+    Returns
+    -------
+    TotalsResult
+        The table, and notes on what to look into.
+
+    Examples
+    --------
+    In the folder that `demo` writes, sum the map of 2020 over the districts:
+
+    >>> import dwellgrid
+    >>> result = dwellgrid.totals("out/population_2020.tif", "districts.gpkg", id="code")
+    >>> people = result.table.set_index("zone")["people"]
+    >>> round(people["D01"])
+    20316
+
+    Split everyone by the height of the ground that they live on:
+
+    >>> result = dwellgrid.totals("out/population_2020.tif", by="elevation.tif", bins=[10, 50])
+    >>> result.table["band"].tolist()
+    ['< 10', '[10, 50)', '>= 50', 'no data']
+    >>> round(result.table["people"].sum()) == round(people.sum())
+    True
     """
-    _require(by, "--by", bins=bins, band=band)
-    _require(zones, "ZONES", id=id, layer=layer, where=where, crs=crs)
-    edges = _edges(bins)
+    refuse_idle_options(by, "--by", bins=bins, band=band)
+    refuse_idle_options(zones, "ZONES", id=id, layer=layer, where=where, crs=crs)
+    edges = band_edges(bins)
     with (
         tempfile.TemporaryDirectory() as scratch,
         rasterio.Env(GDAL_CACHEMAX=_GDAL_CACHE_BYTES),
         Engine.start(workers) as engine,
     ):
         opened = open_raster(raster, Path(scratch))
-        given = {"zones": zones, "by": by}
-        paths = {
-            name: _local(value, name, Path(scratch))
-            for name, value in given.items()
-            if value is not None
-        }
+        paths = local_paths(Path(scratch), zones=zones, by=by)
         paths["raster"] = opened.path
-        target = None if out is None else _target(Path(out), list(paths.values()))
-        by_files = (
-            as_tiles(open_bands([paths["by"]], band), "class" if edges is None else "level")
-            if "by" in paths
-            else []
-        )
+        target = None if out is None else totals_path(Path(out), list(paths.values()))
+
+        by_files = open_banding_files(paths.get("by"), band, edges)
         banding = Banding.of(by_files, edges) if by_files else None
         if zones is None:
             polygons = gpd.GeoSeries([], crs=opened.grid.crs)
         else:
-            picked = Expression(where) if where else None
-            polygons = _polygons(
-                VectorSource((paths["zones"],), picked, layer, crs and known_crs(crs)), id
-            )
+            polygons = read_named_polygons(paths["zones"], id=id, layer=layer, where=where, crs=crs)
         zoning = Zoning.of(polygons, opened.grid)
-        warnings = _off_the_raster(zoning, polygons.index, paths)
-        warnings += [*opened.nodata_notes(), *undeclared_notes(by_files, opened.grid)]
-        sums = Sums.of(
-            engine, opened, zoning, banding, partial(sum_intervals, engine, opened.path, polygons)
-        )
+
+        warnings = off_raster_notes(zoning, polygons.index, paths)
+        warnings += opened.nodata_notes()
+        warnings += undeclared_notes(by_files, opened.grid)
+        bounds = partial(sum_intervals, engine, opened.path, polygons)
+        sums = RasterSums.of(engine, opened, zoning, banding, bounds)
+
     table = sums.table(polygons)
     if target is not None:
         write_table(table, target)
     if zones is not None:
         warnings += opened.homes_notes
-    return TotalsResult(table, [*warnings, *sums.notes(polygons.index)], target)
-
-
-def _require(source: Any, name: str, **options: object) -> None:
-    if source is None and (
-        given := [option for option, value in options.items() if value is not None]
-    ):
-        raise RecipeError(
-            f"--{given[0]} is for {name}, which is not given. Add that, or leave out --{given[0]}."
-        )
-
-
-def _edges(bins: Sequence[float] | None) -> np.ndarray | None:
-    if bins is None:
-        return None
-    try:
-        edges = np.array(bins, np.float64).ravel()
-    except (TypeError, ValueError):
-        raise RecipeError(
-            f"`bins` must be a list of numbers, such as [0, 0.5, 2]; not {bins!r}."
-        ) from None
-    if not 0 < len(edges) < MAX_CLASSES or np.isnan(edges).any() or (edges[1:] <= edges[:-1]).any():
-        raise RecipeError(
-            f"--bins must be 1 to {MAX_CLASSES - 1} rising numbers, such as 0,0.5,2; not {listed(edges)}."
-        )
-    return edges[np.isfinite(edges)]  # The first and the last band are open anyway.
-
-
-def _local(value: Any, name: str, scratch: Path) -> str:
-    return (
-        localised(str(value), scratch)
-        if isinstance(value, str | Path)
-        else str(spill(value, scratch, name))
-    )
-
-
-def _target(out: Path, inputs: list[str]) -> Path:
-    if out.suffix.lower() not in OUTPUT_SUFFIXES:
-        if out.suffix[1:].isalpha() and not out.is_dir():
-            raise RecipeError(
-                f"--out is {out}. Give a file that ends in {' or '.join(OUTPUT_SUFFIXES)}, or a folder."
-            )
-        out = out / "totals.csv"
-    if os.path.realpath(out) in [os.path.realpath(file) for file in expand(inputs)]:
-        raise OutputError(
-            f"{out} is one of the inputs, and would be overwritten. Choose another --out."
-        )
-    require_free_table(out)
-    return out
-
-
-def _polygons(source: VectorSource, id: str | None) -> gpd.GeoSeries:
-    """Read the zones, indexed by their ids. Features that share an id are one zone."""
-    features = read_polygons(source)
-    ids, shapes = dissolve(
-        feature_ids(features.table, id or _naming_column(features.table)), features.geometry
-    )
-    return gpd.GeoSeries(shapes, index=ids, crs=features.crs)
-
-
-def _naming_column(table: Table) -> str | None:
-    """The first column of text that differs for every zone, or else the first such that is named like an id."""
-    texts = [
-        name for name in table.columns if pd.api.types.infer_dtype(table.cells(name)) == "string"
-    ]
-    codes = [name for name in table.columns if ID_NAME.search(words(name))]
-    return next(
-        (name for name in [*texts, *codes] if len(set(table.text(name)) - {None}) == len(table)),
-        None,
-    )
-
-
-def _off_the_raster(zoning: Zoning, ids: pd.Index, paths: dict[str, str]) -> list[str]:
-    area, extent = (
-        shapely.area(zoning.shapes),
-        shapely.box(0, 0, zoning.grid.width, zoning.grid.height),
-    )
-    inside, crossing = area.copy(), ~shapely.covers(extent, shapely.envelope(zoning.shapes))
-    inside[crossing] = shapely.area(
-        shapely.intersection(shapely.make_valid(zoning.shapes[crossing]), extent)
-    )
-    if len(ids) and not inside.any():
-        raise InputError(
-            f"No zone of {short_name(paths['zones'])} lies on {short_name(paths['raster'])}. "
-            "Check that they are of the same place, and the zones' CRS (--crs)."
-        )
-    beyond = ids[(inside < 0.99 * area) & (inside > 0)]
-    return (
-        [f"Zones reach beyond the raster, and nobody is counted there: {listed(beyond)}."]
-        if len(beyond)
-        else []
-    )
+    warnings += sums.notes(polygons.index)
+    return TotalsResult(table, warnings, target)

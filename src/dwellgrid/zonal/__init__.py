@@ -1,1 +1,12 @@
-"""The one rule that divides a finished map's people among polygons, and the sums that rest on it."""
+"""The one rule that divides a finished map's people among polygons, and the sums that rest on it.
+
+These terms are used throughout:
+
+- A map's *homes* are the zones that it was made from.
+- A *part* is the ground that one home has of one cell. With no homes, it is the whole cell.
+- A *piece* is the ground that a polygon being summed has of a part.
+- A *gap* is ground of a part that those polygons leave bare.
+- A *code* stands for one class, or one range of values, of a raster that splits the sums.
+
+Start at `survey`, which every sum goes through. `division` holds the rule itself.
+"""

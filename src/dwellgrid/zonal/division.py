@@ -29,49 +29,109 @@ class Gaps(IntEnum):
     """Which gaps hold nobody, so that the polygons around them get all of the part's people.
 
     A gap next to an inhabited cell that no polygon touches is always inhabited itself.
+
+    Attributes
+    ----------
+    NONE
+        Every gap is inhabited.
+    COAST
+        Those between a polygon's hinterland and nodata hold nobody, as the nodata is the sea.
+    ALL
+        The polygons tile the map. Ground under two is then a sliver, whose people they share.
     """
 
     NONE = 0
-    COAST = 1  # Those between a polygon's hinterland and nodata, which is then the sea.
-    ALL = (
-        2  # The polygons tile the map. Ground under two is then a sliver, whose people they share.
-    )
+    COAST = 1
+    ALL = 2
 
 
 class Surroundings(NamedTuple):
-    """What lies around the cell of each part."""
+    """What lies around the cell of each part. Each field has one boolean for each part.
 
-    enclosed: np.ndarray  # No inhabited cell beside it lies outside the polygons.
-    coastal: (
-        np.ndarray
-    )  # It borders on nodata within the raster, and no homes say where the land is.
-    backed: np.ndarray  # The polygons cover the whole of a known cell beside it.
-    open_ended: np.ndarray  # The raster ends there, and its gap lies between no two polygons.
+    Attributes
+    ----------
+    enclosed : numpy.ndarray
+        No inhabited cell beside it lies outside the polygons.
+    coastal : numpy.ndarray
+        It borders on nodata within the raster, and no homes say where the land is.
+    backed : numpy.ndarray
+        The polygons cover the whole of a known cell beside it.
+    open_ended : numpy.ndarray
+        The raster ends there, and its gap lies between no two polygons.
+    """
+
+    enclosed: np.ndarray
+    coastal: np.ndarray
+    backed: np.ndarray
+    open_ended: np.ndarray
 
 
 @dataclass(frozen=True)
 class Division:
-    """A tile's people under some polygons. Only its *cut* cells need to be divided into parts."""
+    """A tile's people under some polygons.
+
+    Attributes
+    ----------
+    source : PeopleMap
+        The map that is divided.
+    polygons : Polygons
+        The polygons that it is divided among.
+    coverage : Coverage
+        Their shares of the tile's cells.
+    people : numpy.ndarray
+        The people by (map's band, row, column), with zero for nodata.
+    known : numpy.ndarray
+        The same shape, and False on nodata.
+    covered : numpy.ndarray
+        The sum of the polygons' shares of each cell.
+    cut : numpy.ndarray
+        Marks the cells that must be divided into parts: those that the polygons cover more or less
+        than once, and those that homes share.
+    parts : Entries
+        The parts of the cut cells.
+    part_people : numpy.ndarray
+        The people by (map's band, part).
+    pieces : Pieces
+        The ground that the polygons have of those parts.
+    """
 
     source: PeopleMap
     polygons: Polygons
     coverage: Coverage
-    people: np.ndarray  # (map's band, row, column), with zero for nodata.
-    known: np.ndarray  # The same shape: False on nodata.
-    covered: np.ndarray  # The sum of the polygons' shares of each cell.
+    people: np.ndarray
+    known: np.ndarray
+    covered: np.ndarray
     cut: np.ndarray
     parts: Entries
-    part_people: np.ndarray  # (map's band, part)
+    part_people: np.ndarray
     pieces: Pieces
 
     @classmethod
     def of(
-        cls, source: PeopleMap, polygons: Polygons, tile: Tile, cut_outside: bool = False
+        cls, source: PeopleMap, polygons: Polygons, tile: Tile, *, cut_outside: bool = False
     ) -> Self:
-        """With `cut_outside`, cells that no polygon touches are divided into their parts too."""
+        """Read a tile of a map, and lay the polygons over it.
+
+        Parameters
+        ----------
+        source : PeopleMap
+            The map to read.
+        polygons : Polygons
+            The polygons, on the map's grid.
+        tile : Tile
+            The cells to divide.
+        cut_outside : bool
+            Whether cells that no polygon touches are divided into their parts too.
+
+        Returns
+        -------
+        Division
+            The tile's people, parts and pieces.
+        """
         people = np.stack([band.read(tile) for band in source.bands])
         known = ~np.isnan(people)
         people[~known] = 0
+
         coverage = polygons.zoning.coverage(tile)
         covered = coverage.spread()
         touched = covered > 0
@@ -93,49 +153,62 @@ class Division:
 
     @cached_property
     def taken(self) -> np.ndarray:
-        """The share of each part's ground that the polygons have, which overlaps can take past 1."""
+        """The share of each part's ground that the polygons have. Overlaps can take it past 1."""
         area = np.bincount(self.pieces.part, self.pieces.area, len(self.parts.cell))
         taken = area / self.parts.share
         return np.where(np.abs(taken - 1) < ROUNDING, 1, taken)
 
     @cached_property
     def surroundings(self) -> Surroundings:
-        """They matter only for gaps, so the cells beyond the tile are read only if it has any."""
-        tile = self.coverage.tile
-        nowhere = np.zeros(len(self.parts.cell), bool)
-        if not ((self.taken > 0) & (self.taken < 1)).any():
+        """What lies around each part. The cells beyond the tile are read only if it has gaps."""
+        part_count = len(self.parts.cell)
+        nowhere = np.zeros(part_count, bool)
+        has_gap = (self.taken > 0) & (self.taken < 1)
+        if not has_gap.any():
             return Surroundings(nowhere, nowhere, nowhere, nowhere)
-        rimmed = tile.padded(1)
-        rows, cols = np.divmod(self.parts.cell, tile.width)
-        steps = (np.arange(3)[:, None] * rimmed.width + np.arange(3)).reshape(-1, 1)
-        around = rows * rimmed.width + cols + steps
-        values = np.stack([band.read(rimmed).take(around) for band in self.source.bands])
-        on_raster = np.zeros(rimmed.shape, bool)
-        on_raster[(rimmed & self.source.grid.whole).within(rimmed)] = True
+
+        padded = self.coverage.tile.padded(1)
+        around = _neighbourhoods(self.parts.cell, self.coverage.tile)
+        values = np.stack([band.read(padded).take(around) for band in self.source.bands])
+        inhabited = (np.nan_to_num(values) != 0).any(axis=0)
+        nodata = np.isnan(values).all(axis=0)
+        covered = self.polygons.zoning.coverage(padded).spread().take(around)
+        on_raster = np.zeros(padded.shape, bool)
+        on_raster[(padded & self.source.grid.whole).within(padded)] = True
         on_raster = on_raster.take(around)
 
-        inhabited = (np.nan_to_num(values) != 0).any(axis=0)
-        covered = self.polygons.zoning.coverage(rimmed).spread().take(around)
-        enclosed = ~(inhabited & (covered == 0)).any(axis=0)
-        nodata = np.isnan(values).all(axis=0)
-        backed = (~nodata & (covered > 1 - ROUNDING)).any(axis=0)
         coastal = nowhere
         if self.source.homes is None:
             coastal = (nodata & on_raster).any(axis=0)
-        between_polygons = np.bincount(self.pieces.part, minlength=len(nowhere)) > 1
-        open_ended = ~on_raster.all(axis=0) & ~between_polygons
-        return Surroundings(enclosed, coastal, backed, open_ended)
+        between_polygons = np.bincount(self.pieces.part, minlength=part_count) > 1
+        return Surroundings(
+            enclosed=~(inhabited & (covered == 0)).any(axis=0),
+            coastal=coastal,
+            backed=(~nodata & (covered > 1 - ROUNDING)).any(axis=0),
+            open_ended=~on_raster.all(axis=0) & ~between_polygons,
+        )
 
     def gains(self, gaps: Gaps) -> np.ndarray:
-        """What the polygons' shares of each part are multiplied by, to close gaps and share slivers."""
+        """Find the factors that close gaps and share out slivers.
+
+        Parameters
+        ----------
+        gaps : Gaps
+            Which gaps hold nobody.
+
+        Returns
+        -------
+        numpy.ndarray
+            For each part, what the polygons' shares of it are multiplied by.
+        """
         taken = self.taken
         gains = np.ones(len(taken))
         if gaps == Gaps.NONE:
             return gains
-        enclosed, coastal, backed, open_ended = self.surroundings
-        closed = enclosed & (taken > 0) & (taken < 1)
+        around = self.surroundings
+        closed = around.enclosed & (taken > 0) & (taken < 1)
         if gaps == Gaps.COAST:
-            closed &= coastal & backed & ~open_ended
+            closed &= around.coastal & around.backed & ~around.open_ended
         else:
             closed |= taken > 1
         gains[closed] = 1 / taken[closed]
@@ -145,40 +218,64 @@ class Division:
         return gains
 
     def piece_shares(self, gaps: Gaps) -> np.ndarray:
-        """The share of its part's people that each piece gets."""
+        """Divide each part's people among its pieces.
+
+        Parameters
+        ----------
+        gaps : Gaps
+            Which gaps hold nobody.
+
+        Returns
+        -------
+        numpy.ndarray
+            The share of its part's people that each piece gets.
+        """
         part = self.pieces.part
         shares = self.pieces.area / self.parts.share[part] * self.gains(gaps)[part]
         return np.where(self.pieces.own, 1, shares)
 
     def sums(self) -> np.ndarray:
         """Give the people of the coverage's polygons by (choice of `Gaps`, polygon, map's band)."""
-        polygons = len(self.coverage.zones)
-        row = np.searchsorted(self.coverage.zones, self.pieces.polygon)
+        polygon_count = len(self.coverage.zones)
+        piece_row = np.searchsorted(self.coverage.zones, self.pieces.polygon)
         piece_shares = [self.piece_shares(gaps) for gaps in Gaps]
-        sums = np.empty((len(Gaps), polygons, len(self.people)))
+        sums = np.empty((len(Gaps), polygon_count, len(self.people)))
         for band, people in enumerate(self.people):
             in_whole_cells = self.coverage.aggregate(np.where(self.cut, np.float32(0), people))
             part_people = self.part_people[band, self.pieces.part]
             for gaps, shares in zip(Gaps, piece_shares, strict=True):
-                sums[gaps, :, band] = in_whole_cells + np.bincount(
-                    row, part_people * shares, polygons
-                )
+                in_pieces = np.bincount(piece_row, part_people * shares, polygon_count)
+                sums[gaps, :, band] = in_whole_cells + in_pieces
         return sums
 
     def known_areas(self) -> np.ndarray:
-        """Give the ground, in cells, on which each polygon's people are known, with and without its slivers.
+        """Measure the ground on which each polygon's people are known.
 
-        It is by (with or without, polygon, map's band).
+        Returns
+        -------
+        numpy.ndarray
+            Areas in cells, by (with or without slivers, polygon, map's band).
         """
-        polygons = len(self.coverage.zones)
-        row = np.searchsorted(self.coverage.zones, self.pieces.polygon)
+        polygon_count = len(self.coverage.zones)
+        piece_row = np.searchsorted(self.coverage.zones, self.pieces.polygon)
         piece_cells = self.parts.cell[self.pieces.part]
-        areas = np.empty((2, polygons, len(self.known)))
+        areas = np.empty((2, polygon_count, len(self.known)))
         for band, known in enumerate(self.known):
             in_whole_cells = self.coverage.aggregate((known & ~self.cut).astype(np.float32))
             piece_areas = self.pieces.area * known.take(piece_cells)
-            areas[0, :, band] = in_whole_cells + np.bincount(row, piece_areas, polygons)
-            areas[1, :, band] = in_whole_cells + np.bincount(
-                row, piece_areas * (piece_areas > SLIVER), polygons
-            )
+            solid_areas = np.where(piece_areas > SLIVER, piece_areas, 0)
+            areas[0, :, band] = in_whole_cells + np.bincount(piece_row, piece_areas, polygon_count)
+            areas[1, :, band] = in_whole_cells + np.bincount(piece_row, solid_areas, polygon_count)
         return areas
+
+
+def _neighbourhoods(cells: np.ndarray, tile: Tile) -> np.ndarray:
+    """Give the nine cells at and around each of a tile's `cells`, by (neighbour, cell).
+
+    They are flat indices in the tile padded by one cell.
+    """
+    padded_width = tile.padded(1).width
+    rows, cols = np.divmod(cells, tile.width)
+    offsets = np.array([0, 1, 2])
+    steps = offsets[:, None] * padded_width + offsets
+    return rows * padded_width + cols + steps.reshape(-1, 1)

@@ -25,70 +25,120 @@ _TOUCHING = 1000 * ROUNDING
 
 @dataclass(frozen=True)
 class Exposure:
-    """People as (row, code, map's band). The rows are the zones, then all that lies outside them."""
+    """The people of a map in each zone, under each code of another raster.
+
+    Attributes
+    ----------
+    source : PeopleMap
+        The map that was summed.
+    banding : Banding or None
+        The raster that splits the sums. With none, everyone has the code `NO_DATA`.
+    survey : Survey
+        The sums before they are split, and how the zones lie on the map.
+    people : numpy.ndarray
+        By (row, code, map's band). The rows are the zones, then all that lies outside them.
+    twice : numpy.ndarray or None
+        If zones overlap, those whom they count more than once, by (code, map's band).
+    codes : list of float
+        The codes in rising order, of which the last is `NO_DATA`.
+    """
 
     source: PeopleMap
     banding: Banding | None
     survey: Survey
     people: np.ndarray
-    twice: (
-        np.ndarray | None
-    )  # Those whom overlapping zones count more than once, as (code, map's band).
+    twice: np.ndarray | None
     codes: list[float]
 
     @classmethod
     def of(cls, engine: Engine, source: PeopleMap, zoning: Zoning, banding: Banding | None) -> Self:
+        """Sum the whole of a map, inside some zones and outside them.
+
+        Parameters
+        ----------
+        engine : Engine
+            Runs the work on tiles.
+        source : PeopleMap
+            The map to sum.
+        zoning : Zoning
+            The zones on the map's grid. They may overlap, and there may be none.
+        banding : Banding or None
+            Another raster, whose codes split the sums.
+
+        Returns
+        -------
+        Exposure
+            The sums.
+        """
         polygons = Polygons.on(zoning, source.homes)
-        found = survey(engine, source, polygons, everywhere=True)
-        sums = _sums(engine, source, polygons, banding, found.gaps, found)
-        bands = [] if banding is None or banding.edges is None else banding.codes
-        codes = sorted({*sums, *bands, NO_DATA})
+        surveyed = survey(engine, source, polygons, everywhere=True)
+        gaps = surveyed.gaps
+        sums = _sums_by_code(engine, source, polygons, banding, gaps, surveyed)
+        # A band is listed even if nobody lives in it, while a class must be met.
+        band_codes = [] if banding is None or banding.edges is None else banding.codes
+        codes = sorted({*sums, *band_codes, NO_DATA})
         people = _stacked(sums, codes, len(polygons), source)
-        if not _overlap(engine, polygons, found.gaps):
-            return cls(source, banding, found, people, None, codes)
+        if not _counts_anyone_twice(engine, polygons, gaps):
+            return cls(source, banding, surveyed, people, None, codes)
 
         union = shapely.disjoint_subset_union_all(repair(polygons.zoning.shapes))
         united = Polygons.on(Zoning.of_cells(np.array([union]), source.grid), source.homes)
-        once, outside = _stacked(
-            _sums(engine, source, united, banding, found.gaps), codes, 1, source
-        )
+        united_sums = _sums_by_code(engine, source, united, banding, gaps)
+        once, outside = _stacked(united_sums, codes, 1, source)
         people[-1] = outside
-        return cls(source, banding, found, people, people[:-1].sum(axis=0) - once, codes)
+        twice = people[:-1].sum(axis=0) - once
+        return cls(source, banding, surveyed, people, twice, codes)
 
     def of_others(self, engine: Engine, zoning: Zoning) -> np.ndarray:
-        """Sum other zones, with the same gaps and codes, as (zone, code, map's band)."""
+        """Sum other zones, with the same gaps and codes.
+
+        Parameters
+        ----------
+        engine : Engine
+            Runs the work on tiles.
+        zoning : Zoning
+            The other zones, on the map's grid.
+
+        Returns
+        -------
+        numpy.ndarray
+            The people by (zone, code, map's band).
+        """
         polygons = Polygons.on(zoning, self.source.homes)
-        sums = _sums(engine, self.source, polygons, self.banding, self.survey.gaps)
+        sums = _sums_by_code(engine, self.source, polygons, self.banding, self.survey.gaps)
         return _stacked(sums, self.codes, len(polygons), self.source)[:-1]
 
 
-def _overlap(engine: Engine, polygons: Polygons, gaps: Gaps) -> bool:
-    """Whether the polygons count anyone twice. Those that tile the map share their slivers instead."""
+def _counts_anyone_twice(engine: Engine, polygons: Polygons, gaps: Gaps) -> bool:
+    """Whether the polygons overlap. Those that tile the map share their slivers instead."""
     if gaps == Gaps.ALL or polygons.all_homes or len(polygons) < 2:
         return False
-    return any(
-        area > _TOUCHING for area in engine.map(polygons.overlap_in, polygons.zoning.tiles(engine))
-    )
+    overlaps = engine.map(polygons.overlap_in, polygons.zoning.tiles(engine))
+    return any(area > _TOUCHING for area in overlaps)
 
 
-def _sums(
+def _sums_by_code(
     engine: Engine,
     source: PeopleMap,
     polygons: Polygons,
     banding: Banding | None,
     gaps: Gaps,
-    found: Survey | None = None,
+    surveyed: Survey | None = None,
 ) -> dict[float, np.ndarray]:
+    """Give each code's people by (polygon or outside, map's band), reusing any survey of them."""
     if banding is not None:
         return banded_sums(engine, source, polygons, gaps, banding)
-    found = found or survey(engine, source, polygons, everywhere=True)
-    outside = found.total - found.sums[gaps].sum(axis=0)
-    outside[np.abs(outside) <= _REMAINDER * np.abs(found.total)] = 0
-    return {NO_DATA: np.vstack([found.sums[gaps], outside])}
+    if surveyed is None:
+        surveyed = survey(engine, source, polygons, everywhere=True)
+    inside = surveyed.sums[gaps]
+    outside = surveyed.total - inside.sum(axis=0)
+    outside[np.abs(outside) <= _REMAINDER * np.abs(surveyed.total)] = 0
+    return {NO_DATA: np.vstack([inside, outside])}
 
 
 def _stacked(
-    sums: dict[float, np.ndarray], codes: Sequence[float], zones: int, source: PeopleMap
+    sums: dict[float, np.ndarray], codes: Sequence[float], zone_count: int, source: PeopleMap
 ) -> np.ndarray:
-    nobody = np.zeros((zones + 1, len(source.bands)))
+    """Lay the sums out by (row, code, map's band), with nobody under a code that they lack."""
+    nobody = np.zeros((zone_count + 1, len(source.bands)))
     return np.stack([sums.get(code, nobody) for code in codes], axis=1)

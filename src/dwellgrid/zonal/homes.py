@@ -24,29 +24,73 @@ NO_HOME = -1
 class Homes:
     """The polygons that a map was made from, and the rates at which the allocator filled them.
 
-    Both rates are by (map's band, polygon). They only say how a cell's people divide among its
-    polygons. The people themselves are always read from the map.
+    The rates only say how a cell's people divide among its polygons. The people themselves are
+    always read from the map.
+
+    Attributes
+    ----------
+    zoning : Zoning
+        The polygons, each as a zone of its own.
+    per_weight : numpy.ndarray
+        The people for each unit of a cell's weight, by (map's band, polygon).
+    per_km2 : numpy.ndarray
+        The people for each square kilometre, with the same shape. It is zero except in zones that
+        had no weight, and were spread by area.
     """
 
-    zoning: Zoning  # With each polygon as a zone of its own.
+    zoning: Zoning
     per_weight: np.ndarray
-    per_km2: np.ndarray  # Zero except in zones that had no weight, and were spread by area.
+    per_km2: np.ndarray
 
     @classmethod
     def evenly_peopled(cls, zoning: Zoning) -> Self:
-        """Homes of which only the land is known, so that a cell's people are even over its land."""
+        """Make the homes of a map of which only the land is known.
+
+        Parameters
+        ----------
+        zoning : Zoning
+            The polygons of the land.
+
+        Returns
+        -------
+        Homes
+            Homes of one band, in which a cell's people are even over its land.
+        """
         shape = (1, len(zoning.shapes))
         return cls(zoning.unmerged(), np.ones(shape), np.zeros(shape))
 
     @classmethod
     def stacked(cls, bands: Sequence["Homes"]) -> Self:
-        """Join the homes of several bands that have the same polygons."""
+        """Join the homes of several bands.
+
+        Parameters
+        ----------
+        bands : sequence of Homes
+            Homes that all have the same polygons.
+
+        Returns
+        -------
+        Homes
+            Those polygons, with the rates of all the bands in order.
+        """
         per_weight = np.vstack([band.per_weight for band in bands])
         per_km2 = np.vstack([band.per_km2 for band in bands])
         return cls(bands[0].zoning, per_weight, per_km2)
 
     def fractions(self, parts: Entries) -> np.ndarray:
-        """Give each part's fraction of its cell's people, by (map's band, part)."""
+        """Divide cells' people among their parts, in proportion to ground times rate.
+
+        Parameters
+        ----------
+        parts : Entries
+            All the parts of some cells.
+
+        Returns
+        -------
+        numpy.ndarray
+            Each part's fraction of its cell's people, by (map's band, part). In a cell that no
+            home has a claim on, that is its fraction of the ground.
+        """
         cell = parts.cell
         by_ground = parts.share / np.bincount(cell, parts.share)[cell]
         ground = np.where(parts.polygon == NO_HOME, 0, parts.share)
@@ -62,11 +106,20 @@ class Homes:
 
 @dataclass(frozen=True)
 class PeopleMap:
-    """The bands of a raster of people per cell, with its homes if they are known."""
+    """A raster of people per cell.
+
+    Attributes
+    ----------
+    bands : sequence of Field
+        One or more maps on one grid, such as one for each group of people.
+    homes : Homes or None
+        The zones that they were made from, if those are known.
+    """
 
     bands: Sequence[Field]
     homes: Homes | None = None
 
     @property
     def grid(self) -> Grid:
+        """The grid that all the bands share."""
         return self.bands[0].grid

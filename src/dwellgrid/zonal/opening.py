@@ -19,24 +19,52 @@ from dwellgrid.zonal.homes import Homes, PeopleMap
 from dwellgrid.zonal.quantity import OTHER_AMOUNT, PEOPLE, quantity_of
 from dwellgrid.zonal.stored import StoredHomes, read_homes
 
+_WITHOUT_HOMES = (
+    "so a cell that census zones share is divided by area, and their sums are not the census"
+)
+
 
 @dataclass(frozen=True)
 class MapBand:
-    """One band of a finished raster."""
+    """One band of a finished raster.
+
+    Attributes
+    ----------
+    name : str
+        Its description, or else its number.
+    quantity : str
+        What its sum is, such as `PEOPLE`.
+    field : Field
+        Its values.
+    homes : StoredHomes or None
+        The zones that it was made from, if known. For a change, they are the later map's.
+    files : list of Band
+        The band in each of the files that tile the raster.
+    minus : MapBand or None
+        For a change, the earlier map.
+    """
 
     name: str
     quantity: str
     field: Field
     homes: StoredHomes | None
     files: list[Band]
-    minus: "MapBand | None" = (
-        None  # For a change: the earlier map. `homes` are then the later map's.
-    )
+    minus: "MapBand | None" = None
 
 
 @dataclass(frozen=True)
 class OpenRaster:
-    """A raster's bands, and what a user should know before they are summed."""
+    """A raster's bands, and what a user should know before they are summed.
+
+    Attributes
+    ----------
+    path : str
+        The local file, glob or zip.
+    tags : dict of str to str
+        The tags of its first file.
+    bands : list of MapBand
+        The bands that were asked for.
+    """
 
     path: str
     tags: dict[str, str]
@@ -44,99 +72,147 @@ class OpenRaster:
 
     @property
     def grid(self) -> Grid:
+        """The grid that all the bands share."""
         return self.bands[0].field.grid
 
     def nodata_notes(self, under: Grid | None = None) -> list[str]:
-        """Say which values, under a grid or else anywhere, are taken for nodata though it is not declared."""
-        return list(
-            dict.fromkeys(
-                note for band in self.bands for note in undeclared_notes(band.files, under)
-            )
-        )
+        """Say which values are taken for nodata, though the raster does not declare them.
+
+        Parameters
+        ----------
+        under : Grid or None
+            The ground to look at. By default it is the whole raster.
+
+        Returns
+        -------
+        list of str
+            Notes for the user, each once.
+        """
+        notes = [note for band in self.bands for note in undeclared_notes(band.files, under)]
+        return list(dict.fromkeys(notes))
 
     @property
     def homes_notes(self) -> list[str]:
         """Say if one of our maps has to be summed like anyone else's."""
-        ours = (
-            "recipe_hash" in self.tags
-            and "kind" not in self.tags
-            and self.bands[0].quantity == PEOPLE
-        )
-        with_rates = all(band.homes and band.homes.rates is not None for band in self.bands)
-        with_earlier = "minus" not in self.tags or all(band.minus for band in self.bands)
-        if not ours or (with_rates and with_earlier):
+        tags = self.tags
+        ours = "recipe_hash" in tags and "kind" not in tags and self.bands[0].quantity == PEOPLE
+        has_rates = all(band.homes and band.homes.rates is not None for band in self.bands)
+        has_earlier = "minus" not in tags or all(band.minus for band in self.bands)
+        if not ours or (has_rates and has_earlier):
             return []
-        consequence = "so a cell that census zones share is divided by area, and their sums are not the census"
-        if "shares" in self.tags:
-            files = listed(
-                self.tags[tag] for tag in ("land", "shares", "minus") if tag in self.tags
-            )
-            return [f"This map's own files ({files}) are not all beside it, {consequence}."]
-        if ORIGINS_KEY in self.tags:
+        if "shares" in tags:
+            files = listed(tags[tag] for tag in ("land", "shares", "minus") if tag in tags)
+            return [f"This map's own files ({files}) are not all beside it, {_WITHOUT_HOMES}."]
+        if ORIGINS_KEY in tags:
             return [
-                f"This copy of a map has lost its zones, {consequence}. Sum the run's own file instead."
+                f"This copy of a map has lost its zones, {_WITHOUT_HOMES}. "
+                "Sum the run's own file instead."
             ]
-        if (
-            "minus" in self.tags
-        ):  # It is the difference of a published raster, which never had zones.
+        if "minus" in tags:
+            # It is the difference of a published raster, which never had zones.
             return []
         return [
-            f"This map does not say whose people a cell holds, {consequence}. Make it again to mend that."
+            f"This map does not say whose people a cell holds, {_WITHOUT_HOMES}. "
+            "Make it again to mend that."
         ]
 
 
 def open_raster(raster: Any, scratch: Path, band: int | str | None = None) -> OpenRaster:
-    """Open a path, glob, zip, URL or xarray: one `band` of it, or by default all."""
+    """Open a raster in any of the forms that a user may give it.
+
+    Parameters
+    ----------
+    raster : str, pathlib.Path or xarray object
+        A path, glob, zip, URL or array.
+    scratch : pathlib.Path
+        A folder for a download, or for an array's file. It must outlast the result.
+    band : int, str or None
+        The number or description of the one band to open. By default all are opened.
+
+    Returns
+    -------
+    OpenRaster
+        The bands, with any homes that lie beside the file or that the array carries.
+    """
     if isinstance(raster, str | Path):
         return open_files([localised(str(raster), scratch)], band)
     array, origins = as_bands(raster)
     source = getattr(raster, "encoding", {}).get("source")
     folder = None if source is None else Path(source).parent
-    path = str(spill(array, scratch, "raster" if source is None else Path(source).stem))
+    name = "raster" if source is None else Path(source).stem
+    path = str(spill(array, scratch, name))
     opened = open_files([path], band, folder)
     if not origins:
         return opened
-    by_name = dict(zip(band_names(path), origins, strict=True))
+
+    origin_by_name = dict(zip(band_names(path), origins, strict=True))
     bands = []
-    for each in opened.bands:
-        if origin := by_name[each.name]:
-            each = replace(each, homes=origin.homes, minus=_earlier_map(origin.minus, opened.tags))
-        bands.append(each)
+    for map_band in opened.bands:
+        if origin := origin_by_name[map_band.name]:
+            earlier = _earlier_map(origin.minus, opened.tags)
+            map_band = replace(map_band, homes=origin.homes, minus=earlier)
+        bands.append(map_band)
     return replace(opened, bands=bands)
 
 
 def open_files(
     paths: Sequence[str], band: int | str | None = None, folder: Path | None = None
 ) -> OpenRaster:
-    """Open local files that are the tiles of one raster. Its own files lie in `folder`, or beside it."""
+    """Open local files that are the tiles of one raster.
+
+    Parameters
+    ----------
+    paths : sequence of str
+        Files, globs or zips.
+    band : int, str or None
+        The number or description of the one band to open. By default all are opened.
+    folder : pathlib.Path or None
+        Where the raster's homes, and any earlier map, lie. By default that is beside it.
+
+    Returns
+    -------
+    OpenRaster
+        The bands. Only a raster of one file can have homes.
+    """
     first, *others = expand(paths, RASTER_SUFFIXES)
     tags = tags_of(first)
     names = band_names(first)
-    folder = None if others else folder or Path(first).resolve().parent
-    minus = (
-        _earlier_map(folder / Path(tags["minus"]).name, tags)
-        if folder and "minus" in tags
-        else None
-    )
+    if others:
+        folder = None
+    elif folder is None:
+        folder = Path(first).resolve().parent
+    earlier = None
+    if folder is not None and "minus" in tags:
+        earlier = _earlier_map(folder / Path(tags["minus"]).name, tags)
+
+    wanted = range(1, len(names) + 1) if band is None else [band]
     bands = []
-    for chosen in range(1, len(names) + 1) if band is None else [band]:
+    for chosen in wanted:
         tiles = open_bands(paths, chosen)
         name = chosen if isinstance(chosen, str) else names[chosen - 1]
         quantity = quantity_of(first, name, units_of(tiles[0]), tags)
-        # A lone band that has lost its name on the way through a GIS is still the population, and a change has
-        # the homes of its later population.
+        # A lone band that has lost its name on the way through a GIS is still the population, and
+        # a change has the homes of its later population.
         stored_name = "population" if name in ("1", "change") else name
         homes = None if folder is None else read_homes(folder, tags, stored_name)
-        bands.append(
-            MapBand(
-                name, quantity, mosaic(tiles, "amount"), homes, as_tiles(tiles, "amount"), minus
-            )
-        )
+        field = mosaic(tiles, "amount")
+        bands.append(MapBand(name, quantity, field, homes, as_tiles(tiles, "amount"), earlier))
     return OpenRaster(paths[0], tags, bands)
 
 
 def people_map(bands: Sequence[MapBand]) -> PeopleMap:
-    """Join bands that have the same land, or none."""
+    """Join bands into a map that can be summed.
+
+    Parameters
+    ----------
+    bands : sequence of MapBand
+        Bands that all have the same land, or that all have none.
+
+    Returns
+    -------
+    PeopleMap
+        Their values, with their homes placed on the grid.
+    """
     fields = [band.field for band in bands]
     stored = [band.homes for band in bands if band.homes is not None]
     if not stored:
@@ -146,12 +222,29 @@ def people_map(bands: Sequence[MapBand]) -> PeopleMap:
 
 
 def one_map_of_people(opened: OpenRaster) -> PeopleMap:
-    """Refuse a raster that has several bands, or that is known to hold something else than people."""
+    """Take a raster as a single map of people.
+
+    Parameters
+    ----------
+    opened : OpenRaster
+        A raster that a user has given as such a map.
+
+    Returns
+    -------
+    PeopleMap
+        Its one band.
+
+    Raises
+    ------
+    InputError
+        If it has several bands, or is known to hold something other than people.
+    """
     name = short_name(opened.path)
     if len(opened.bands) > 1:
         names = ", ".join(band.name for band in opened.bands)
         raise InputError(f"{name} has {len(opened.bands)} bands: {names}. Pick one with `band`.")
-    if (quantity := opened.bands[0].quantity) not in (PEOPLE, OTHER_AMOUNT):
+    quantity = opened.bands[0].quantity
+    if quantity not in (PEOPLE, OTHER_AMOUNT):
         raise InputError(
             f"{name} holds {quantity}, not people. Give a raster such as population_YEAR.tif."
         )
@@ -159,10 +252,21 @@ def one_map_of_people(opened: OpenRaster) -> PeopleMap:
 
 
 def terms_of(band: MapBand) -> list[tuple[MapBand, int]]:
-    """Give the maps whose sums make up a band's, each with its sign.
+    """Give the maps whose sums make up a band's.
 
-    The zones that share a cell may have changed in opposite ways, which the one figure of a change cannot tell. So a
-    change is summed as the later map less the earlier. Both are known only where it is, and add up to it.
+    The zones that share a cell may have changed in opposite ways, which the one figure of a change
+    cannot tell. So a change is summed as the later map less the earlier. Both are known only where
+    it is, and add up to it.
+
+    Parameters
+    ----------
+    band : MapBand
+        A change, or any other band, which is its own only term.
+
+    Returns
+    -------
+    list of (MapBand, int)
+        Each map with its sign, 1 or -1.
     """
     if band.minus is None:
         return [(band, 1)]
@@ -173,11 +277,9 @@ def terms_of(band: MapBand) -> list[tuple[MapBand, int]]:
 
 
 def _earlier_map(path: Path | None, tags: dict[str, str]) -> MapBand | None:
-    """Open the map that a change was taken from, if it is still there."""
-    if (
-        path is None
-        or not path.is_file()
-        or tags_of(str(path)).get("recipe_hash") != tags.get("recipe_hash")
-    ):
+    """Open the map that a change was taken from, if it is still there and of the same run."""
+    if path is None or not path.is_file():
+        return None
+    if tags_of(str(path)).get("recipe_hash") != tags.get("recipe_hash"):
         return None
     return open_files([str(path)]).bands[0]

@@ -1,4 +1,4 @@
-"""Lay polygons over the parts of some cells. A *piece* is the ground that a polygon has of a part."""
+"""Lay polygons over the parts of some cells, to cut those into pieces."""
 
 from typing import NamedTuple
 
@@ -11,28 +11,75 @@ from dwellgrid.zones.coverage import Coverage
 
 
 class Pieces(NamedTuple):
-    """The ground that polygons have of parts."""
+    """The ground that polygons have of parts. Each field has one value for each piece.
+
+    Attributes
+    ----------
+    part : numpy.ndarray
+        The position of the part that it is cut from.
+    polygon : numpy.ndarray
+        The polygon that it belongs to.
+    area : numpy.ndarray
+        Its area in cells.
+    own : numpy.ndarray
+        Whether the polygon is the part's own zone.
+    """
 
     part: np.ndarray
     polygon: np.ndarray
-    area: np.ndarray  # In cells.
-    own: np.ndarray  # Whether the polygon is the part's own zone.
+    area: np.ndarray
+    own: np.ndarray
 
 
 def parts_of(homes: Coverage | None, marked: np.ndarray) -> Entries:
-    """Give the parts of a tile's marked cells, by cell and then by home."""
+    """Divide some of a tile's cells into their parts.
+
+    Parameters
+    ----------
+    homes : Coverage or None
+        The homes' shares of the tile's cells, if the map has homes.
+    marked : numpy.ndarray
+        True for the cells to divide, in the tile's shape.
+
+    Returns
+    -------
+    Entries
+        The parts, by cell and then by home. A cell in no home is one part, of `NO_HOME`.
+
+    Examples
+    --------
+    >>> parts_of(None, np.array([[False, True], [True, False]])).cell.tolist()
+    [1, 2]
+    """
     if homes is None:
         return _whole_cells(np.flatnonzero(marked))
     in_homes = homes.entries_in(marked)
     homeless = marked.ravel().copy()
     homeless[in_homes.cell] = False
     whole = _whole_cells(np.flatnonzero(homeless))
-    parts = Entries(*map(np.concatenate, zip(in_homes, whole, strict=True)))
+    parts = Entries(*_concatenated(in_homes, whole))
     return _taken(parts, np.argsort(parts.cell, kind="stable"))
 
 
 def cut_parts(polygons: Polygons, coverage: Coverage, parts: Entries, marked: np.ndarray) -> Pieces:
-    """Cut the parts of a tile's marked cells by the polygons, whose coverage of the tile is given."""
+    """Cut the parts of some of a tile's cells by polygons.
+
+    Parameters
+    ----------
+    polygons : Polygons
+        The polygons to cut by.
+    coverage : Coverage
+        Their shares of the tile's cells.
+    parts : Entries
+        The parts of the marked cells, from `parts_of`.
+    marked : numpy.ndarray
+        True for the cells to cut, in the tile's shape.
+
+    Returns
+    -------
+    Pieces
+        The pieces. A polygon that is a home has its own parts whole, and nothing of any other.
+    """
     entries = coverage.entries_in(marked)
     if polygons.homes is None:
         part = np.searchsorted(parts.cell, entries.cell)
@@ -41,21 +88,41 @@ def cut_parts(polygons: Polygons, coverage: Coverage, parts: Entries, marked: np
     is_home = polygons.home[entries.polygon] != NO_HOME
     homes = _taken(entries, is_home)
     part = position_of(parts, homes.cell, polygons.home[homes.polygon])
-    pieces = Pieces(part, homes.polygon, parts.share[part], np.ones(len(part), bool))
+    own_pieces = Pieces(part, homes.polygon, parts.share[part], np.ones(len(part), bool))
     if is_home.all():
-        return pieces
+        return own_pieces
 
     others = _taken(entries, ~is_home)
     rings = polygons.zoning.rings
     entry, part, area = shared_areas(others, rings, parts, polygons.homes.rings, coverage.tile)
-    cut = Pieces(part, others.polygon[entry], area, np.zeros(len(part), bool))
-    return Pieces(*map(np.concatenate, zip(pieces, cut, strict=True)))
+    other_pieces = Pieces(part, others.polygon[entry], area, np.zeros(len(part), bool))
+    return Pieces(*_concatenated(own_pieces, other_pieces))
 
 
 def position_of(parts: Entries, cell: np.ndarray, home: np.ndarray) -> np.ndarray:
-    """Find parts by their cell and their home. One that is not there has the position -1."""
+    """Find parts by their cell and their home.
+
+    Parameters
+    ----------
+    parts : Entries
+        The parts to search, by cell and then by home.
+    cell, home : numpy.ndarray
+        The flat cell and the home of each part that is wanted.
+
+    Returns
+    -------
+    numpy.ndarray
+        The position of each in `parts`, or -1 if it is not there.
+
+    Examples
+    --------
+    >>> parts = Entries(np.array([4, 4]), np.array([0, 1]), np.array([0.3, 0.7]))
+    >>> position_of(parts, np.array([4, 5]), np.array([1, 1])).tolist()
+    [1, -1]
+    """
     if not len(parts.cell):
         return np.full(len(cell), -1)
+    # A cell has room for a key for each home, and for `NO_HOME`.
     stride = max(parts.polygon.max(), home.max(initial=NO_HOME)) + 2
     keys = parts.cell * stride + parts.polygon
     wanted = cell * stride + home
@@ -69,3 +136,10 @@ def _whole_cells(cells: np.ndarray) -> Entries:
 
 def _taken(entries: Entries, which: np.ndarray) -> Entries:
     return Entries(entries.cell[which], entries.polygon[which], entries.share[which])
+
+
+def _concatenated(
+    first: tuple[np.ndarray, ...], second: tuple[np.ndarray, ...]
+) -> list[np.ndarray]:
+    """Join two tuples of arrays, field by field."""
+    return [np.concatenate(pair) for pair in zip(first, second, strict=True)]

@@ -11,6 +11,7 @@ PEOPLE_PER_CELL = "people per cell"
 # The column of a raster that can be added up, but holds something that we have no name for.
 OTHER_AMOUNT = "sum"
 
+# These patterns are matched against units and names in lower case.
 _PEOPLE = re.compile(r"people|person|popul|inhabit|residents?\b|(?<![a-z])(pop|ppp)(?![a-z])")
 _COUNTS = re.compile(r"1|-|none|unitless|dimensionless|counts?|number")
 _PER_AREA = re.compile(
@@ -24,16 +25,45 @@ _AMOUNTS = {
     "area_m2": re.compile(r"m(\^|\*\*)?[2²]|square met"),
     "urban_cells": re.compile(r"1 on urban land"),
 }
-_UNIT_IN_NAME = re.compile(r"_(m[23]?)$")  # As in a band called volume_m3.
+# A band may state its unit only in its name, as volume_m3 does.
+_UNIT_IN_NAME = re.compile(r"_(m[23]?)$")
 # Names of files and bands are weak evidence, so they only keep a sum from being called people.
 _NAMED_FOR_BUILDINGS = re.compile(r"volume|height|footprint|elevation|built_[hsv](?![a-z])")
 
 
 def quantity_of(path: str, band: str, units: str, tags: Mapping[str, str]) -> str:
-    """Name what the sum of a band is, such as `PEOPLE` or ``volume_m3``. Refuse one that has no sum.
+    """Name what the sum of a band is.
 
-    >>> quantity_of("a.tif", "1", "", {}), quantity_of("a.tif", "volume", "m3 per cell", {})
-    ('people', 'volume_m3')
+    Its units decide, and then the names of the file and the band. A band that says nothing of
+    itself is taken for people.
+
+    Parameters
+    ----------
+    path : str
+        The raster's file, of which only the name is looked at.
+    band : str
+        The band's description, or else its number.
+    units : str
+        The units that the band states, which may be empty.
+    tags : mapping of str to str
+        The raster's tags, in which our own outputs say what they are.
+
+    Returns
+    -------
+    str
+        `PEOPLE`, ``volume_m3``, ``area_m2``, ``urban_cells`` or `OTHER_AMOUNT`.
+
+    Raises
+    ------
+    InputError
+        If the cells cannot be added up, as those of a density or a height cannot.
+
+    Examples
+    --------
+    >>> quantity_of("a.tif", "1", "", {})
+    'people'
+    >>> quantity_of("a.tif", "volume", "m3 per cell", {})
+    'volume_m3'
     """
     name = Path(path).name
     plain_units = units.strip().casefold()
@@ -41,8 +71,9 @@ def quantity_of(path: str, band: str, units: str, tags: Mapping[str, str]) -> st
         plain_units = suffix[1]
     if reason := _reason_for_no_sum(plain_units, tags):
         raise InputError(
-            f"The cells of {name} cannot be added up, as it holds {reason}. Give a raster of people a cell, such as "
-            "population_YEAR.tif. To count people by its values, give it to `totals` as --by."
+            f"The cells of {name} cannot be added up, as it holds {reason}. "
+            "Give a raster of people a cell, such as population_YEAR.tif. "
+            "To count people by its values, give it to `totals` as --by."
         )
     if _PEOPLE.search(plain_units):
         return PEOPLE
@@ -59,6 +90,7 @@ def quantity_of(path: str, band: str, units: str, tags: Mapping[str, str]) -> st
 
 
 def _reason_for_no_sum(units: str, tags: Mapping[str, str]) -> str | None:
+    """Say what a raster holds, if that cannot be added up."""
     if "law" in tags:
         return "the bounds of each cell"
     if _PER_AREA.search(units):
