@@ -83,7 +83,8 @@ def test_wards_keep_their_coastal_cells_together_and_alone(island, land_is_kept)
         next(island.parent.glob("land_*.parquet")).unlink()
     west, east = box(0.5, 0.5, 19, 9.5), box(0.5, 10, 19, 9.25)
     assert people(island, frame([west, east])) == pytest.approx([1805, 1757.5, 0], rel=1e-6)
-    # The raster alone cannot tell sea from neighbour in the two cells where their border meets the coast.
+    # The raster alone cannot tell sea from neighbour in the two cells where their border
+    # meets the coast.
     assert people(island, frame([west]))[0] == pytest.approx(
         1805 if land_is_kept else 1805 - 2 * 2.5, rel=1e-6
     )

@@ -1,4 +1,4 @@
-"""The laws of the one rule that divides a cell's people, over random grids, projections and zones."""
+"""The laws of the rule that divides a cell's people, over random grids, projections and zones."""
 
 import tempfile
 from pathlib import Path
@@ -38,7 +38,7 @@ def census(rng, overlap_m=0):
 
 
 def mapped(folder, rng, zones, grid=None, **more):
-    """A third of the land is built on, and one corner not at all, so that some zones are spread by area."""
+    """A third of the land is built on, and one corner not at all: some zones are spread by area."""
     built = rng.gamma(1, 9, (20, 20)) * (rng.random((20, 20)) < 0.3)
     built[:9, :9] = 0
     layer = {
@@ -181,7 +181,10 @@ def test_a_perfect_map_has_no_error_on_scattered_validation_zones(tmp_path):
 
 
 def test_score_and_totals_agree_on_a_raster_with_people_far_beyond_the_zones(tmp_path):
-    """The zones tile their own island, and only tiles that `score` has no other need of show that they miss people."""
+    """The zones tile their own island.
+
+    Only tiles that `score` has no other need of show that they miss people.
+    """
     values = np.zeros((20, 1100), "f4")
     values[1:19, 1:19] = 10
     zones = frame([made.box(1.1, 1.1, 17.8, 8), made.box(1.1, 9.1, 17.8, 9.8)], people=[1, 1])

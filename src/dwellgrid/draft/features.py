@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +9,7 @@ import numpy as np
 import shapely
 from geopandas import GeoSeries
 
-from dwellgrid.draft.census import people_column
+from dwellgrid.draft.columns import people_column
 from dwellgrid.draft.line import Line
 from dwellgrid.draft.names import stem
 from dwellgrid.errors import InputError
@@ -20,6 +19,7 @@ from dwellgrid.read.features import Features
 from dwellgrid.read.names import words
 from dwellgrid.read.vectors import VectorSource, read_stored, require_features
 
+# These patterns are for the `words` of a file's or a column's name.
 _BUILDINGS = re.compile(r"build|footprint|geb[äa]e?ude|b[âa]timent|edific|建筑|建物")
 _BUILDING_COLUMNS = {
     "height": r"(building )?height( m)?",
@@ -29,67 +29,109 @@ _BUILDING_COLUMNS = {
 _ROOM = re.compile(
     r"\b(floor ?(area|space|m2)|living ?area|gfa|dwellings|(housing|dwelling|res) units)\b"
 )
+# The dimensions of geometries, as shapely gives them.
+_POINTS = 0
+_POLYGONS = 2
 
 
 def feature_lines(
     name: str, files: list[str], path: Any, zones: GeoSeries, grid: Grid
-) -> Iterator[Line]:
-    """Give a line for the features themselves, and one for each column that measures room to live in."""
+) -> list[Line]:
+    """Guess the layers of some features, from the first batch of them.
+
+    Parameters
+    ----------
+    name : str
+        The name for the main layer, which those of the others start with.
+    files : list of str
+        The files of the features.
+    path : pathlib.Path, list or dict
+        Those files as the recipe is to name them: one, several, or one for each year.
+    zones : geopandas.GeoSeries
+        The census zones, whose CRS is tried for features that state none.
+    grid : Grid
+        A grid over the zones, which some of the features must lie on.
+
+    Returns
+    -------
+    list of Line
+        A layer of the features themselves, and one for each column that measures room to live in.
+    """
     source = _on_the_zones(VectorSource(tuple(files)), zones, grid)
-    first, keys = next(read_stored(source)), {"crs": source.crs} if source.crs else {}
-    lines = [_main_line(name, first, path, bool(_BUILDINGS.search(words(stem(files[0])))))]
-    for column in first.table.columns if lines[0].grounded else ():
-        if (named := _ROOM.search(words(column))) and first.table.cells(column).dtype.kind in "iuf":
-            setting = {"sum": path, "value": f"max({_quoted(column)}, 0)"}
-            review = f"the column's name has {named[0]!r}, so it is summed."
-            lines.append(Line("_".join([name, *words(column).split()]), setting, review))
-    placed = " It states no CRS, and falls on the zones in theirs." if source.crs else ""
-    yield from (
-        replace(line, value=line.value | keys, review=line.review + placed) for line in lines
-    )
+    features = next(read_stored(source))
+    main = _main_line(name, features, path, stem(files[0]))
+    lines = [main]
+    if main.grounded:
+        lines += _room_lines(name, features, path)
+    if source.crs:
+        lines = [_with_crs(line, source.crs) for line in lines]
+    return lines
 
 
 def _on_the_zones(source: VectorSource, zones: GeoSeries, grid: Grid) -> VectorSource:
-    """Take the file as it is; or, if it cannot be read so, in the zones' CRS if that puts it on them."""
+    """Take the file as it is or, if its CRS is unsure, in the zones' if that puts it on them."""
     try:
         require_features(source, grid.crs, grid.bounds())
     except InputError as error:
-        with contextlib.suppress(InputError):
-            if error.problem.code == Code.UNSURE_CRS:
-                require_features(
-                    guessed := replace(source, crs=zones.crs.to_string()), grid.crs, grid.bounds()
-                )
-                return guessed
+        if error.problem.code == Code.UNSURE_CRS:
+            with contextlib.suppress(InputError):
+                in_zones_crs = replace(source, crs=zones.crs.to_string())
+                require_features(in_zones_crs, grid.crs, grid.bounds())
+                return in_zones_crs
         raise
     return source
 
 
-def _main_line(name: str, first: Features, path: Any, named_buildings: bool) -> Line:
-    dimension = 0 if first.points else np.max(shapely.get_dimensions(first.geometry))
-    columns = {
-        key: _quoted(column)
-        for key, pattern in _BUILDING_COLUMNS.items()
-        for column in first.table.columns
-        if re.fullmatch(pattern, words(column)) and (key != "footprint" or dimension == 0)
-    }
-    if (dimension == 2 or "footprint" in columns) and (named_buildings or "height" in columns):
-        return Line(
-            name, {"buildings": path, **columns}, "by its name or its columns, it holds buildings."
-        )
-    if dimension < 2:
-        what = "lines, so their length" if dimension else "points, so their number"
-        return Line(
-            name,
-            {"density": path},
-            f"it holds {what} nearby is used. `distance` and `sum` also take them.",
-        )
-    if people := people_column(first.table):
-        review = f"left out, as it has counts of its own ({people!r}). Finer zones can serve as a [[validation]] block."
-        return Line(name, {"cover": path}, review, grounded=False)
-    return Line(
-        name, {"cover": path}, "it holds polygons, so the share of each cell under them is used."
-    )
+def _main_line(name: str, features: Features, path: Any, file_name: str) -> Line:
+    """Choose between buildings, a density of points or lines, and a cover of polygons."""
+    dimension = _POINTS if features.points else np.max(shapely.get_dimensions(features.geometry))
+    columns = _building_columns(features, dimension)
+    has_footprints = dimension == _POLYGONS or "footprint" in columns
+    if has_footprints and (_BUILDINGS.search(words(file_name)) or "height" in columns):
+        reason = "by its name or its columns, it holds buildings"
+        return Line(name, {"buildings": path, **columns}, reason)
+    if dimension < _POLYGONS:
+        what = "points, so their number" if dimension == _POINTS else "lines, so their length"
+        advice = "`distance` and `sum` also take them."
+        return Line(name, {"density": path}, f"it holds {what} nearby is used", advice)
+    if people := people_column(features.table):
+        reason = f"left out, as it has counts of its own ({people!r})"
+        advice = "Finer zones can serve as a [[validation]] block."
+        return Line(name, {"cover": path}, reason, advice, grounded=False)
+    reason = "it holds polygons, so the share of each cell under them is used"
+    return Line(name, {"cover": path}, reason)
+
+
+def _building_columns(features: Features, dimension: int) -> dict[str, str]:
+    """Find a column for each key of a layer of buildings. Only points need a footprint's."""
+    columns = {}
+    for key, pattern in _BUILDING_COLUMNS.items():
+        if key == "footprint" and dimension != _POINTS:
+            continue
+        for column in features.table.columns:
+            if re.fullmatch(pattern, words(column)):
+                columns[key] = _quoted(column)
+    return columns
+
+
+def _room_lines(name: str, features: Features, path: Any) -> list[Line]:
+    """Sum each numeric column that is named for floor area or dwellings."""
+    lines = []
+    for column in features.table.columns:
+        named = _ROOM.search(words(column))
+        if named and features.table.cells(column).dtype.kind in "iuf":
+            key = "_".join([name, *words(column).split()])
+            setting = {"sum": path, "value": f"max({_quoted(column)}, 0)"}
+            lines.append(Line(key, setting, f"the column's name has {named[0]!r}, so it is summed"))
+    return lines
+
+
+def _with_crs(line: Line, crs: str) -> Line:
+    """State in a layer the CRS that was guessed for its file."""
+    advice = f"{line.advice} It states no CRS, and falls on the zones in theirs.".lstrip()
+    return replace(line, value=line.value | {"crs": crs}, advice=advice)
 
 
 def _quoted(column: str) -> str:
+    """Write a column's name as an expression must."""
     return column if column.isidentifier() else f"`{column}`"

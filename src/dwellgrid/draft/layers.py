@@ -1,21 +1,24 @@
 """Guess a layer for each raster and each file of features."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import shapely
 from geopandas import GeoSeries
 
 from dwellgrid.draft.features import feature_lines
-from dwellgrid.draft.kinds import guess_kind, sample
+from dwellgrid.draft.kinds import guess_kind, sample_patches
 from dwellgrid.draft.line import Line
 from dwellgrid.draft.names import recipe_path, stem, year_in
 from dwellgrid.errors import DwellgridError, InputError
 from dwellgrid.grid import Grid, Tile
 from dwellgrid.read.names import words
 from dwellgrid.read.rasters import band_names, grid_of, open_band
+from dwellgrid.recipe.values import Kind
 from dwellgrid.sources.files import (
     RASTER_SUFFIXES,
     SHEET_SUFFIXES,
@@ -25,102 +28,150 @@ from dwellgrid.sources.files import (
 )
 from dwellgrid.zones.place import project
 
+# These two limits are chosen to keep a first recipe short enough to read.
 _MOST_BANDS = 16
+_MOST_WORDS_IN_NAME = 4
 _KEEPS = {"amount": "its sum is kept", "level": "its mean is kept", "class": "its majority is kept"}
+_ASK_KIND = (
+    'Is it an "amount" (m3, people), a "level" (height, radiance) or a "class" (land cover)?'
+)
 
 
-def layer_lines(files: Sequence[str], zones: GeoSeries, grid: Grid, dated: bool) -> list[Line]:
-    """Give a line for each layer. Files whose names differ only in their figures may be tiles, or years if `dated`."""
-    families: dict[str, list[str]] = {}
+def layer_lines(files: Sequence[str], zones: GeoSeries, grid: Grid, *, dated: bool) -> list[Line]:
+    """Guess the layers of a recipe.
+
+    Files whose names differ only in their figures are *siblings*, and may be the tiles or the
+    years of one layer.
+
+    Parameters
+    ----------
+    files : sequence of str
+        The rasters, vector files and tables of points.
+    zones : geopandas.GeoSeries
+        The census zones, which a layer must reach.
+    grid : Grid
+        A grid over the zones.
+    dated : bool
+        Whether the counts have a year, by which a layer's date can be chosen.
+
+    Returns
+    -------
+    list of Line
+        A line for each layer, each with a name of its own. That of a file which cannot be used is
+        not grounded, and says why.
+    """
+    siblings_by_pattern = defaultdict(list)
     for file in files:
-        families.setdefault(re.sub(r"[0-9]+", "0", file), []).append(file)
-    lines = [line for family in families.values() for line in _family(family, zones, grid, dated)]
-    taken: set[str] = set()
-    for at, line in enumerate(lines):
-        name = next(
-            name
-            for n in range(1, len(lines) + 1)
-            if (name := line.key + f"_{n}" * (n > 1)) not in taken
-        )
-        taken.add(name)
-        lines[at] = replace(line, key=name)
-    return lines
+        siblings_by_pattern[re.sub(r"[0-9]+", "0", file)].append(file)
+    lines = []
+    for siblings in siblings_by_pattern.values():
+        lines += _sibling_lines(siblings, zones, grid, dated=dated)
+    return _with_distinct_keys(lines)
 
 
-def _family(files: list[str], zones: GeoSeries, grid: Grid, dated: bool) -> Iterator[Line]:
-    years = {year_in(stem(file)): recipe_path(file) for file in files}
-    is_raster = has_suffix(files[0], RASTER_SUFFIXES)
+def _with_distinct_keys(lines: list[Line]) -> list[Line]:
+    """Number each key that an earlier line has taken, from 2."""
+    by_key: dict[str, Line] = {}
+    for line in lines:
+        key = line.key
+        number = 1
+        while key in by_key:
+            number += 1
+            key = f"{line.key}_{number}"
+        by_key[key] = replace(line, key=key)
+    return list(by_key.values())
+
+
+def _sibling_lines(files: list[str], zones: GeoSeries, grid: Grid, *, dated: bool) -> list[Line]:
+    """Take some siblings together if they are one layer's, and otherwise one by one."""
     try:
-        if len(files) == 1:
-            source: Any = recipe_path(files[0])
-        elif dated and len(years) == len(files) and None not in years:
-            source = years
-        elif len(years) == 1 and (not is_raster or _are_tiles(files)):
-            source = [recipe_path(file) for file in files]
-        else:
-            yield from (line for file in files for line in _family([file], zones, grid, dated))
-            return
-        name = _layer_name(files)
-        yield from (
-            _rasters(name, files, source, zones)
-            if is_raster
-            else feature_lines(name, files, source, zones, grid)
-        )
+        path = _as_one_path(files, dated=dated)
+        if path is None:
+            lines = []
+            for file in files:
+                lines += _sibling_lines([file], zones, grid, dated=dated)
+            return lines
+        if has_suffix(files[0], RASTER_SUFFIXES):
+            return _raster_lines(_layer_name(files), files, path, zones)
+        return feature_lines(_layer_name(files), files, path, zones, grid)
     except DwellgridError as error:
-        paths = [recipe_path(file) for file in files]
-        setting = {"raster" if is_raster else "sum": paths if len(paths) > 1 else paths[0]}
-        table = has_suffix(files[0], (*TEXT_SUFFIXES, *SHEET_SUFFIXES))
-        verdict = (
-            "left out: it is not the best match to the zones' ids, nor points."
-            if table
-            else "left out."
-        )
-        yield Line(_layer_name(files), setting, f"{verdict} {error}", grounded=False)
+        return [_left_out_line(files, error)]
 
 
-def _layer_name(files: list[str]) -> str:
-    """Keep the words that all the files share, so that a formula can name the layer without backticks."""
-    spelled = [re.findall(r"[^\W_]+", stem(file).lower()) for file in files]
-    name = "_".join([word for word in spelled[0] if all(word in other for other in spelled)][:4])
-    return name if re.match(r"[^\W\d]", name) else f"layer_{name}".rstrip("_")
+def _as_one_path(files: list[str], *, dated: bool) -> Any:
+    """Name siblings as a recipe would: one path, one a year, or tiles. Else give None."""
+    if len(files) == 1:
+        return recipe_path(files[0])
+    by_year = {year_in(stem(file)): recipe_path(file) for file in files}
+    if dated and len(by_year) == len(files) and None not in by_year:
+        return by_year
+    is_raster = has_suffix(files[0], RASTER_SUFFIXES)
+    if len(by_year) == 1 and (not is_raster or _are_tiles(files)):
+        return [recipe_path(file) for file in files]
+    return None
 
 
 def _are_tiles(files: list[str]) -> bool:
-    return len({(grid.crs, grid.left, grid.top) for grid in map(grid_of, files)}) == len(files)
+    """Whether no two rasters start at the same corner."""
+    corners = {(grid.crs, grid.left, grid.top) for grid in map(grid_of, files)}
+    return len(corners) == len(files)
 
 
-def _rasters(name: str, files: list[str], source: Any, zones: GeoSeries) -> list[Line]:
-    windows = {file: _window(grid_of(file), zones) for file in files}
+def _left_out_line(files: list[str], error: DwellgridError) -> Line:
+    """Write files that cannot be used as a comment, with what is wrong with them."""
+    paths = [recipe_path(file) for file in files]
+    path: Path | list[Path] = paths if len(paths) > 1 else paths[0]
+    family = "raster" if has_suffix(files[0], RASTER_SUFFIXES) else "sum"
+    reason = "left out"
+    if has_suffix(files[0], (*TEXT_SUFFIXES, *SHEET_SUFFIXES)):
+        reason = "left out: it is not the best match to the zones' ids, nor points"
+    return Line(_layer_name(files), {family: path}, reason, str(error), grounded=False)
+
+
+def _layer_name(files: list[str]) -> str:
+    """Keep the words that all the files share, in a name that a formula needs no backticks for."""
+    words_by_file = [re.findall(r"[^\W_]+", stem(file).lower()) for file in files]
+    in_all = set(words_by_file[0]).intersection(*words_by_file)
+    shared = [word for word in words_by_file[0] if word in in_all]
+    name = "_".join(shared[:_MOST_WORDS_IN_NAME])
+    starts_with_letter = re.match(r"[^\W\d]", name)
+    return name if starts_with_letter else f"layer_{name}".rstrip("_")
+
+
+def _raster_lines(name: str, files: list[str], path: Any, zones: GeoSeries) -> list[Line]:
+    """Give a layer for each band, judged from the file that has most pixels under the zones."""
+    windows = {file: _window_under(zones, grid_of(file)) for file in files}
     file = max(files, key=lambda file: windows[file].size)
     if not windows[file].size:
         raise InputError(f"{short_name(files)} does not reach the zones.")
-    bands, lines = band_names(file), []
+    bands = band_names(file)
+    lines = []
     for number, band in enumerate(bands[:_MOST_BANDS], 1):
-        values = sample(open_band(file, number), windows[file])
-        guess = guess_kind(band, values) if len(bands) > 1 and not band.isdigit() else None
-        guess = guess or guess_kind(f"{stem(file)} {band}", values)
-        key, setting = name, {"raster": source}
+        values = sample_patches(open_band(file, number), windows[file])
+        key = name
+        setting = {"raster": path}
+        guess = None
         if len(bands) > 1:
-            key, setting = (
-                "_".join([name, *words(band).split()]),
-                setting | {"band": number if band.isdigit() else band},
-            )
+            key = "_".join([name, *words(band).split()])
+            setting["band"] = number if band.isdigit() else band
+            # Among several bands, one's own name says more than the file's.
+            if not band.isdigit():
+                guess = guess_kind(band, values)
         if guess is None:
-            choices = 'Is it an "amount" (m3, people), a "level" (height, radiance) or a "class" (land cover)?'
-            lines.append(
-                Line(
-                    key,
-                    setting | {"kind": ""},
-                    f"nothing tells its kind. {choices}",
-                    grounded=False,
-                )
-            )
-        else:
-            lines.append(
-                Line(key, setting | {"kind": guess[0]}, f"{guess[1]}, so {_KEEPS[guess[0]]}.")
-            )
+            guess = guess_kind(f"{stem(file)} {band}", values)
+        lines.append(_band_line(key, setting, guess))
     return lines
 
 
-def _window(grid: Grid, zones: GeoSeries) -> Tile:
-    return grid.window(tuple(shapely.total_bounds(project(zones, grid)))) & grid.whole
+def _band_line(key: str, setting: dict[str, Any], guess: tuple[Kind, str] | None) -> Line:
+    """Add a band's kind to its setting, or else ask for that."""
+    if guess is None:
+        reason = "nothing tells its kind"
+        return Line(key, setting | {"kind": ""}, reason, _ASK_KIND, grounded=False)
+    kind, reason = guess
+    return Line(key, setting | {"kind": kind}, f"{reason}, so {_KEEPS[kind]}")
+
+
+def _window_under(zones: GeoSeries, grid: Grid) -> Tile:
+    bounds = shapely.total_bounds(project(zones, grid))
+    return grid.window(tuple(bounds)) & grid.whole

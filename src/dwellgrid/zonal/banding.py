@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -141,7 +141,7 @@ class Banding:
         Banding
             The raster's codes, on its own grid.
         """
-        numbers_of: Callable[[np.ndarray], np.ndarray]
+        numbers_of: Callable[[np.ndarray], Any]
         if edges is None:
             classes = _Classes()
             numbers_of = classes.numbers
