@@ -41,7 +41,7 @@ _AMOUNT = re.compile(
 _BUILT = re.compile(r"\bbuil[td]\w*")
 
 
-def sample_patches(band: Band, window: Tile) -> np.ndarray:
+def sample_pixels(band: Band, window: Tile) -> np.ndarray:
     """Read a few patches across a window of a band.
 
     Parameters

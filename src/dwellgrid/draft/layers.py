@@ -11,7 +11,7 @@ import shapely
 from geopandas import GeoSeries
 
 from dwellgrid.draft.features import feature_lines
-from dwellgrid.draft.kinds import guess_kind, sample_patches
+from dwellgrid.draft.kinds import guess_kind, sample_pixels
 from dwellgrid.draft.line import Line
 from dwellgrid.draft.names import recipe_path, stem, year_in
 from dwellgrid.errors import DwellgridError, InputError
@@ -147,7 +147,7 @@ def _raster_lines(name: str, files: list[str], path: Any, zones: GeoSeries) -> l
     bands = band_names(file)
     lines = []
     for number, band in enumerate(bands[:_MOST_BANDS], 1):
-        values = sample_patches(open_band(file, number), windows[file])
+        values = sample_pixels(open_band(file, number), windows[file])
         key = name
         setting = {"raster": path}
         guess = None
