@@ -16,5 +16,7 @@ exclude_patterns = ["_build"]
 myst_heading_anchors = 3
 myst_enable_extensions = ["dollarmath"]
 autodoc_typehints = "none"
+# A property may be listed among the attributes, and must not be indexed twice.
+napoleon_use_ivar = True
 autodoc_member_order = "bysource"
 html_theme = "furo"

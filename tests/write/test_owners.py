@@ -137,7 +137,7 @@ def test_shared_land_stays_until_no_command_needs_it(tmp_path):
 
 def test_a_taken_name_is_refused_before_a_model_is_fitted(tmp_path, monkeypatch):
     recipe = made.town(tmp_path)
-    monkeypatch.delattr(map_job, "write_years")
+    monkeypatch.delattr(map_job, "write_people")
     (tmp_path / "report.html").write_text("mine")
     with pytest.raises(OutputError, match=r"report\.html"):
         mapped(recipe, tmp_path, report=True)

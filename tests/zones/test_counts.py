@@ -358,7 +358,7 @@ def test_the_table_may_be_the_attributes_of_a_gis_file(read, tmp_path, saved, na
         "count": "people",
     }
     recipe = load_recipe(
-        {"grid": {"resolution": 100}, "census": block | {"year": 2020}}, tmp_path
+        {"grid": {"resolution": 100}, "census": block | {"year": 2020}}, tmp_path, VOCABULARY
     ).recipe
     assert read_counts(recipe.census[0], "census")[0].count.tolist() == PEOPLE
 

@@ -41,7 +41,7 @@ def disaggregate(
 
     Parameters
     ----------
-    zones : geopandas.GeoDataFrame or path
+    zones : geopandas.GeoDataFrame, str or pathlib.Path
         Polygons with a CRS.
     count : str
         Their column of people.
@@ -54,7 +54,7 @@ def disaggregate(
         Those that keep their majority, such as land cover.
     resolution : float, optional
         The cells' side in metres.
-    like : path or xarray.DataArray, optional
+    like : str, pathlib.Path or xarray.DataArray, optional
         Instead, a raster whose cells to take; by default the first of the layers.
     model : str
         The method, as in a recipe's ``[model]``.

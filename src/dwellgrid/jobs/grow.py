@@ -46,9 +46,9 @@ def grow(
 
     Parameters
     ----------
-    recipe : path or dict
+    recipe : str, pathlib.Path or dict
         A TOML file, or a dict of the same shape in which frames and arrays may stand for paths.
-    out : path, optional
+    out : str or pathlib.Path, optional
         The folder for the outputs; by default ``out`` beside the recipe.
     report : bool
         Whether also to write ``report.html``.

@@ -48,11 +48,11 @@ def write_layers(
 
     Parameters
     ----------
-    recipe : path or dict
+    recipe : str, pathlib.Path or dict
         A TOML file, or a dict of the same shape in which frames and arrays may stand for paths.
     names : sequence of str
         The layers to write; by default all.
-    out : path, optional
+    out : str or pathlib.Path, optional
         The folder for the outputs; by default ``out`` beside the recipe.
     workers : int, optional
         The number of threads; by default one a core. It never changes the maps.

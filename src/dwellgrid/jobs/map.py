@@ -34,11 +34,11 @@ def map_population(
 
     Parameters
     ----------
-    recipe : path or dict
+    recipe : str, pathlib.Path or dict
         A TOML file, or a dict of the same shape in which frames and arrays may stand for paths.
     model : str, optional
         A method to use in place of the recipe's, such as "proportional" or "forest".
-    out : path, optional
+    out : str or pathlib.Path, optional
         The folder for the outputs; by default ``out`` beside the recipe.
     density : bool
         Whether also to write people per km2.

@@ -37,9 +37,9 @@ def start(
     ----------
     command : str
         The command's name, which owns the files that it writes.
-    recipe : path or dict
+    recipe : str, pathlib.Path or dict
         The recipe.
-    out : path, optional
+    out : str or pathlib.Path, optional
         The folder for the outputs; by default ``out`` beside the recipe.
     workers : int, optional
         The number of threads; by default one a core.

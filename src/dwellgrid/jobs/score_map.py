@@ -91,9 +91,9 @@ def score_map(
 
     Parameters
     ----------
-    raster : path or xarray.DataArray
+    raster : str, pathlib.Path or xarray.DataArray
         People a cell, ours or anyone's: a file, glob, zip or URL, or an array.
-    zones : path or geopandas.GeoDataFrame
+    zones : str, pathlib.Path or geopandas.GeoDataFrame
         The polygons. Those with no count, or wholly on nodata, are skipped.
     count : str
         The column of people.
