@@ -49,3 +49,9 @@ def test_a_new_layer_method_and_source_make_a_map(tmp_path):
     np.testing.assert_allclose(made.read(tmp_path / "out/population_2020.tif"), expected, rtol=1e-5)
     report = (tmp_path / "out/report.html").read_text("utf-8")
     assert "the square root of one layer" in report and "to_centre" in report
+
+    # Under another limit the tiles from the first run must not be reused.
+    recipe = tmp_path / "recipe.toml"
+    recipe.write_text(recipe.read_text().replace("most = 400", "most = 1e-9"))
+    subprocess.run(command, cwd=tmp_path, env=environment, check=True)
+    assert not np.allclose(made.read(tmp_path / "out/population_2020.tif"), expected, rtol=1e-3)

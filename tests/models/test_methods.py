@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pytest
 
+from dwellgrid.errors import RecipeError
 from dwellgrid.evaluate.explain import explain
 from dwellgrid.jobs.run import start
 from dwellgrid.models.methods import METHODS, fit
@@ -29,7 +30,7 @@ class Power(Model):
 
 
 def fit_power(spec, sample, settings):
-    return Power(spec.name, {**spec.defaults, **settings.params}["power"])
+    return Power(spec.name, settings.params["power"])
 
 
 @pytest.mark.parametrize("name", METHODS)
@@ -52,6 +53,14 @@ def test_one_entry_is_enough_to_tune_fit_and_explain_a_method(monkeypatch):
     model = fit("power", sample, tuned("power", sample, Settings()))
     np.testing.assert_allclose(model.weights(cells), rows.ravel() ** 2)
     assert explain(model, sample, 0, 2020).ranking[0].name == "south"
+
+
+def test_a_new_method_is_given_its_defaults_and_refuses_other_params():
+    spec = MethodSpec("power", f"{__name__}:fit_power", "a power", defaults={"power": 2})
+    assert spec.fit(None, Settings()).power == 2
+    assert spec.fit(None, Settings(params={"power": 3})).power == 3
+    with pytest.raises(RecipeError, match=r"takes no 'powr'\. Did you mean 'power'"):
+        spec.fit(None, Settings(params={"powr": 3}))
 
 
 def test_a_fitted_model_predicts_without_its_sample(tmp_path):

@@ -13,6 +13,9 @@ from dwellgrid.when import When
 
 # The most dates of a layer whose stocks are shown. Each costs a pass over the regions.
 _MOST_HISTORY = 8
+# A note names only this many shortfalls, or doubtful dates, so that it stays one sentence.
+_MOST_SHORTFALLS = 5
+_MOST_DOUBTS = 3
 # A demand below this share of the base map's stock is noted. The last 1% may be only rounding.
 _FALLING_DEMAND = 0.99
 
@@ -114,7 +117,8 @@ def _shortfall_notes(
         f"{row.shortfall:,.{decimals}f} {growth.unit} in {row.region} by {row.year}"
         for row in short
     ]
-    yield f"In {scenario} there is no room for all the demand. The shortfall is {listed(gaps, 5)}."
+    shortfall = listed(gaps, _MOST_SHORTFALLS)
+    yield f"In {scenario} there is no room for all the demand. The shortfall is {shortfall}."
 
 
 def _falling_demand_notes(
@@ -150,7 +154,7 @@ def _uncertainty_cautions(simulation: Simulation, futures: Sequence[Future]) -> 
     doubts = [doubt for future in futures for doubt in _doubts(simulation.demand, future)]
     if not doubts:
         return
-    dates = listed([doubt.when for doubt in doubts], 3)
+    dates = listed([doubt.when for doubt in doubts], _MOST_DOUBTS)
     worst = max(doubts)
     place = "" if land.zoning is None else f" in {land.regions[worst.region]}"
     low_m3 = max(worst.demand_m3 - worst.margin_m3, 0)

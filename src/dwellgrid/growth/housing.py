@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dwellgrid.errors import RecipeError, listed
+from dwellgrid.errors import MOST_CHOICES, RecipeError, listed
 from dwellgrid.growth.sites.land import Land
 from dwellgrid.growth.sites.sites import Sites, values_of
 from dwellgrid.layers.field import Field
@@ -83,7 +83,7 @@ class Housing:
         if frozen:
             notes.append(
                 "Future people are mapped without the layers that cannot follow growth: "
-                f"{listed(frozen, 30)}."
+                f"{listed(frozen, MOST_CHOICES)}."
             )
         changes = {"covariates": tuple(covariates), "prior": prior}
         return section.model_copy(update=changes), notes

@@ -7,8 +7,8 @@ from dwellgrid.kernels.focal import slope_degrees
 from dwellgrid.layers.context import BuildContext
 from dwellgrid.layers.family import Family
 from dwellgrid.layers.field import Field
+from dwellgrid.layers.keys import layer_key
 from dwellgrid.recipe.layers import Derived
-from dwellgrid.store import key_of
 from dwellgrid.when import When
 
 
@@ -38,7 +38,7 @@ def _build(spec: SlopeSpec, context: BuildContext, when: When) -> Field:
         width_m, height_m = elevation.grid.cell_size_m(tile)
         return slope_degrees(elevation_m, width_m, height_m)
 
-    return Field(key_of(elevation.key, "slope"), context.grid, "level", compute, context.store)
+    return Field(layer_key(spec, context, when), context.grid, "level", compute, context.store)
 
 
 SLOPE_FAMILY = Family(SlopeSpec, _build, units="degrees")

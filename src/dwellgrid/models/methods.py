@@ -31,6 +31,7 @@ BASELINE = MethodSpec(
     "cell area alone",
     learns=False,
     reads_layers=False,
+    own_params=True,
 )
 """The method beside whose error every other's is stated."""
 
@@ -44,6 +45,7 @@ FOREST = MethodSpec(
     from_zone_means=True,
     trees=True,
     compared_by_default=True,
+    own_params=True,
 )
 """The method of which a local forest is made."""
 
@@ -54,6 +56,7 @@ _SPECS = (
         "a blend of simple and gradient-boosted models, fitted at cell level to the zones' counts "
         "by Poisson deviance and weighed on held-out zones",
         trees=True,
+        own_params=True,
     ),
     BASELINE,
     MethodSpec(
@@ -62,6 +65,7 @@ _SPECS = (
         "a model in which people are proportional to one layer",
         learns=False,
         compared_by_default=True,
+        own_params=True,
     ),
     FOREST,
     MethodSpec(
@@ -80,6 +84,7 @@ _SPECS = (
         from_zone_means=True,
         trees=True,
         compared_by_default=True,
+        own_params=True,
     ),
     MethodSpec(
         "svr",
@@ -91,14 +96,21 @@ _SPECS = (
         ),
         from_zone_means=True,
         slow=True,
+        own_params=True,
     ),
-    MethodSpec("linear", "dwellgrid.models.linear:fit_linear", f"a linear regression {_ZONE_SUMS}"),
+    MethodSpec(
+        "linear",
+        "dwellgrid.models.linear:fit_linear",
+        f"a linear regression {_ZONE_SUMS}",
+        own_params=True,
+    ),
     MethodSpec(
         "gwr",
         "dwellgrid.models.local_linear:fit_gwr",
         f"a geographically weighted regression {_ZONE_SUMS}",
         slow=True,
         tied_to_grid=True,
+        own_params=True,
     ),
     MethodSpec(
         "mgwr",
@@ -106,6 +118,7 @@ _SPECS = (
         f"a multiscale geographically weighted regression {_ZONE_SUMS}",
         slow=True,
         tied_to_grid=True,
+        own_params=True,
     ),
     MethodSpec(
         "local-forest",
@@ -115,6 +128,7 @@ _SPECS = (
         trees=True,
         slow=True,
         tied_to_grid=True,
+        own_params=True,
     ),
 )
 

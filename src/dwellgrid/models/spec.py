@@ -2,9 +2,10 @@
 
 import pkgutil
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
+from dwellgrid.errors import RecipeError, suggestion
 from dwellgrid.models.model import Model, Settings
 from dwellgrid.models.sample import Sample
 
@@ -29,6 +30,9 @@ class MethodSpec:
         The learner's settings where the recipe's `params` do not give them.
     search : tuple of SearchSpace
         What `tune = true` tries. Each space is searched in turn, with the choices made so far.
+    own_params : bool
+        Whether its fit function is handed the recipe's `params` as they stand. Otherwise they must
+        be among the `defaults` or the `search`, and are completed from the `defaults`.
     searches_out_of_bag : bool
         Whether the search is scored by scikit-learn's `oob_score_`, and not by folds.
     learns : bool
@@ -59,6 +63,7 @@ class MethodSpec:
     _: KW_ONLY
     defaults: Mapping[str, Any] = field(default_factory=dict)
     search: tuple[SearchSpace, ...] = ()
+    own_params: bool = False
     searches_out_of_bag: bool = False
     learns: bool = True
     reads_layers: bool = True
@@ -83,4 +88,15 @@ class MethodSpec:
         Model
             The fitted model.
         """
+        if not self.own_params:
+            settings = replace(settings, params=self._completed(settings.params))
         return pkgutil.resolve_name(self.function)(self, sample, settings)
+
+    def _completed(self, params: Mapping[str, Any]) -> dict[str, Any]:
+        """Add the defaults to a recipe's `params`, and refuse any that the method does not have."""
+        known = sorted(set(self.defaults).union(*self.search))
+        for name in params:
+            if name not in known:
+                remedy = suggestion(name, known) if known else "It has no settings."
+                raise RecipeError(f"[model.params]: {self.name} takes no {name!r}. {remedy}")
+        return {**self.defaults, **params}

@@ -6,6 +6,7 @@ import numpy as np
 
 from dwellgrid.errors import AuditError
 from dwellgrid.population.allocate import Allocation
+from dwellgrid.summary.years import AuditRecord
 from dwellgrid.tiles import Engine
 from dwellgrid.zonal.opening import open_files, people_map
 from dwellgrid.zonal.polygons import Polygons
@@ -18,7 +19,7 @@ _TOLERANCE = 1e-6
 _LEAST_PEOPLE = 1e-9
 
 
-def audit(engine: Engine, raster: Path, allocation: Allocation) -> dict[str, float]:
+def audit(engine: Engine, raster: Path, allocation: Allocation) -> AuditRecord:
     """Sum a written map over the zones that it was made from, and fail unless everyone is there.
 
     Parameters
@@ -32,9 +33,8 @@ def audit(engine: Engine, raster: Path, allocation: Allocation) -> dict[str, flo
 
     Returns
     -------
-    dict
-        The number of ``zones``, the people ``counted`` and ``written``, and the relative gaps
-        between those: ``total_gap`` and ``worst_zone_gap``.
+    AuditRecord
+        The people counted and written, and the relative gaps between those.
 
     Raises
     ------
@@ -62,10 +62,10 @@ def audit(engine: Engine, raster: Path, allocation: Allocation) -> dict[str, flo
             f"of {counted:,.1f}, and the worst zone is off by {worst_zone_gap:.1e} of its count. "
             "Check that the disk is not full, or else please report this, with the recipe."
         )
-    return {
-        "zones": len(count),
-        "counted": float(counted),
-        "written": written,
-        "total_gap": total_gap,
-        "worst_zone_gap": worst_zone_gap,
-    }
+    return AuditRecord(
+        zones=len(count),
+        counted=float(counted),
+        written=written,
+        total_gap=total_gap,
+        worst_zone_gap=worst_zone_gap,
+    )

@@ -47,6 +47,8 @@ def layer_file_problems(spec: Sourced, stack: Stack) -> Iterator[Problem]:
                 _try_features(spec, stack, when)
             elif isinstance(spec, Gridded):
                 _try_rasters(spec, stack, when)
+            else:
+                spec.local_files(stack.sources, when)
         except DwellgridError as error:
             yield replace(error.problem, when=When(year) if year else None)
 

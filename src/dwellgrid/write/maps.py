@@ -12,7 +12,7 @@ from dwellgrid.layers.field import blend
 from dwellgrid.population.audit import audit
 from dwellgrid.population.coefficients import LocalCoefficients
 from dwellgrid.population.year_map import YearMap
-from dwellgrid.summary.years import AuditRecord, IntervalRecord, YearRecord
+from dwellgrid.summary.years import IntervalRecord, YearRecord
 from dwellgrid.when import When
 from dwellgrid.write.geotiff import tiles_of
 from dwellgrid.write.outputs import Outputs, raster_name
@@ -70,7 +70,7 @@ def write_year(outputs: Outputs, year_map: YearMap, density: bool) -> YearRecord
     tags = _tags_of_people(outputs, name, when, year_map.homes, ["population"])
     tiles = year_map.allocation.tiles(engine, f"Mapping {when}")
     outputs.write_tiles(name, tiles, ["population"], tags, audited=True)
-    verdict = AuditRecord.model_validate(audit(engine, outputs.folder / name, year_map.allocation))
+    verdict = audit(engine, outputs.folder / name, year_map.allocation)
     if density:
         _write_density(outputs, year_map)
     if year_map.group_homes is not None:

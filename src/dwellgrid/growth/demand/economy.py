@@ -13,6 +13,9 @@ from dwellgrid.read.table import Table
 from dwellgrid.read.tables import read_table
 from dwellgrid.recipe.growth import EstimatedDemand
 
+# A message names only this many of the places that lack a figure, so that its remedy is seen.
+_MOST_PLACES = 5
+
 
 class _Spellings(NamedTuple):
     """The columns or IAMC variables that give a term, and those that give it times population."""
@@ -142,7 +145,8 @@ class Economy:
                 gaps = future.index[lacking]
                 places = (f"{self.regions[region]} in {year}" for year, region in gaps)
                 raise InputError(
-                    f"{self.source} gives no {name} in {scenario} for {listed(places, 5)}. Add "
+                    f"{self.source} gives no {name} in {scenario} for "
+                    f"{listed(places, _MOST_PLACES)}. Add "
                     "those rows: every region needs figures from the start year on."
                 )
         return future

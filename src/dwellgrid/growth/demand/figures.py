@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from dwellgrid.errors import InputError, RecipeError, listed
+from dwellgrid.errors import MOST_CHOICES, InputError, RecipeError, listed
 from dwellgrid.growth.sites.land import WHOLE_GRID
 from dwellgrid.read.table import Table, find_name
 from dwellgrid.read.years import by_year, read_years
@@ -145,6 +145,6 @@ def _region_numbers(table: Table, regions: Sequence[str], *, others: bool) -> np
     if is_refused:
         raise InputError(
             f"{table.source}: no polygon has the id {listed(pd.unique(names[unmatched]))}. "
-            f"[growth] `regions` has: {listed(regions, 30)}."
+            f"[growth] `regions` has: {listed(regions, MOST_CHOICES)}."
         )
     return numbers

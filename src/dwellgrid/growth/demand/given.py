@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from dwellgrid.errors import InputError, RecipeError, listed
+from dwellgrid.errors import MOST_CHOICES, InputError, RecipeError, listed
 from dwellgrid.growth.demand.demand import Demand
 from dwellgrid.growth.demand.figures import figures, future_scenarios, variable
 from dwellgrid.growth.sites.land import Land
@@ -83,7 +83,7 @@ def _measure(table: Table, land: Land) -> str:
     if not found:
         raise InputError(
             f"{table.source} needs a column `volume_m3` or `area_km2`. It has: "
-            f"{listed(table.columns, 30)}."
+            f"{listed(table.columns, MOST_CHOICES)}."
         )
     if not land.section.volume and found == ["volume_m3"]:
         raise RecipeError(

@@ -5,7 +5,7 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from dwellgrid.errors import DwellgridError, InputError, RecipeError, listed
+from dwellgrid.errors import MOST_CHOICES, DwellgridError, InputError, RecipeError, listed
 from dwellgrid.evaluate.growth import Errors
 from dwellgrid.regression.panel import Panel
 from dwellgrid.summary.growth import HoldoutRecord, VolumeErrorRecord
@@ -72,7 +72,7 @@ def _held_year(past: pd.DataFrame, wanted: int | None) -> int:
     if wanted is None:
         return int(past.year.max())
     if wanted not in past.year.to_numpy():
-        years = listed(past.year.unique(), 30)
+        years = listed(past.year.unique(), MOST_CHOICES)
         raise RecipeError(f"[growth.demand] holdout is {wanted}. The history has: {years}.")
     return wanted
 

@@ -115,6 +115,8 @@ def _is_sharp(stack: Stack, layer: str, when: When, coast_m: float) -> bool:
         spec = stack.graph.spec(name)
         if isinstance(spec, DensitySpec | FocalSpec | LayerDistanceSpec | FileDistanceSpec):
             return False
+        if spec.halo_cells > 0:
+            return False
         own_m = getattr(spec, "resolution", None) or 0
         pixels_m = [grid.resolution_m for grid in stack.field(name, when).sources]
         if max([own_m, *pixels_m]) > _COARSER * coast_m:
