@@ -180,8 +180,23 @@ def test_an_edited_raster_of_the_first_release_is_the_users(tmp_path):
     (out / ".runs/ledger").unlink()
     with rasterio.open(out / "population_2020.tif", "r+", IGNORE_COG_LAYOUT_BREAK="YES") as file:
         file.write(np.random.default_rng(0).random(file.shape, "float32"), 1)
+        file.update_tags(edited="by the user")
     with pytest.raises(OutputError, match=r"population_2020\.tif"):
         mapped(recipe, out)
+
+
+def test_an_edit_that_leaves_no_mark_on_a_raster_of_the_first_release_is_kept(tmp_path):
+    recipe, out = made.town(tmp_path), tmp_path / "out"
+    mapped(recipe, out)
+    (out / ".runs/ledger").unlink()
+    path = out / "population_2020.tif"
+    with rasterio.open(path) as file:
+        first_block = int(file.get_tag_item("BLOCK_OFFSET_0_0", "TIFF", bidx=1))
+    edited = bytearray(path.read_bytes())
+    edited[first_block + 20] ^= 1
+    path.write_bytes(edited)
+    mapped(recipe, out)
+    assert (out / "earlier/population_2020.tif").read_bytes() == edited
 
 
 @pytest.mark.parametrize("name", ["table.csv", "table.gpkg"])

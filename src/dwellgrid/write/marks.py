@@ -130,7 +130,8 @@ def _raster_writers(path: Path, listing: set[str]) -> set[str]:
             layout = file.tags(ns="IMAGE_STRUCTURE").get("LAYOUT")
     except RasterioError:
         return set()
-    # An edit in place, or a copy with the same tags, loses the cloud-optimised layout.
+    # A copy with the same tags loses the cloud-optimised layout, and so does an edit that needs
+    # more room in the file.
     if "recipe_hash" not in tags or layout != "COG":
         return set()
     # Only a layer has a `kind`.
