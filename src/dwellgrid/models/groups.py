@@ -9,6 +9,9 @@ FOLDS = 5
 # Small groups test a map near the scale of its zones. Three is empirical (docs/methods/auto.md),
 # and a census too small to give each fold a group of three is merged in pairs.
 _ZONES_A_GROUP = 3
+# A zone is compared with so many nearest zones, itself among them. A regional trend is then not
+# blamed on whichever layer shares it. The number is empirical.
+_NEIGHBOURS = 5
 
 
 def nearby_groups(centre_km: np.ndarray, size: int) -> np.ndarray:
@@ -47,6 +50,26 @@ def nearby_groups(centre_km: np.ndarray, size: int) -> np.ndarray:
         half = groups // 2 * len(zones) // groups
         parts += [zones[half:], zones[:half]]
     return labels
+
+
+def nearest_zones(centre_km: np.ndarray) -> np.ndarray:
+    """Find each zone's neighbourhood.
+
+    Parameters
+    ----------
+    centre_km : numpy.ndarray
+        (zones, 2): the zones' middles.
+
+    Returns
+    -------
+    numpy.ndarray
+        (zones, neighbours): the indices of the zones nearest to each, with its own among them.
+    """
+    from scipy.spatial import KDTree
+
+    ranks = list(range(1, min(_NEIGHBOURS, len(centre_km)) + 1))
+    _, nearest = KDTree(centre_km).query(centre_km, ranks)
+    return nearest
 
 
 def held_out_groups(centre_km: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:

@@ -53,9 +53,10 @@ _SPECS = (
     MethodSpec(
         "auto",
         "dwellgrid.models.auto.model:fit_auto",
-        "a blend of simple and gradient-boosted models, fitted at cell level to the zones' counts "
-        "by Poisson deviance and weighed on held-out zones",
+        "a sum of layers corrected by gradient-boosted trees, fitted at cell level to the zones' "
+        "counts by Poisson deviance and weighed on held-out zones",
         trees=True,
+        tied_to_grid=True,
         own_params=True,
     ),
     BASELINE,

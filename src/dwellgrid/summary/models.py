@@ -73,7 +73,7 @@ class ModelRecord(OpenRecord):
     prior : str, optional
         The layer that people are first spread in proportion to.
     prior_share : float, optional
-        The prior's part in a blend.
+        The part of the people who follow the prior, before trees correct that.
     trees : int, optional
         The number of boosted trees in a blend, weighted by the candidates' shares.
     candidates : list of CandidateRecord, optional

@@ -9,33 +9,29 @@ import numpy as np
 from dwellgrid.kernels.symmetric import SymmetricTrees
 from dwellgrid.models.auto.learn import learn_trees
 from dwellgrid.models.auto.start import Start, fit_start
-from dwellgrid.models.auto.weigh import ROUNDS
+from dwellgrid.models.auto.weigh import ROUNDS, tree_shares
 from dwellgrid.models.model import Settings
 from dwellgrid.models.sample import Cells, Sample
 
-# Trees with a smaller power are not worth evaluating.
-_NEGLIGIBLE_POWER = 1e-3
+# Trees with a smaller share are not worth evaluating.
+_NEGLIGIBLE_TREE_SHARE = 1e-3
 
 
 @dataclass(frozen=True)
 class Blend:
-    """A geometric mean of the fitted start and the prior, times the exponential of the trees.
+    """The start times the exponential of the trees.
 
     Attributes
     ----------
     start : Start
-        The fitted density and the prior's.
-    prior_power, start_power : float
-        The factors of their logs.
+        The sum of guides.
     trees : SymmetricTrees
-        The trees, already multiplied by their powers.
+        The trees, already multiplied by their shares.
     log_scale : float
         The log of the factor that makes it house the census's people.
     """
 
     start: Start
-    prior_power: float
-    start_power: float
     trees: SymmetricTrees
     log_scale: float
 
@@ -52,8 +48,7 @@ class Blend:
         numpy.ndarray
             The people expected in each.
         """
-        fitted, prior = self.start.log_densities(cells)
-        log_start = self.start_power * fitted + self.prior_power * prior + self.log_scale
+        log_start = self.start.log_density(cells) + self.log_scale
         return np.exp(log_start + self.trees(cells.values)) * cells.area_km2
 
 
@@ -63,7 +58,7 @@ class Learned(NamedTuple):
     Attributes
     ----------
     start : Start
-        The fitted density and the prior's.
+        The sum of guides.
     trees : SymmetricTrees
         As many trees as the largest candidate has.
     """
@@ -93,19 +88,17 @@ class Learned(NamedTuple):
             # A fold may hold out all the people. What is left then says only "by area".
             sample = replace(sample, count=sample.area_km2)
         start = fit_start(sample, settings)
-        log_start, _ = start.log_densities(sample.cells)
+        log_start = start.log_density(sample.cells)
         trees = learn_trees(sample, np.exp(log_start), ROUNDS[-1], cells, settings.seed)
         return cls(start, trees)
 
-    def sums(self, sample: Sample, powers: np.ndarray) -> np.ndarray:
-        """Predict some zones by each of several candidates.
+    def sums(self, sample: Sample) -> np.ndarray:
+        """Predict some zones by each candidate.
 
         Parameters
         ----------
         sample : Sample
             The zones, with no unknown values in their cells.
-        powers : numpy.ndarray
-            A row for each candidate, as in `Candidates`.
 
         Returns
         -------
@@ -113,19 +106,17 @@ class Learned(NamedTuple):
             (candidates, zones): the zones' people, each row up to a factor of its own.
         """
         cells = sample.cells
-        fitted, prior = self.start.log_densities(cells)
         runs = [self.trees[first:last](cells.values) for first, last in pairwise(ROUNDS)]
-        parts = np.array([prior, fitted, *runs], np.float64)
-        log_densities = np.einsum("kp,pc->kc", powers, parts)
+        log_densities = np.cumsum([self.start.log_density(cells), *runs], axis=0, dtype=np.float64)
         return np.array([sample.totals(np.exp(each) * cells.area_km2) for each in log_densities])
 
-    def blend(self, powers: np.ndarray, sample: Sample) -> Blend:
-        """Mix the parts, and scale the mix so that it houses a sample's people.
+    def blend(self, shares: np.ndarray, sample: Sample) -> Blend:
+        """Mix the candidates, and scale the mix so that it houses a sample's people.
 
         Parameters
         ----------
-        powers : numpy.ndarray
-            One row, as in `Candidates`.
+        shares : numpy.ndarray
+            Each candidate's share.
         sample : Sample
             The zones that the parts were fitted to.
 
@@ -134,9 +125,9 @@ class Learned(NamedTuple):
         Blend
             The mix, without its negligible trees.
         """
-        by_tree = np.repeat(powers[2:], np.diff(ROUNDS))
-        trees = self.trees.scaled(by_tree)[by_tree > _NEGLIGIBLE_POWER]
-        unscaled = Blend(self.start, float(powers[0]), float(powers[1]), trees, log_scale=0.0)
+        by_tree = tree_shares(shares)
+        trees = self.trees.scaled(by_tree)[by_tree > _NEGLIGIBLE_TREE_SHARE]
+        unscaled = Blend(self.start, trees, log_scale=0.0)
         housed = sample.totals(unscaled.people(sample.cells)).sum()
         counted = sample.count.sum() or 1
         return replace(unscaled, log_scale=float(np.log(counted / housed)))

@@ -5,25 +5,20 @@ the questions: a mix of its shares of the area and of the people.
 """
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from dwellgrid.kernels.boost import OFFERED, boost_sums
 from dwellgrid.kernels.symmetric import SymmetricTrees
-from dwellgrid.models.groups import effective_zones
+from dwellgrid.models.groups import effective_zones, nearest_zones
 from dwellgrid.models.sample import LEAST_DIVISOR, Sample
 
-# The trees learn only what sets a zone apart from so many nearest zones, itself among them. A
-# regional trend is then not blamed on whichever layer shares it. The number is empirical.
-_NEIGHBOURS = 6
 # Past so many zones, more cells are used: too few a zone would blur what the zones teach. The
 # number is empirical.
 _MANY_ZONES = 2000
 # A leaf with fewer zones' worth of people is held back, or rare cells would soak up residuals.
 # The size is empirical.
 _RIDGE_ZONES = 0.5
-# Cells matter mostly by their people, and by this much for their area, as the start may be wrong.
-# The size is empirical.
-_BY_AREA = 0.35
+# Cells matter by their people, and as much by their area, since the start may be wrong.
+_BY_AREA = 0.5
 
 # The quantiles of a column at which a question may cut it. Their number is empirical.
 _THRESHOLDS = 32
@@ -78,7 +73,7 @@ def learn_trees(
     columns, thresholds = _draw_questions(
         values, sample.learnable(), mass, log_start, trees, random
     )
-    neighbours = _nearest_zones(sample.centre_km)
+    neighbours = nearest_zones(sample.centre_km)
     ridge = _RIDGE_ZONES / effective_zones(sample.count)
     return boost_sums(values, zone, people, sample.count, neighbours, columns, thresholds, ridge)
 
@@ -111,13 +106,6 @@ def _thin(
 def _less_zone_means(values: np.ndarray, zone: np.ndarray, mass: np.ndarray) -> np.ndarray:
     means = np.bincount(zone, mass * values) / np.bincount(zone, mass)
     return values - means[zone]
-
-
-def _nearest_zones(centre_km: np.ndarray) -> np.ndarray:
-    """(zones, neighbours): the indices of the zones nearest to each."""
-    ranks = list(range(1, min(_NEIGHBOURS, len(centre_km)) + 1))
-    _, nearest = KDTree(centre_km).query(centre_km, ranks)
-    return nearest
 
 
 def _draw_questions(

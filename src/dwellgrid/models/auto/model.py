@@ -8,17 +8,18 @@ import numpy as np
 
 from dwellgrid.errors import RecipeError, listed
 from dwellgrid.models.auto.blend import Blend, Learned
+from dwellgrid.models.auto.drift import fit_drift
 from dwellgrid.models.auto.weigh import (
-    CANDIDATES,
-    ROUNDS,
     SHARE_DECIMALS,
     candidate_shares,
     main_candidates,
+    tree_shares,
 )
 from dwellgrid.models.groups import effective_zones, held_out_groups, split_groups
 from dwellgrid.models.model import Model, Settings
 from dwellgrid.models.sample import Cells, Sample
 from dwellgrid.models.spec import MethodSpec
+from dwellgrid.models.surfaces import Surfaces
 
 # The cells that the trees learn from, which set the time of a fit. A fold's fit only weighs the
 # candidates, and has fewer. Both numbers are empirical.
@@ -51,27 +52,33 @@ class AutoModel(Model):
     method : str
         The name of its method.
     blend : Blend
-        What gives the weights.
+        What gives the weights from the layers.
+    drift : Surfaces
+        The log of a factor on those, for what the layers leave unexplained.
     typical : numpy.ndarray
         Each column's mean, which stands in for an unknown value.
     held_out : FoldPredictions
         What the folds predicted, from which the map's error is estimated.
     prior : str or None
-        The name of the prior's column, unless area stands for it.
+        The layer that the recipe names, or else that most people follow in the start.
+    prior_share : float
+        The part of the people who follow it there.
     shares, errors : numpy.ndarray
         Each candidate's share of the blend, and its relative error on held-out zones.
     """
 
     method: str
     blend: Blend
+    drift: Surfaces
     typical: np.ndarray
     held_out: FoldPredictions
     prior: str | None
+    prior_share: float
     shares: np.ndarray
     errors: np.ndarray
 
     def weights(self, cells: Cells) -> np.ndarray:
-        """Apply the blend, with typical values in place of unknown ones.
+        """Apply the blend and the drift, with typical values in place of unknown ones.
 
         Parameters
         ----------
@@ -83,16 +90,16 @@ class AutoModel(Model):
         numpy.ndarray
             The people expected in each.
         """
-        return self.blend.people(_filled(cells, self.typical))
+        (drift,) = self.drift.at(cells)
+        return self.blend.people(_filled(cells, self.typical)) * np.exp(drift)
 
     def describe(self) -> dict[str, Any]:
-        """Give the prior and its power, the effective number of trees, and the main candidates."""
-        powers = self.shares @ CANDIDATES.powers
+        """Give the prior and its share, the effective number of trees, and the main candidates."""
         return {
             "method": self.method,
             "prior": self.prior,
-            "prior_share": round(float(powers[0]), SHARE_DECIMALS),
-            "trees": round(powers[2:] @ np.diff(ROUNDS)),
+            "prior_share": round(self.prior_share, SHARE_DECIMALS),
+            "trees": round(tree_shares(self.shares).sum()),
             "candidates": main_candidates(self.shares, self.errors),
         }
 
@@ -132,10 +139,15 @@ def fit_auto(spec: MethodSpec, sample: Sample, settings: Settings) -> AutoModel:
         whole = pool.submit(Learned.of, sample, settings, _CELLS)
         errors, predictions = _cross_validate(sample, settings, pool)
     shares = candidate_shares(errors, effective_zones(sample.count))
-    blend = whole.result().blend(shares @ CANDIDATES.powers, sample)
-    prior = sample.columns[blend.start.columns[0]].name if blend.start.has_prior else None
+    blend = whole.result().blend(shares, sample)
+    drift = fit_drift(sample, blend.people(sample.cells))
+    followed = {
+        sample.columns[index].name: share for index, share in blend.start.followed().items()
+    }
+    prior = settings.prior or max(followed, key=lambda name: followed[name], default=None)
+    prior_share = 0.0 if prior is None else followed.get(prior, 0.0)
     held_out = _for_all_zones(predictions, habitable)
-    return AutoModel(spec.name, blend, typical, held_out, prior, shares, errors)
+    return AutoModel(spec.name, blend, drift, typical, held_out, prior, prior_share, shares, errors)
 
 
 def _for_all_zones(predictions: FoldPredictions, habitable: np.ndarray) -> FoldPredictions:
@@ -158,7 +170,7 @@ def _cross_validate(
         """Give the fit, and the held-out people that each of its candidates misplaces."""
         learned = Learned.of(sample.subset(~held), settings, _CELLS_A_FOLD)
         count = sample.count[held]
-        sums = learned.sums(sample.subset(held), CANDIDATES.powers)
+        sums = learned.sums(sample.subset(held))
         splits = [split_groups(count, by_zone, group[held]) for by_zone in sums]
         return learned, np.array([np.abs(split - count).sum() for split in splits])
 
@@ -170,7 +182,7 @@ def _cross_validate(
         unseen = sample.subset(folds[number])
         errors = np.delete(misplaced, number, axis=0).sum(axis=0) / (seen.count.sum() or 1)
         shares = candidate_shares(errors, effective_zones(seen.count))
-        blend = fits[number].blend(shares @ CANDIDATES.powers, seen)
+        blend = fits[number].blend(shares, seen)
         return unseen.totals(blend.people(unseen.cells))
 
     people = np.zeros(len(sample))

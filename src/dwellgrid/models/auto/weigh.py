@@ -1,11 +1,8 @@
 """The candidates, and how the held-out zones weigh them.
 
-Every candidate is a weighted sum of the same few log densities: the prior, the start, and runs of
-trees. A blend of candidates is therefore one more such sum, and costs no more to apply than any of
-them. The weights of such a sum are called its powers, as it is the log of a product.
+A candidate is the start with its first so many trees. A blend of candidates is a weighted mean of
+their logs, so it is the start with each tree scaled down, and costs no more to apply than one.
 """
-
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,69 +10,28 @@ from dwellgrid.summary.models import CandidateRecord
 
 # The numbers of trees that candidates have. They double, so that a few span a wide range.
 ROUNDS = np.array([0, 6, 12, 25, 50, 100, 200, 400])
-# Each is also tried pulled so far of the way back to the prior. The steps are empirical.
-_PRIOR_POWERS = (0.0, 0.2, 0.4, 0.6)
-# Area and the prior, which come before the learned candidates.
-_SIMPLE_CANDIDATES = 2
 
 # Evidence is zones over their squared error: the ratio that sets a ridge penalty. Each tree that is
 # expected needs this much of it, which is empirical.
-_EVIDENCE_A_TREE = 30
+_EVIDENCE_A_TREE = 45
+# A few zones can give a small error by luck, so this over their number is added to it. It is
+# empirical.
+_LUCK = 0.3
 # The expected trees are capped, or a large census would rule out all but the largest candidate
 # before any error is seen. Twice the most that are fitted is empirical.
 _MOST_EXPECTED_TREES = 2 * ROUNDS[-1]
 # The standard deviation of the log of the trees about those expected. It is empirical.
-_LOG_TREES_SPREAD = 0.5
-# The prior's expected power with no evidence, the evidence that halves that, and the standard
-# deviation of the power about it. All three are empirical.
-_PRIOR_POWER_WITHOUT_EVIDENCE = 0.8
-_EVIDENCE_FOR_PRIOR = 800
-_PRIOR_POWER_SPREAD = 0.12
-# Against the likeliest learned candidate, so that these two win only on clear evidence.
-_AREA_LOG_ODDS = -6.0
-_PRIOR_LOG_ODDS = -3.0
+_LOG_TREES_SPREAD = 1.2
 # A good split of zones is only weak proof of a good split of cells, so the likelihood is tempered:
 # so many zones count as one. The number is empirical.
 _ZONES_A_VOTE = 6
 # It is added to every error, so that a perfect split has a finite log and finite evidence.
 _LEAST_ERROR = 1e-4
 
-# The summary leaves out the learned candidates that hardly count, and figures that say nothing.
+# The summary leaves out the candidates that hardly count, and figures that say nothing.
 _LEAST_SHARE_SHOWN = 0.01
 SHARE_DECIMALS = 3
 _ERROR_DECIMALS = 4
-
-
-@dataclass(frozen=True)
-class Candidates:
-    """The models among which the held-out zones choose.
-
-    Attributes
-    ----------
-    names : tuple of str
-        What each is, in words.
-    powers : numpy.ndarray
-        A row for each. It multiplies the log prior, the log start, and the trees between each two
-        `ROUNDS`.
-    """
-
-    names: tuple[str, ...]
-    powers: np.ndarray
-
-    @classmethod
-    def all(cls) -> "Candidates":
-        """Area, the prior, and the start with each number of trees and each pull to the prior."""
-        parts = len(ROUNDS) + 1
-        rows = {"area": np.zeros(parts), "prior": np.eye(parts)[0]}
-        for trees in ROUNDS:
-            for prior_power in _PRIOR_POWERS:
-                learned_powers = np.where(trees >= ROUNDS, 1 - prior_power, 0)
-                name = f"{trees} trees, {prior_power:.0%} prior"
-                rows[name] = np.append(prior_power, learned_powers)
-        return cls(tuple(rows), np.array(list(rows.values())))
-
-
-CANDIDATES = Candidates.all()
 
 
 def candidate_shares(errors: np.ndarray, zones: float) -> np.ndarray:
@@ -94,7 +50,7 @@ def candidate_shares(errors: np.ndarray, zones: float) -> np.ndarray:
         Shares that sum to 1.
     """
     errors = errors + _LEAST_ERROR
-    evidence = zones / errors.min() ** 2
+    evidence = zones / (errors.min() + _LUCK / zones) ** 2
     votes = zones / _ZONES_A_VOTE
     log_odds = _plausibility(evidence) - votes * np.log(errors)
     odds = np.exp(log_odds - log_odds.max())
@@ -106,17 +62,28 @@ def _plausibility(evidence: float) -> np.ndarray:
     expected_trees = min(evidence / _EVIDENCE_A_TREE, _MOST_EXPECTED_TREES)
     # The first run of trees is added to both, so that having none has a log.
     log_ratio = np.log((ROUNDS + ROUNDS[1]) / (expected_trees + ROUNDS[1]))
-    by_trees = -0.5 * (log_ratio / _LOG_TREES_SPREAD) ** 2
-    expected_power = (
-        _PRIOR_POWER_WITHOUT_EVIDENCE * _EVIDENCE_FOR_PRIOR / (_EVIDENCE_FOR_PRIOR + evidence)
-    )
-    by_prior = -0.5 * ((np.array(_PRIOR_POWERS) - expected_power) / _PRIOR_POWER_SPREAD) ** 2
-    learned = np.add.outer(by_trees, by_prior).ravel()
-    return np.concatenate([[_AREA_LOG_ODDS, _PRIOR_LOG_ODDS], learned - learned.max()])
+    return -0.5 * (log_ratio / _LOG_TREES_SPREAD) ** 2
+
+
+def tree_shares(shares: np.ndarray) -> np.ndarray:
+    """Give each tree the shares of all the candidates that have it.
+
+    Parameters
+    ----------
+    shares : numpy.ndarray
+        Each candidate's share of the blend.
+
+    Returns
+    -------
+    numpy.ndarray
+        The factor of each tree in the blend. Their sum is its effective number of trees.
+    """
+    has_tree = np.arange(ROUNDS[-1]) < ROUNDS[:, None]
+    return shares @ has_tree
 
 
 def main_candidates(shares: np.ndarray, errors: np.ndarray) -> list[CandidateRecord]:
-    """List a blend's main candidates, and the two simple ones whatever their share.
+    """List a blend's main candidates, and the start alone whatever its share.
 
     Parameters
     ----------
@@ -132,8 +99,9 @@ def main_candidates(shares: np.ndarray, errors: np.ndarray) -> list[CandidateRec
     """
     records = []
     for index in np.argsort(-shares, kind="stable"):
-        if index < _SIMPLE_CANDIDATES or shares[index] >= _LEAST_SHARE_SHOWN:
+        if index == 0 or shares[index] >= _LEAST_SHARE_SHOWN:
             share = round(float(shares[index]), SHARE_DECIMALS)
             error = round(float(errors[index]), _ERROR_DECIMALS)
-            records.append(CandidateRecord(name=CANDIDATES.names[index], share=share, error=error))
+            name = f"{ROUNDS[index]} trees"
+            records.append(CandidateRecord(name=name, share=share, error=error))
     return records
