@@ -231,7 +231,7 @@ def test_mistakes_are_refused_with_their_remedy(tmp_path, city):
     with pytest.raises(LimitError, match="--bins"):
         totals(city, by=raster(tmp_path / "h.tif", np.arange(400.0).reshape(20, 20)))
     with pytest.raises(RecipeError, match=r"\.gpkg"):
-        totals(city, out=tmp_path / "t.xlsx")
+        totals(city, out=tmp_path / "t.docx")
     with pytest.raises(OutputError, match="one of the inputs"):
         totals(city, zones := saved(tmp_path / "z.gpkg", [box(1, 1, 1, 1)]), out=zones)
 

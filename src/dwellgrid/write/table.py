@@ -1,55 +1,67 @@
-"""Tables as CSV or GeoPackage, in which users' text stays text."""
+"""Tables as CSV, xlsx, GeoPackage or Parquet, in which users' text stays text."""
 
 import csv
 import re
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
-from dwellgrid.errors import OutputError
-from dwellgrid.write.publish import require_free, staged
+from dwellgrid.errors import OutputError, RecipeError
+from dwellgrid.write.lone import lone_file, require_replaceable
+from dwellgrid.write.workbook import write_workbook
 
-OUTPUT_SUFFIXES = (".csv", ".gpkg")
+OUTPUT_SUFFIXES = (".csv", ".xlsx", ".gpkg", ".parquet")
 
 # A spreadsheet would run text that starts like this, even in quotes. A plain number is harmless.
 _FORMULA = re.compile(r"(?![+-]?\d+(\.\d+)?\Z)(\s*[=+@-]|[\t\r])")
 
 
-def require_free_table(path: Path) -> None:
+def require_free_table(path: Path, command: str = "totals") -> None:
     """Refuse now, before the long work, a path that `write_table` would refuse.
 
     Parameters
     ----------
     path : Path
         Where the table is to be written.
+    command : str
+        The command that would write it.
     """
-    require_free(path.parent, "totals", [path.name])
+    if path.suffix.lower() not in OUTPUT_SUFFIXES:
+        suffixes = ", ".join(OUTPUT_SUFFIXES)
+        raise RecipeError(f"Cannot write {path}. Give a file that ends in one of {suffixes}.")
+    require_replaceable(path, command)
 
 
-def write_table(frame: pd.DataFrame, path: Path) -> None:
+def write_table(frame: pd.DataFrame, path: Path, command: str = "totals") -> None:
     """Write a table, whole or not at all.
 
-    It replaces nothing but an earlier table of ours that nobody has edited.
+    It replaces nothing but an earlier table of the same command that nobody has edited.
 
     Parameters
     ----------
     frame : pandas.DataFrame
         The rows, with or without geometry. Its index is not written.
     path : Path
-        The file, which is a GeoPackage if its suffix says so, and otherwise CSV.
+        The file, whose suffix is one of `OUTPUT_SUFFIXES`. CSV and xlsx leave the geometry out.
+    command : str
+        The command that writes it.
     """
-    with staged(path.parent, "totals", replaces=False) as folder:
-        draft = folder / path.name
-        if path.suffix.lower() != ".gpkg":
-            draft.write_text(csv_text(frame), "utf-8", newline="")
-            return
+    require_free_table(path, command)
+    suffix = path.suffix.lower()
+    with lone_file(path, command) as draft:
         try:
-            pyogrio.write_dataframe(
-                frame, draft, layer=path.stem, driver="GPKG", promote_to_multi=True
-            )
-        except (DataLayerError, DataSourceError, UnicodeEncodeError) as error:
+            if suffix == ".csv":
+                draft.write_text(csv_text(frame), "utf-8", newline="")
+            elif suffix == ".xlsx":
+                write_workbook(_without_geometry(frame), draft)
+            elif suffix == ".gpkg":
+                _write_package(frame, draft, layer=path.stem)
+            else:
+                frame.to_parquet(draft, index=False, compression="zstd")
+        except (DataLayerError, DataSourceError, pa.ArrowException, UnicodeEncodeError) as error:
             raise OutputError(
                 f"Cannot write {path}: {error}. Free some space, or choose another --out."
             ) from error
@@ -75,10 +87,31 @@ def csv_text(frame: pd.DataFrame) -> str:
     "01",5
     "'=1+1",-2
     """
-    is_plain = [str(dtype) != "geometry" for dtype in frame.dtypes]
-    plain = pd.DataFrame(frame.loc[:, is_plain])
-    inert = plain.map(_inert).rename(columns=_inert)
+    inert = _without_geometry(frame).apply(_inert_column).rename(columns=_inert)
     return inert.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+
+
+def _without_geometry(frame: pd.DataFrame) -> pd.DataFrame:
+    is_plain = [str(dtype) != "geometry" for dtype in frame.dtypes]
+    return pd.DataFrame(frame.loc[:, is_plain])
+
+
+def _write_package(frame: pd.DataFrame, path: Path, layer: str) -> None:
+    """A GeoPackage has two columns of its own, which must not take the place of the user's."""
+    taken = {str(name).casefold() for name in _without_geometry(frame).columns}
+    own_columns = {"FID": "fid", "GEOMETRY_NAME": "geom"}
+    for option in own_columns:
+        while own_columns[option] in taken:
+            own_columns[option] += "_"
+    pyogrio.write_dataframe(
+        frame, path, layer=layer, driver="GPKG", promote_to_multi=True, layer_options=own_columns
+    )
+
+
+def _inert_column(column: pd.Series) -> pd.Series:
+    if pd.api.types.is_numeric_dtype(column):
+        return column
+    return column.astype(object).map(_inert)
 
 
 def _inert(value: object) -> object:

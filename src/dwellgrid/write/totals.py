@@ -21,13 +21,15 @@ def totals_path(out: Path, inputs: list[str]) -> Path:
     Returns
     -------
     pathlib.Path
-        A ``.csv`` or ``.gpkg`` file that is absent, or is an unedited table of ours.
+        A file that is absent, or is an unedited table of ours.
     """
     if out.suffix.lower() not in OUTPUT_SUFFIXES:
         # A suffix with figures in it, as in "run.2020", is taken for part of a folder's name.
         if out.suffix[1:].isalpha() and not out.is_dir():
-            suffixes = " or ".join(OUTPUT_SUFFIXES)
-            raise RecipeError(f"--out is {out}. Give a file that ends in {suffixes}, or a folder.")
+            suffixes = ", ".join(OUTPUT_SUFFIXES)
+            raise RecipeError(
+                f"--out is {out}. Give a folder, or a file that ends in one of {suffixes}."
+            )
         out = out / "totals.csv"
     input_files = [os.path.realpath(file) for file in expand(inputs)]
     if os.path.realpath(out) in input_files:
