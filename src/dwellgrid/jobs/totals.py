@@ -1,4 +1,4 @@
-"""People per polygon, and per band or class of another raster, from any population raster."""
+"""People per polygon and per band, from any population raster or from a whole run."""
 
 import tempfile
 from collections.abc import Sequence
@@ -12,11 +12,12 @@ import pandas as pd
 import rasterio
 
 from dwellgrid.evaluate.sum_intervals import sum_intervals
-from dwellgrid.layers.undeclared import undeclared_notes
+from dwellgrid.jobs.results import Result
 from dwellgrid.tiles import Engine
 from dwellgrid.write.table import csv_text, write_table
 from dwellgrid.write.totals import totals_path
-from dwellgrid.zonal.banding import Banding, band_edges, open_banding_files
+from dwellgrid.zonal.asking import Asking, near_source
+from dwellgrid.zonal.banding import band_edges
 from dwellgrid.zonal.inputs import (
     local_paths,
     off_raster_notes,
@@ -24,7 +25,10 @@ from dwellgrid.zonal.inputs import (
     refuse_idle_options,
 )
 from dwellgrid.zonal.opening import open_raster
-from dwellgrid.zonal.table import RasterSums
+from dwellgrid.zonal.remarks import notes_by_date, notes_on_groups, notes_on_sums
+from dwellgrid.zonal.run import Run, date_in_tags
+from dwellgrid.zonal.sums import Inquiry, RasterSums, sum_rasters
+from dwellgrid.zonal.table import long_table, wide_table
 from dwellgrid.zones.zoning import Zoning
 
 # A cut cell looks at its neighbours, so three rows of blocks are in use.
@@ -42,7 +46,8 @@ class TotalsResult:
     table : pandas.DataFrame
         A row for each ``zone`` and any ``band`` or ``class``, and a column for each band of the
         raster. A map made with intervals also gives ``low`` and ``high``. If there are zones, it
-        is a GeoDataFrame.
+        is a GeoDataFrame. A whole run has a row for each ``year``, ``scenario`` and ``group`` too,
+        with the one column ``people``, and each band's ``share`` of its zone.
     warnings : list of str
         What to look into, such as zones that overlap or that lie on nodata.
     path : pathlib.Path or None
@@ -79,6 +84,15 @@ def totals(
     by: Any = None,
     bins: Sequence[float] | None = None,
     band: int | str | None = None,
+    near: Any = None,
+    near_layer: str | None = None,
+    near_where: str | None = None,
+    near_crs: str | None = None,
+    mean: Any = None,
+    mean_band: int | str | None = None,
+    year: int | Sequence[int] | None = None,
+    scenario: str | Sequence[str] | None = None,
+    group: str | Sequence[str] | None = None,
     id: str | None = None,
     layer: str | None = None,
     where: str | None = None,
@@ -86,7 +100,7 @@ def totals(
     out: str | Path | None = None,
     workers: int | None = None,
 ) -> TotalsResult:
-    """Count the people of a raster in each zone, and in each band or class of another raster.
+    """Count the people of a raster or a run in each zone, and in each band of exposure or distance.
 
     The raster may be one of ours or a published one. A cell that a border cuts is divided by exact
     area. A map of ours also knows which census zone each of a cell's people belongs to, so that its
@@ -96,22 +110,44 @@ def totals(
     whom no zone covers. If zones overlap, each has all its people, and the negative row
     ``(counted twice)`` takes the repeats off.
 
+    A whole run gives one long table, in which that holds for each year, scenario and group. The
+    group ``(all)`` is everyone, so pick one group before you add rows up.
+
     Parameters
     ----------
-    raster : str, pathlib.Path or xarray.DataArray
+    raster : str, pathlib.Path, xarray.DataArray, MapResult or GrowResult
         People per cell, as a file, glob, zip, URL or array. Each band gives a column, and a single
         one of people is called ``people``. A raster whose units say that it is a density is
-        refused.
+        refused. Or else a whole run: the folder or the result of `map_population` or `grow`.
     zones : str, pathlib.Path or geopandas.GeoDataFrame, optional
         Polygons in any CRS. By default the whole raster is summed, in a row called ``(all)``.
     by : str, pathlib.Path or xarray.DataArray, optional
         Another raster, such as flood depth or land cover, whose classes or bands split each zone's
-        row. It may be on any grid.
+        row. It may be on any grid. A path may hold ``{year}`` and ``{scenario}``, which stand for
+        those of each map. So may the paths of `near` and `mean`.
     bins : sequence of float, optional
-        The rising edges of the bands of `by`. A value on an edge belongs to the band above. Without
-        them, each of its values is a class.
+        The rising edges of the bands of `by`, or in metres of `near`. A value on an edge belongs to
+        the band above. Without them, each value of `by` is a class.
     band : int or str, optional
         The number or description of the band to take, if `by` has several.
+    near : str, pathlib.Path or geopandas.GeoDataFrame, optional
+        Points, lines or polygons in any CRS, in place of `by`. People are banded by their true
+        distance to the nearest, as the crow flies. Inside a polygon it is zero.
+    near_layer, near_where, near_crs : str, optional
+        As `layer`, `where` and `crs`, for the features of `near`.
+    mean : str, pathlib.Path or xarray.DataArray, optional
+        A raster on any grid, such as air pollution. The column ``mean`` is its mean weighted by
+        each row's people. If it has no data where some live, they are left out, and the column
+        ``mean_covers`` gives the share of each row's people that the mean is of.
+    mean_band : int or str, optional
+        The number or description of the band to take, if `mean` has several.
+    year : int or sequence of int, optional
+        The years of a run to sum; by default all.
+    scenario : str or sequence of str, optional
+        The scenarios of a run to sum; by default all. Years with no scenario belong to every one.
+    group : str or sequence of str, optional
+        The groups of a run to sum, with ``"all"`` for everyone. By default it is both everyone and
+        each group.
     id : str, optional
         The column that names the zones. By default it is the first column of names or codes that
         has no repeats. Features that share an id are one zone.
@@ -122,7 +158,8 @@ def totals(
     crs : str, optional
         The CRS of `zones`, if they state none or a wrong one.
     out : str or pathlib.Path, optional
-        A ``.csv`` or ``.gpkg`` file to write, or a folder for ``totals.csv``.
+        A ``.csv``, ``.xlsx``, ``.gpkg`` or ``.parquet`` file to write, or a folder for
+        ``totals.csv``.
     workers : int, optional
         The number of threads; by default one a core.
 
@@ -148,38 +185,101 @@ def totals(
     ['< 10', '[10, 50)', '>= 50', 'no data']
     >>> round(result.table["people"].sum()) == round(people.sum())
     True
+
+    Sum both futures, and find the share of people who are over 1 km from a shop:
+
+    >>> table = dwellgrid.totals("out/future", near="shops.csv", bins=[1000], year=2050).table
+    >>> list(table.columns)
+    ['zone', 'year', 'scenario', 'group', 'band', 'people', 'share']
+    >>> table.loc[table["band"] == ">= 1000", "scenario"].tolist()
+    ['boom', 'steady']
     """
-    refuse_idle_options(by, "--by", bins=bins, band=band)
+    refuse_idle_options(by if near is None else near, "--by or --near", bins=bins)
+    refuse_idle_options(by, "--by", band=band)
+    refuse_idle_options(
+        near, "--near", near_layer=near_layer, near_where=near_where, near_crs=near_crs
+    )
+    refuse_idle_options(mean, "--mean", mean_band=mean_band)
     refuse_idle_options(zones, "ZONES", id=id, layer=layer, where=where, crs=crs)
-    edges = band_edges(bins)
     with (
         tempfile.TemporaryDirectory() as scratch,
         rasterio.Env(GDAL_CACHEMAX=_GDAL_CACHE_BYTES),
         Engine.start(workers) as engine,
     ):
-        opened = open_raster(raster, Path(scratch))
-        paths = local_paths(Path(scratch), zones=zones, by=by)
-        paths["raster"] = opened.path
-        target = None if out is None else totals_path(Path(out), list(paths.values()))
+        asking = Asking(
+            Path(scratch),
+            by=by,
+            band=band,
+            near=near,
+            near_options=near_source(near_layer, near_where, near_crs),
+            edges=band_edges(bins),
+            mean=mean,
+            mean_band=mean_band,
+        )
+        run = _run_of(raster)
+        refuse_idle_options(run, "a run's folder", year=year, scenario=scenario, group=group)
+        if run is None:
+            rasters = [open_raster(raster, Path(scratch))]
+            dates = [date_in_tags(rasters[0].tags)]
+        else:
+            chosen = run.open(year, scenario, group)
+            rasters = [each.opened for each in chosen]
+            dates = [each.when for each in chosen]
 
-        by_files = open_banding_files(paths.get("by"), band, edges)
-        banding = Banding.of(by_files, edges) if by_files else None
+        paths = local_paths(Path(scratch), zones=zones)
+        inputs = [*paths.values(), *asking.find_files(dates), *(each.path for each in rasters)]
+        target = None if out is None else totals_path(Path(out), inputs)
         if zones is None:
-            polygons = gpd.GeoSeries([], crs=opened.grid.crs)
+            polygons = gpd.GeoSeries([], crs=rasters[0].grid.crs)
         else:
             polygons = read_named_polygons(paths["zones"], id=id, layer=layer, where=where, crs=crs)
-        zoning = Zoning.of(polygons, opened.grid)
 
-        warnings = off_raster_notes(zoning, polygons.index, paths)
-        warnings += opened.nodata_notes()
-        warnings += undeclared_notes(by_files, opened.grid)
-        bounds = partial(sum_intervals, engine, opened.path, polygons)
-        sums = RasterSums.of(engine, opened, zoning, banding, bounds)
+        inquiries = []
+        for opened, when in zip(rasters, dates, strict=True):
+            banding, averaging = asking.weighers(when, opened.grid)
+            bounds = partial(sum_intervals, engine, opened.path, polygons)
+            inquiries.append(Inquiry(opened, banding, averaging, bounds))
+        sums, notes = _sum_by_grid(engine, inquiries, polygons, paths)
 
-    table = sums.table(polygons)
+    if run is None:
+        table = wide_table(sums[0], polygons)
+        warnings = [*asking.notes, *notes[0]]
+    else:
+        table = long_table(chosen, sums, polygons)
+        warnings = [*run.notes, *asking.notes, *notes_by_date(chosen, notes)]
+        warnings += notes_on_groups(table)
     if target is not None:
         write_table(table, target)
-    if zones is not None:
-        warnings += opened.homes_notes
-    warnings += sums.notes(polygons.index)
     return TotalsResult(table, warnings, target)
+
+
+def _run_of(raster: Any) -> Run | None:
+    """Find the run that a user has given, unless it is a single raster or a folder of its tiles."""
+    if isinstance(raster, Result):
+        return Run.of_outputs(raster.folder, raster.summary["outputs"], raster.path)
+    if isinstance(raster, str | Path):
+        return Run.in_folder(Path(raster))
+    return None
+
+
+def _sum_by_grid(
+    engine: Engine, inquiries: list[Inquiry], polygons: gpd.GeoSeries, paths: dict[str, str]
+) -> tuple[list[RasterSums], list[list[str]]]:
+    """Give each raster's sums and its notes. Two commands may have left two grids in one folder."""
+    sums = {}
+    notes = {}
+    for grid in dict.fromkeys(inquiry.raster.grid for inquiry in inquiries):
+        on_grid = {
+            number: inquiry
+            for number, inquiry in enumerate(inquiries)
+            if inquiry.raster.grid == grid
+        }
+        zoning = Zoning.of(polygons, grid)
+        first_path = inquiries[min(on_grid)].raster.path
+        off_raster = off_raster_notes(zoning, polygons.index, paths | {"raster": first_path})
+        found = sum_rasters(engine, zoning, list(on_grid.values()))
+        for number, raster_sums in zip(on_grid, found, strict=True):
+            sums[number] = raster_sums
+            notes[number] = [*off_raster, *notes_on_sums(raster_sums, polygons.index)]
+    order = range(len(inquiries))
+    return [sums[number] for number in order], [notes[number] for number in order]

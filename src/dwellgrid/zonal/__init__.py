@@ -6,7 +6,9 @@ These terms are used throughout:
 - A *part* is the ground that one home has of one cell. With no homes, it is the whole cell.
 - A *piece* is the ground that a polygon being summed has of a part.
 - A *gap* is ground of a part that those polygons leave bare.
-- A *code* stands for one class, or one range of values, of a raster that splits the sums.
+- A *code* stands for one class or band that splits the sums: of another raster, or of distance.
+- A *subcell* is one of the equal squares that a cell is divided into, to see which side of it lies
+  under which code.
 
 Start at `survey`, which every sum goes through. `division` holds the rule itself.
 """

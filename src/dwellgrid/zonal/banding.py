@@ -13,16 +13,14 @@ from dwellgrid.errors import LimitError, RecipeError, listed
 from dwellgrid.grid import Grid, Tile
 from dwellgrid.layers.field import Field
 from dwellgrid.layers.mosaic import as_tiles, mosaic_of, open_bands
-from dwellgrid.layers.regrid import regridded
-from dwellgrid.layers.warp import warps_between
 from dwellgrid.read.rasters import Band
+from dwellgrid.zonal.pixels import pixels_in_subcells, scale_for, share_of_subcells
+from dwellgrid.zonal.weights import Patch, Scale, Weights
 
 # Each class costs a pass over a tile's pixels. The limit is a chosen one, which any byte fits.
 MAX_CLASSES = 256
 # The code of ground that the raster says nothing of. It is infinite so that it sorts last.
 NO_DATA = math.inf
-# A cell that the raster covers to within this share is covered: rounding must not leave no data.
-_ALL_BUT = 1e-5
 # This stands in for a count of no pixels, so that it can be divided by.
 _FEWEST_PIXELS = 1e-300
 
@@ -108,7 +106,7 @@ class _Classes:
         return numbers[np.searchsorted(met, values)]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Banding:
     """A raster's classes, or the bands that its values fall in.
 
@@ -160,21 +158,49 @@ class Banding:
 
         return cls(mosaic_of(files, "class", read, "numbers"), edges, codes)
 
-    def shares(self, grid: Grid, tile: Tile) -> dict[float, np.ndarray]:
-        """Measure the share of each cell that lies under each code.
+    def scale(self, grid: Grid) -> Scale:
+        """Choose subcells of about a pixel.
 
         Parameters
         ----------
         grid : Grid
-            The grid of the cells, in any CRS.
-        tile : Tile
-            The cells to measure.
+            The map's grid.
+
+        Returns
+        -------
+        Scale
+            The sizes of subcells and of tiles.
+        """
+        return scale_for([self.pixels.grid], grid)
+
+    def weigh(self, patch: Patch) -> Weights:
+        """Measure the share of some ground that lies under each code.
+
+        Parameters
+        ----------
+        patch : Patch
+            The ground.
+
+        Returns
+        -------
+        Weights
+            The shares, under their codes.
+        """
+        return Weights.of_subcells(patch, self.shares(patch).items())
+
+    def shares(self, patch: Patch) -> dict[float, np.ndarray]:
+        """Measure the share of each subcell that lies under each code.
+
+        Parameters
+        ----------
+        patch : Patch
+            The ground, on a grid in any CRS.
 
         Returns
         -------
         dict of float to numpy.ndarray
-            The shares, in the tile's shape, of each code that occurs and of `NO_DATA`. Ground
-            beyond the raster has `NO_DATA` too.
+            The shares, in the fine tile's shape, of each code that occurs and of `NO_DATA`.
+            Ground beyond the raster has `NO_DATA` too.
         """
         read_numbers = cache(self.pixels.read)
         present: set[int] = set()
@@ -190,22 +216,18 @@ class Banding:
         def has_number(number: int, window: Tile) -> np.ndarray:
             return read_numbers(window) == number
 
-        def pixels_in_cells(is_marked: Callable[[Tile], np.ndarray]) -> np.ndarray:
-            marks = Field("", self.pixels.grid, "amount", is_marked)
-            return np.nan_to_num(regridded(marks, grid).read(tile))
-
-        # A cell just off the rim of a world map has no area.
-        with np.errstate(invalid="ignore"):
-            known_share = pixels_in_cells(is_known) / _areas_in_pixels(self.pixels.grid, grid, tile)
-        known_share = np.where(known_share > 1 - _ALL_BUT, 1, np.nan_to_num(known_share))
-
+        pixel_grid = self.pixels.grid
+        known = share_of_subcells(
+            pixel_grid, pixels_in_subcells(pixel_grid, is_known, patch), patch
+        )
         counts = {}
         for number in sorted(present, key=self.codes.__getitem__):
-            counts[self.codes[number]] = pixels_in_cells(partial(has_number, number))
+            is_marked = partial(has_number, number)
+            counts[self.codes[number]] = pixels_in_subcells(pixel_grid, is_marked, patch)
         all_pixels = sum(count.astype(np.float64) for count in counts.values())
-        share_a_pixel = known_share / np.maximum(all_pixels, _FEWEST_PIXELS)
+        share_a_pixel = known / np.maximum(all_pixels, _FEWEST_PIXELS)
         shares = {code: count * share_a_pixel for code, count in counts.items() if count.any()}
-        return shares | {NO_DATA: 1 - known_share}
+        return shares | {NO_DATA: 1 - known}
 
 
 def _at_stored_precision(values: np.ndarray) -> np.ndarray:
@@ -215,17 +237,3 @@ def _at_stored_precision(values: np.ndarray) -> np.ndarray:
     """
     with np.errstate(over="ignore"):
         return np.where(values == np.round(values), values, values.astype(np.float32))
-
-
-def _areas_in_pixels(pixels: Grid, grid: Grid, tile: Tile) -> np.ndarray:
-    """Each cell's area in pixels, be they in the file or beyond it."""
-    if grid.offset_in(pixels) is not None:
-        return np.ones(tile.shape)
-    areas = []
-    for warp in warps_between(pixels, grid):
-        rows, cols = warp.corners(tile)
-        # A quadrilateral's area is half the cross product of its diagonals.
-        falling = (rows[1:, 1:] - rows[:-1, :-1]) * (cols[:-1, 1:] - cols[1:, :-1])
-        rising = (rows[:-1, 1:] - rows[1:, :-1]) * (cols[1:, 1:] - cols[:-1, :-1])
-        areas.append(np.abs(falling - rising) / 2)
-    return np.fmax.reduce(areas)

@@ -15,12 +15,10 @@ import numpy as np
 from dwellgrid.grid import Tile
 from dwellgrid.kernels.intersect import Entries
 from dwellgrid.zonal.homes import PeopleMap
-from dwellgrid.zonal.overlay import Pieces, cut_parts, parts_of
+from dwellgrid.zonal.overlay import ROUNDING, Pieces, TileOverlay
 from dwellgrid.zonal.polygons import Polygons
 from dwellgrid.zones.coverage import Coverage
 
-# Shares that differ by less than this are equal. It is far above the rounding error of coverage.
-ROUNDING = 1e-9
 # A piece of up to this share of a cell is a sliver, as rounded coordinates leave along a border.
 SLIVER = 0.01
 
@@ -74,16 +72,12 @@ class Division:
     ----------
     source : PeopleMap
         The map that is divided.
-    polygons : Polygons
-        The polygons that it is divided among.
-    coverage : Coverage
-        Their shares of the tile's cells.
+    overlay : TileOverlay
+        The polygons that it is divided among, laid over the tile.
     people : numpy.ndarray
         The people by (map's band, row, column), with zero for nodata.
     known : numpy.ndarray
         The same shape, and False on nodata.
-    covered : numpy.ndarray
-        The sum of the polygons' shares of each cell.
     cut : numpy.ndarray
         Marks the cells that must be divided into parts: those that the polygons cover more or less
         than once, and those that homes share.
@@ -96,11 +90,9 @@ class Division:
     """
 
     source: PeopleMap
-    polygons: Polygons
-    coverage: Coverage
+    overlay: TileOverlay
     people: np.ndarray
     known: np.ndarray
-    covered: np.ndarray
     cut: np.ndarray
     parts: Entries
     part_people: np.ndarray
@@ -128,28 +120,47 @@ class Division:
         Division
             The tile's people, parts and pieces.
         """
-        people = np.stack([band.read(tile) for band in source.bands])
+        return cls.under(source, TileOverlay(polygons, tile, cut_outside=cut_outside))
+
+    @classmethod
+    def under(cls, source: PeopleMap, overlay: TileOverlay) -> Self:
+        """Read a tile of a map, over which the polygons are already laid.
+
+        Parameters
+        ----------
+        source : PeopleMap
+            The map to read.
+        overlay : TileOverlay
+            The polygons on that tile, matched to the map's homes.
+
+        Returns
+        -------
+        Division
+            The tile's people, parts and pieces.
+        """
+        people = np.stack([band.read(overlay.tile) for band in source.bands])
         known = ~np.isnan(people)
         people[~known] = 0
-
-        coverage = polygons.zoning.coverage(tile)
-        covered = coverage.spread()
-        touched = covered > 0
-        cut = touched & (np.abs(covered - 1) > ROUNDING)
-        homes = None
-        if polygons.homes is not None:
-            homes = coverage if polygons.homes is polygons.zoning else polygons.homes.coverage(tile)
-            cut |= homes.shared_cells() & (touched | cut_outside)
-        cut &= known.any(axis=0)
-
-        parts = parts_of(homes, cut)
+        cut, parts, pieces = overlay.cutting(known.any(axis=0))
         part_people = people.reshape(len(people), -1)[:, parts.cell].astype(np.float64)
         if source.homes is not None:
             part_people *= source.homes.fractions(parts)
-        pieces = cut_parts(polygons, coverage, parts, cut)
-        return cls(
-            source, polygons, coverage, people, known, covered, cut, parts, part_people, pieces
-        )
+        return cls(source, overlay, people, known, cut, parts, part_people, pieces)
+
+    @property
+    def polygons(self) -> Polygons:
+        """The polygons that the people are divided among."""
+        return self.overlay.polygons
+
+    @property
+    def coverage(self) -> Coverage:
+        """The polygons' shares of the tile's cells."""
+        return self.overlay.coverage
+
+    @property
+    def covered(self) -> np.ndarray:
+        """The sum of the polygons' shares of each cell."""
+        return self.overlay.covered
 
     @cached_property
     def taken(self) -> np.ndarray:
@@ -172,7 +183,7 @@ class Division:
         values = np.stack([band.read(padded).take(around) for band in self.source.bands])
         inhabited = (np.nan_to_num(values) != 0).any(axis=0)
         nodata = np.isnan(values).all(axis=0)
-        covered = self.polygons.zoning.coverage(padded).spread().take(around)
+        covered = self.overlay.covered_around.take(around)
         on_raster = np.zeros(padded.shape, bool)
         on_raster[(padded & self.source.grid.whole).within(padded)] = True
         on_raster = on_raster.take(around)

@@ -34,7 +34,7 @@ def refuse_idle_options(source: Any, name: str, **options: object) -> None:
     **options : object
         The options that describe it, each None unless it was given.
     """
-    given = [option for option, value in options.items() if value is not None]
+    given = [option.replace("_", "-") for option, value in options.items() if value is not None]
     if source is None and given:
         raise RecipeError(
             f"--{given[0]} is for {name}, which is not given. Add that, or leave out --{given[0]}."

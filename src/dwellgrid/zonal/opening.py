@@ -18,6 +18,7 @@ from dwellgrid.zonal.arrays import ORIGINS_KEY, as_bands
 from dwellgrid.zonal.homes import Homes, PeopleMap
 from dwellgrid.zonal.quantity import OTHER_AMOUNT, PEOPLE, quantity_of
 from dwellgrid.zonal.stored import StoredHomes, read_homes
+from dwellgrid.zones.zoning import Zoning
 
 _WITHOUT_HOMES = (
     "so a cell that census zones share is divided by area, and their sums are not the census"
@@ -194,20 +195,23 @@ def open_files(
         quantity = quantity_of(first, name, units_of(tiles[0]), tags)
         # A lone band that has lost its name on the way through a GIS is still the population, and
         # a change has the homes of its later population.
-        stored_name = "population" if name in ("1", "change") else name
+        is_population = len(names) == 1 and name in ("1", "change")
+        stored_name = "population" if is_population else name
         homes = None if folder is None else read_homes(folder, tags, stored_name)
         field = mosaic(tiles, "amount")
         bands.append(MapBand(name, quantity, field, homes, as_tiles(tiles, "amount"), earlier))
     return OpenRaster(paths[0], tags, bands)
 
 
-def people_map(bands: Sequence[MapBand]) -> PeopleMap:
+def people_map(bands: Sequence[MapBand], land: Zoning | None = None) -> PeopleMap:
     """Join bands into a map that can be summed.
 
     Parameters
     ----------
     bands : sequence of MapBand
         Bands that all have the same land, or that all have none.
+    land : Zoning or None
+        That land on their grid, if another map has already placed it.
 
     Returns
     -------
@@ -218,7 +222,8 @@ def people_map(bands: Sequence[MapBand]) -> PeopleMap:
     stored = [band.homes for band in bands if band.homes is not None]
     if not stored:
         return PeopleMap(fields)
-    land = stored[0].land_on(fields[0].grid)
+    if land is None:
+        land = stored[0].land_on(fields[0].grid)
     return PeopleMap(fields, Homes.stacked([homes.on(land) for homes in stored]))
 
 

@@ -1,13 +1,18 @@
 """Lay polygons over the parts of some cells, to cut those into pieces."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from dwellgrid.grid import Tile
 from dwellgrid.kernels.intersect import Entries, shared_areas
 from dwellgrid.zonal.homes import NO_HOME
 from dwellgrid.zonal.polygons import Polygons
 from dwellgrid.zones.coverage import Coverage
+
+# Shares that differ by less than this are equal. It is far above the rounding error of coverage.
+ROUNDING = 1e-9
 
 
 class Pieces(NamedTuple):
@@ -29,6 +34,95 @@ class Pieces(NamedTuple):
     polygon: np.ndarray
     area: np.ndarray
     own: np.ndarray
+
+
+class Cutting(NamedTuple):
+    """The cells of a tile that must be divided, and how they divide.
+
+    Attributes
+    ----------
+    cut : numpy.ndarray
+        Marks the known cells that the polygons cover more or less than once, or that homes share.
+    parts : Entries
+        The parts of those cells.
+    pieces : Pieces
+        The ground that the polygons have of those parts.
+    """
+
+    cut: np.ndarray
+    parts: Entries
+    pieces: Pieces
+
+
+class TileOverlay:
+    """Polygons laid over one tile. It serves every map that has the same homes.
+
+    Parameters
+    ----------
+    polygons : Polygons
+        The polygons, on the maps' grid.
+    tile : Tile
+        The cells.
+    cut_outside : bool
+        Whether cells that no polygon touches are divided into their parts too.
+    cut_borders : bool
+        Whether cells that several polygons fill between them are cut too. A plain sum needs only
+        their shares of those.
+
+    Attributes
+    ----------
+    coverage : Coverage
+        The polygons' shares of the cells.
+    covered : numpy.ndarray
+        The sum of those shares in each cell.
+    """
+
+    def __init__(
+        self,
+        polygons: Polygons,
+        tile: Tile,
+        *,
+        cut_outside: bool = False,
+        cut_borders: bool = False,
+    ) -> None:
+        self.polygons = polygons
+        self.tile = tile
+        self.coverage = polygons.zoning.coverage(tile)
+        self.covered = self.coverage.spread()
+        touched = self.covered > 0
+        self._divided = touched & (np.abs(self.covered - 1) > ROUNDING)
+        if cut_borders:
+            self._divided |= self.coverage.shared_cells()
+        self._homes = None
+        if polygons.homes is not None:
+            are_homes = polygons.homes is polygons.zoning
+            self._homes = self.coverage if are_homes else polygons.homes.coverage(tile)
+            self._divided |= self._homes.shared_cells() & (touched | cut_outside)
+        self._latest: Cutting | None = None
+
+    def cutting(self, known: np.ndarray) -> Cutting:
+        """Cut the cells that a map knows. The maps of one run know the same, and share the work.
+
+        Parameters
+        ----------
+        known : numpy.ndarray
+            False where the map has no data, in the tile's shape.
+
+        Returns
+        -------
+        Cutting
+            The very same value as last time, if the same cells are cut.
+        """
+        cut = self._divided & known
+        if self._latest is None or not np.array_equal(cut, self._latest.cut):
+            parts = parts_of(self._homes, cut)
+            self._latest = Cutting(cut, parts, cut_parts(self.polygons, self.coverage, parts, cut))
+        return self._latest
+
+    @cached_property
+    def covered_around(self) -> np.ndarray:
+        """The same as `covered`, on the tile padded by one cell."""
+        return self.polygons.zoning.coverage(self.tile.padded(1)).spread()
 
 
 def parts_of(homes: Coverage | None, marked: np.ndarray) -> Entries:

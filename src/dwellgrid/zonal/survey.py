@@ -1,5 +1,6 @@
 """Sum a map over polygons. `totals`, `score`, validation and the audit all come through here."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from dwellgrid.tiles import Engine
 from dwellgrid.zonal.division import SLIVER, Division, Gaps
 from dwellgrid.zonal.evidence import GapEvidence
 from dwellgrid.zonal.homes import PeopleMap
+from dwellgrid.zonal.overlay import TileOverlay
 from dwellgrid.zonal.polygons import Polygons
 from dwellgrid.zones.zoning import Zoning
 
@@ -67,6 +69,24 @@ class _TileSurvey(NamedTuple):
     evidence: GapEvidence
 
 
+class _Tally:
+    """The running sums of one map's tiles."""
+
+    def __init__(self, polygon_count: int, band_count: int) -> None:
+        self.sums = np.zeros((len(Gaps), polygon_count, band_count))
+        self.known_areas = np.zeros((2, polygon_count, band_count))
+        self.total = np.zeros(band_count)
+        self.negative = 0.0
+        self.evidence = GapEvidence()
+
+    def add(self, found: _TileSurvey) -> None:
+        self.sums[:, found.polygons] += found.sums
+        self.known_areas[:, found.polygons] += found.known_areas
+        self.total += found.total
+        self.negative += found.negative
+        self.evidence = self.evidence.plus(found.evidence)
+
+
 def survey(
     engine: Engine, source: PeopleMap, polygons: Polygons, *, everywhere: bool = False
 ) -> Survey:
@@ -91,42 +111,57 @@ def survey(
     Survey
         The sums, and the choice among them.
     """
-    # A map's own zones leave no gaps to judge.
-    all_homes = polygons.all_homes
+    return survey_maps(engine, [source], polygons, everywhere=everywhere)[0]
 
-    def survey_tile(tile: Tile) -> _TileSurvey:
-        division = Division.of(source, polygons, tile)
-        people = division.people
-        return _TileSurvey(
-            polygons=division.coverage.zones,
-            sums=division.sums(),
-            known_areas=division.known_areas(),
-            total=people.sum(axis=(1, 2), dtype=float),
-            negative=people[people < 0].sum(dtype=float),
-            evidence=GapEvidence() if all_homes else GapEvidence.of(division),
-        )
 
-    tiles = engine.tiles(source.grid) if everywhere else polygons.zoning.tiles(engine)
-    sums = np.zeros((len(Gaps), len(polygons), len(source.bands)))
-    known_areas = np.zeros((2, len(polygons), len(source.bands)))
-    total = np.zeros(len(source.bands))
-    negative = 0.0
-    evidence = GapEvidence()
-    for found in engine.map(survey_tile, tiles, "Summing"):
-        sums[:, found.polygons] += found.sums
-        known_areas[:, found.polygons] += found.known_areas
-        total += found.total
-        negative += found.negative
-        evidence = evidence.plus(found.evidence)
+def survey_maps(
+    engine: Engine, sources: Sequence[PeopleMap], polygons: Polygons, *, everywhere: bool = False
+) -> list[Survey]:
+    """Sum several maps in one pass, in which the polygons are laid over each tile once.
 
-    gaps = Gaps.NONE
-    if not all_homes:
-        if tiles and not everywhere:
-            evidence = _with_people_elsewhere(engine, source, tiles, evidence)
-        gaps = evidence.gaps(polygons)
-    known_area, solid_area = known_areas
+    Each map's gaps are judged on its own evidence, so its sums are just those that `survey` gives.
+
+    Parameters
+    ----------
+    engine : Engine
+        Runs the work on tiles.
+    sources : sequence of PeopleMap
+        Maps on one grid, whose homes are the same polygons.
+    polygons : Polygons
+        The polygons to sum over, on that grid.
+    everywhere : bool
+        Whether to read the whole rasters, for their totals.
+
+    Returns
+    -------
+    list of Survey
+        The sums of each map.
+    """
+
+    def survey_tile(tile: Tile) -> list[_TileSurvey]:
+        overlay = TileOverlay(polygons, tile)
+        return [_tile_survey(Division.under(source, overlay)) for source in sources]
+
+    tiles = engine.tiles(polygons.zoning.grid) if everywhere else polygons.zoning.tiles(engine)
+    tallies = [_Tally(len(polygons), len(source.bands)) for source in sources]
+    for in_tile in engine.map(survey_tile, tiles, "Summing"):
+        for tally, found in zip(tallies, in_tile, strict=True):
+            tally.add(found)
+
     area = shapely.area(polygons.zoning.shapes)
-    return Survey(sums, known_area, solid_area, area, total, negative, gaps)
+    surveys = []
+    for source, tally in zip(sources, tallies, strict=True):
+        gaps = Gaps.NONE
+        if not polygons.all_homes:
+            evidence = tally.evidence
+            if tiles and not everywhere:
+                evidence = _with_people_elsewhere(engine, source, tiles, evidence)
+            gaps = evidence.gaps(polygons)
+        known_area, solid_area = tally.known_areas
+        surveys.append(
+            Survey(tally.sums, known_area, solid_area, area, tally.total, tally.negative, gaps)
+        )
+    return surveys
 
 
 def people_by_zone(engine: Engine, source: PeopleMap, zoning: Zoning) -> np.ndarray:
@@ -152,6 +187,19 @@ def people_by_zone(engine: Engine, source: PeopleMap, zoning: Zoning) -> np.ndar
     sums = np.bincount(zoning.labels[known], people[known], len(zoning))
     known_polygons = np.bincount(zoning.labels[known], minlength=len(zoning))
     return np.where(known_polygons > 0, sums, np.nan)
+
+
+def _tile_survey(division: Division) -> _TileSurvey:
+    people = division.people
+    return _TileSurvey(
+        polygons=division.coverage.zones,
+        sums=division.sums(),
+        known_areas=division.known_areas(),
+        total=people.sum(axis=(1, 2), dtype=float),
+        negative=people[people < 0].sum(dtype=float),
+        # A map's own zones leave no gaps to judge.
+        evidence=GapEvidence() if division.polygons.all_homes else GapEvidence.of(division),
+    )
 
 
 def _with_people_elsewhere(

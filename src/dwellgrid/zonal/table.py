@@ -1,22 +1,18 @@
-"""The table of `totals`: a row for each zone and code, and a column for each band of the map."""
+"""The tables of `totals`: for one raster a column a band, and for a whole run one long table."""
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from itertools import pairwise
-from typing import Self
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from dwellgrid.errors import listed
 from dwellgrid.sources.files import short_name
-from dwellgrid.tiles import Engine
-from dwellgrid.zonal.banding import NO_DATA, Banding
-from dwellgrid.zonal.exposure import Exposure
-from dwellgrid.zonal.opening import MapBand, OpenRaster, people_map, terms_of
-from dwellgrid.zones.zoning import Zoning
+from dwellgrid.when import When
+from dwellgrid.zonal.nearness import Nearness
+from dwellgrid.zonal.opening import OpenRaster
+from dwellgrid.zonal.run import EVERYONE, RunRaster
+from dwellgrid.zonal.sums import FEWEST_PEOPLE, PEOPLE_DECIMALS, RasterSums, with_codes
 
 # The names of the rows that are no zone.
 EVERYWHERE = "(all)"
@@ -24,214 +20,150 @@ OUTSIDE = "(outside the zones)"
 TWICE = "(counted twice)"
 # The table, or a GeoPackage of it, has columns of its own with these names.
 _RESERVED = ("zone", "band", "class", "geometry", "fid", "geom")
-# A zone with less of its ground known is named, as its sum may be of a small part of its people.
-_MOSTLY_KNOWN = 0.5
-# Sums are given to a millionth of a person, which hides the last bits of adding them up.
-_DECIMALS = 6
+# The figures that a band can have, in the order of their columns.
+_FIGURES = ("people", "low", "high", "share", "mean", "mean_covers")
+# A share is given to these decimals, which is a person in a country.
+_SHARE_DECIMALS = 9
+# Pixels are read as float32, whose last bits would only clutter a mean.
+_MEAN_FORMAT = "%.7g"
 
-BoundsOfSums = Callable[[Exposure], tuple[np.ndarray, np.ndarray] | None]
 
+def wide_table(sums: RasterSums, polygons: gpd.GeoSeries) -> pd.DataFrame:
+    """Lay out the sums of one raster, with a column for each of its bands.
 
-@dataclass(frozen=True)
-class RasterSums:
-    """The sums of every band of a raster over some zones.
-
-    Attributes
+    Parameters
     ----------
-    columns : dict of str to pandas.DataFrame
-        The figures for each column of the table. Each frame has a column for each code, the rows of
-        `Exposure`, and one more row for those counted twice.
-    exposures : list of Exposure
-        What they were taken from: one for each set of bands that have the same land.
+    sums : RasterSums
+        The sums.
+    polygons : geopandas.GeoSeries
+        The zones that were summed, indexed by their ids.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each zone and code. If there are zones, it is a GeoDataFrame.
     """
+    layout = _Layout([sums], polygons)
+    names = _column_names(sums.raster)
+    columns: dict[str, np.ndarray] = {}
+    for figure in layout.figures:
+        for name, band in zip(names, sums.figures, strict=True):
+            if figure == "people":
+                column = name
+            else:
+                column = figure if len(names) == 1 else f"{figure}_{name}"
+            # A band may itself be called "mean".
+            while column in columns:
+                column += "_"
+            columns[column] = layout.column(figure, [band[figure]])
+    return layout.table(pd.DataFrame(index=[0]), columns)
 
-    columns: dict[str, pd.DataFrame]
-    exposures: list[Exposure]
 
-    @classmethod
-    def of(
-        cls,
-        engine: Engine,
-        raster: OpenRaster,
-        zoning: Zoning,
-        banding: Banding | None,
-        bounds: BoundsOfSums,
-    ) -> Self:
-        """Sum a raster.
+def long_table(
+    rasters: Sequence[RunRaster], sums: Sequence[RasterSums], polygons: gpd.GeoSeries
+) -> pd.DataFrame:
+    """Lay out the sums of a whole run.
 
-        Parameters
-        ----------
-        engine : Engine
-            Runs the work on tiles.
-        raster : OpenRaster
-            The raster, each of whose bands gives a column.
-        zoning : Zoning
-            The zones on its grid, of which there may be none.
-        banding : Banding or None
-            Another raster, whose codes split the sums.
-        bounds : callable
-            Takes the exposure of a map of one band. It gives the `low` and `high` bounds of its
-            sums by (row, code), or None if the map has no intervals.
+    Parameters
+    ----------
+    rasters : sequence of RunRaster
+        The run's rasters.
+    sums : sequence of RasterSums
+        The sums of each.
+    polygons : geopandas.GeoSeries
+        The zones that were summed, indexed by their ids.
 
-        Returns
-        -------
-        RasterSums
-            The sums, with any bounds as two more columns.
-        """
-        terms = []
-        for column, band in enumerate(raster.bands):
-            terms += [(column, term, sign) for term, sign in terms_of(band)]
-        maps = [term for _, term, _ in terms]
-        exposures, summed_in = _exposures_by_land(engine, maps, zoning, banding)
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each zone, date, group and code. If there are zones, it is a GeoDataFrame.
+    """
+    layout = _Layout(sums, polygons)
+    labels = []
+    bands = []
+    for raster, raster_sums in zip(rasters, sums, strict=True):
+        for map_band, band in zip(raster.opened.bands, raster_sums.figures, strict=True):
+            labels.append(_map_labels(raster.when, map_band.name if raster.of_groups else EVERYONE))
+            bands.append(_with_all_codes(band, raster_sums.codes, layout.codes))
+    figures = layout.figures
+    if sums[0].banding is not None:
+        figures = [figure for figure in _FIGURES if figure in (*figures, "share")]
 
-        codes = sorted({code for exposure in exposures for code in exposure.codes})
-        by_column: dict[int, pd.DataFrame] = {}
-        for position, (column, _, sign) in enumerate(terms):
-            exposure, band_in_exposure = summed_in[position]
-            term_sums = _sums_of_band(exposure, band_in_exposure, codes)
-            by_column[column] = by_column.get(column, 0) + sign * term_sums
-        columns = dict(zip(_column_names(raster), by_column.values(), strict=True))
+    columns = {}
+    for figure in figures:
+        lacking = np.full(bands[0]["people"].shape, np.nan)
+        columns[figure] = layout.column(figure, [band.get(figure, lacking) for band in bands])
+    return layout.table(pd.DataFrame(labels), columns)
 
-        low_and_high = bounds(exposures[0]) if len(maps) == 1 else None
-        if low_and_high is not None:
-            sums = by_column[0]
-            for name, values in zip(("low", "high"), low_and_high, strict=True):
-                bound = pd.DataFrame(values, columns=codes).reindex(sums.index)
-                columns[name] = bound.where(sums.notna())
-        return cls(columns, exposures)
 
-    @property
-    def overlap(self) -> bool:
-        """Whether the zones count anyone twice."""
-        return any(exposure.twice is not None for exposure in self.exposures)
+class _Layout:
+    """The rows of a table: by zone, then by map, then by code."""
 
-    def table(self, polygons: gpd.GeoSeries) -> pd.DataFrame:
-        """Lay the sums out as the user gets them.
+    def __init__(self, sums: Sequence[RasterSums], polygons: gpd.GeoSeries) -> None:
+        self._polygons = polygons
+        self._banding = sums[0].banding
+        self._zones = [*polygons.index, OUTSIDE if len(polygons) else EVERYWHERE]
+        if any(each.overlap for each in sums):
+            self._zones.append(TWICE)
 
-        Parameters
-        ----------
-        polygons : geopandas.GeoSeries
-            The zones that were summed, indexed by their ids.
+        self.codes = sorted({code for each in sums for code in each.codes})
+        bands = [band for each in sums for band in each.figures]
+        self._code_count = len(self.codes)
+        # Everyone has a distance, unless the map's CRS puts them nowhere on the globe.
+        all_placed = not any(np.nan_to_num(band["people"][:, -1]).any() for band in bands)
+        if isinstance(self._banding, Nearness) and all_placed:
+            self._code_count -= 1
 
-        Returns
-        -------
-        pandas.DataFrame
-            A row for each zone and code. If there are zones, it is a GeoDataFrame.
-        """
-        zone_names = [*polygons.index, OUTSIDE if len(polygons) else EVERYWHERE]
-        if self.overlap:
-            zone_names.append(TWICE)
-        codes = next(iter(self.columns.values())).columns.tolist()
-        zone_of_row = np.repeat(np.arange(len(zone_names)), len(codes))
-        table = pd.DataFrame({"zone": np.array(zone_names, object)[zone_of_row]})
-        banding = self.exposures[0].banding
-        if banding is not None and banding.edges is None:
-            table["class"] = _class_labels(codes) * len(zone_names)
-        elif banding is not None and banding.edges is not None:
-            table["band"] = _band_labels(banding.edges) * len(zone_names)
+        present = {figure for band in bands for figure in band}
+        if not any(each.lacks_values for each in sums):
+            present.discard("mean_covers")
+        self.figures = [figure for figure in _FIGURES if figure in present]
 
-        figures = {}
-        for name, sums in self.columns.items():
-            in_rows = sums[: len(zone_names)].to_numpy().ravel()
-            # Adding zero turns a rounded -0.0 into 0.0.
-            figures[name] = in_rows.round(_DECIMALS) + 0.0
-        table = pd.concat([table, pd.DataFrame(figures)], axis=1)
-        if not len(polygons):
+    def column(self, figure: str, by_map: Sequence[np.ndarray]) -> np.ndarray:
+        """Put one figure of each map, by (row, code), in the table's order."""
+        values = np.stack(by_map, axis=1)[: len(self._zones), :, : self._code_count].ravel()
+        if figure == "mean":
+            return np.char.mod(_MEAN_FORMAT, values).astype(float)
+        # Adding zero turns a rounded -0.0 into 0.0.
+        return values.round(_SHARE_DECIMALS if figure == "share" else PEOPLE_DECIMALS) + 0.0
+
+    def table(self, map_labels: pd.DataFrame, columns: dict[str, np.ndarray]) -> pd.DataFrame:
+        """Put the labels of zones, maps and codes before some columns, and the shapes after."""
+        shape = (len(self._zones), len(map_labels), self._code_count)
+        zone, which_map, code = np.indices(shape).reshape(len(shape), -1)
+        labels = {"zone": pd.Series(self._zones).array.take(zone)}
+        for name, values in map_labels.items():
+            labels[name] = values.array.take(which_map)
+        if self._banding is not None and self._banding.edges is None:
+            labels["class"] = pd.Series(_class_labels(self.codes)).array.take(code)
+        elif self._banding is not None and self._banding.edges is not None:
+            labels["band"] = pd.Series(_band_labels(self._banding.edges)).array.take(code)
+        table = pd.DataFrame(labels | columns)
+        if not len(self._polygons):
             return table
         # Those outside the zones, and those counted twice, have no shape.
-        shapes = np.append(np.array(polygons.array), [None, None])
-        return gpd.GeoDataFrame(table, geometry=shapes[zone_of_row], crs=polygons.crs)
-
-    def notes(self, ids: pd.Index) -> list[str]:
-        """Say what a user should know of the sums.
-
-        Parameters
-        ----------
-        ids : pandas.Index
-            The zones' ids, by which the notes name them.
-
-        Returns
-        -------
-        list of str
-            Notes on nodata, negative cells and overlaps.
-        """
-        notes = self._unknown_zone_notes(ids)
-        negative = sum(exposure.survey.negative for exposure in self.exposures)
-        if negative < 0:
-            notes.append(
-                f"The raster has negative cells, which take {-negative:,.6g} off the sums. "
-                "If they stand for no data, declare that with `rio edit-info --nodata`."
-            )
-        if self.overlap:
-            notes.append(
-                "Zones overlap. Each has all its people, "
-                f"and the row {TWICE} takes the repeats off the sum."
-            )
-        is_banded = self.exposures[0].banding is not None
-        if is_banded and not any(_has_people_in_bands(each) for each in self.exposures):
-            notes.append(
-                "The --by raster has no data wherever people live. "
-                "Check that it is of the same place."
-            )
-        return notes
-
-    def _unknown_zone_notes(self, ids: pd.Index) -> list[str]:
-        """Name the zones that lie wholly or mostly on nodata in every band."""
-        surveys = [exposure.survey for exposure in self.exposures]
-        unknown = np.hstack([survey.unknown for survey in surveys]).all(axis=1)
-        known_area = np.hstack([survey.known_area for survey in surveys]).max(axis=1)
-        little_known = ~unknown & (known_area < _MOSTLY_KNOWN * surveys[0].area)
-        notes = []
-        if unknown.any():
-            notes.append(
-                "The raster has no data for these zones, so their figures are empty: "
-                f"{listed(ids[unknown])}."
-            )
-        if little_known.any():
-            notes.append(
-                "The raster has no data for most of these zones' ground, "
-                f"and nobody is counted there: {listed(ids[little_known])}."
-            )
-        return notes
+        shapes = np.append(np.array(self._polygons.array), [None, None])
+        return gpd.GeoDataFrame(table, geometry=shapes[zone], crs=self._polygons.crs)
 
 
-def _exposures_by_land(
-    engine: Engine, maps: list[MapBand], zoning: Zoning, banding: Banding | None
-) -> tuple[list[Exposure], dict[int, tuple[Exposure, int]]]:
-    """Sum together the maps that have the same land.
-
-    Give the exposures and, for each position in `maps`, its exposure and its band in that.
-    """
-    positions_by_land = defaultdict(list)
-    for position, band in enumerate(maps):
-        land_name = None if band.homes is None else band.homes.land_name
-        positions_by_land[land_name].append(position)
-    exposures = []
-    summed_in = {}
-    for positions in positions_by_land.values():
-        source = people_map([maps[position] for position in positions])
-        exposure = Exposure.of(engine, source, zoning, banding)
-        exposures.append(exposure)
-        for band_in_exposure, position in enumerate(positions):
-            summed_in[position] = (exposure, band_in_exposure)
-    return exposures, summed_in
+def _map_labels(when: When, group: str) -> dict[str, object]:
+    """A year with no scenario has empty text, as pandas leaves a missing key out of its groups."""
+    return {"year": when.year, "scenario": when.scenario or "", "group": group}
 
 
-def _sums_of_band(exposure: Exposure, band: int, codes: Sequence[float]) -> pd.DataFrame:
-    """Give one band's sums by (row, code), with NaN for the zones of which it says nothing."""
-    twice = np.zeros(len(exposure.codes)) if exposure.twice is None else exposure.twice[:, band]
-    rows = np.vstack([exposure.people[..., band], -twice])
-    unknown = np.flatnonzero(exposure.survey.unknown[:, band])
-    # Whoever lives on those zones' slivers goes to the last row but one: outside the zones.
-    rows[-2] += rows[unknown].sum(axis=0)
-    sums = pd.DataFrame(rows, columns=exposure.codes).reindex(columns=codes, fill_value=0.0)
-    sums.iloc[unknown] = np.nan
-    return sums
-
-
-def _has_people_in_bands(exposure: Exposure) -> bool:
-    has_data = np.array(exposure.codes) != NO_DATA
-    return bool(exposure.people[:, has_data].any())
+def _with_all_codes(
+    band: dict[str, np.ndarray], codes: list[float], wanted: list[float]
+) -> dict[str, np.ndarray]:
+    """List the classes that only other dates have, and add each code's share of its zone."""
+    widened = {}
+    for figure, values in band.items():
+        # Nobody is in such a class, which is still unknown in a row that is.
+        is_count = figure in ("people", "low", "high")
+        fill = 0 * values[:, :1] if is_count else np.nan
+        widened[figure] = with_codes(values, codes, wanted, fill)
+    in_zone = widened["people"].sum(axis=1, keepdims=True)
+    widened["share"] = widened["people"] / np.where(in_zone >= FEWEST_PEOPLE, in_zone, np.nan)
+    return widened
 
 
 def _column_names(raster: OpenRaster) -> list[str]:
