@@ -80,12 +80,12 @@ class SegmentTree(NamedTuple):
         Parameters
         ----------
         places : numpy.ndarray
-            Finite, by (place, axis). The search is quickest if neighbours follow one another.
+            By (place, axis). The search is quickest if neighbours follow one another.
 
         Returns
         -------
         numpy.ndarray
-            The distances.
+            The distances; NaN for a place that is NaN.
         """
         return _search(self.segments, self.boxes, np.ascontiguousarray(places))
 
@@ -101,6 +101,9 @@ def _search(segments: np.ndarray, boxes: np.ndarray, places: np.ndarray) -> np.n
         x = places[index, 0]
         y = places[index, 1]
         z = places[index, 2]
+        if math.isnan(x + y + z):
+            distances[index] = np.nan
+            continue
         first_leaf = nearest_leaf
         least = _squared_to_leaf(segments, first_leaf, x, y, z)
         waiting[0] = 1

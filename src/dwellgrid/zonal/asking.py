@@ -160,7 +160,8 @@ class Asking:
             self._notes.append(
                 f"The narrowest band is {nearness.narrowest_m:,g} m, and the map's cells are "
                 f"{grid.resolution_m:,.0f} m. It cannot say where in a cell people live, so they "
-                "are taken as evenly spread, and such a band is only a rough guide."
+                "are taken as evenly spread, and such a band is only a rough guide. "
+                "--bins are in metres."
             )
         return nearness
 

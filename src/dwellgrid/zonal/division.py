@@ -46,6 +46,8 @@ class Gaps(IntEnum):
 class Surroundings(NamedTuple):
     """What lies around the cell of each part. Each field has one boolean for each part.
 
+    They hold only for parts that have a gap, and `backed` only for those that are `coastal`.
+
     Attributes
     ----------
     enclosed : numpy.ndarray
@@ -171,7 +173,7 @@ class Division:
 
     @cached_property
     def surroundings(self) -> Surroundings:
-        """What lies around each part. The cells beyond the tile are read only if it has gaps."""
+        """What lies around each part."""
         part_count = len(self.parts.cell)
         nowhere = np.zeros(part_count, bool)
         has_gap = (self.taken > 0) & (self.taken < 1)
@@ -180,13 +182,13 @@ class Division:
 
         padded = self.coverage.tile.padded(1)
         around = _neighbourhoods(self.parts.cell, self.coverage.tile)
-        values = np.stack([band.read(padded).take(around) for band in self.source.bands])
-        inhabited = (np.nan_to_num(values) != 0).any(axis=0)
-        nodata = np.isnan(values).all(axis=0)
         covered = self.overlay.covered_around.take(around)
         on_raster = np.zeros(padded.shape, bool)
         on_raster[(padded & self.source.grid.whole).within(padded)] = True
         on_raster = on_raster.take(around)
+        # Homes show the coast, so with them only the cells that no polygon touches matter.
+        matters = has_gap & on_raster & ((covered == 0) | (self.source.homes is None))
+        inhabited, nodata = (marks.take(around) for marks in self._with_rim(around[matters]))
 
         coastal = nowhere
         if self.source.homes is None:
@@ -198,6 +200,29 @@ class Division:
             backed=(~nodata & (covered > 1 - ROUNDING)).any(axis=0),
             open_ended=~on_raster.all(axis=0) & ~between_polygons,
         )
+
+    def _with_rim(self, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Mark the inhabited cells, and those with no data, on the tile padded by one cell.
+
+        The rim lies in other blocks of the file, so only the stretch of each side that holds some
+        `wanted` flat cells is read. The rest of it is given as nodata.
+        """
+        padded = self.coverage.tile.padded(1)
+        inhabited = np.pad(self.people.any(axis=0), 1)
+        nodata = np.pad(~self.known.any(axis=0), 1, constant_values=True)
+        rows, cols = np.divmod(wanted, padded.width)
+        for on_side in (rows == 0, rows == padded.height - 1, cols == 0, cols == padded.width - 1):
+            if not on_side.any():
+                continue
+            top = int(rows[on_side].min())
+            left = int(cols[on_side].min())
+            height = int(rows[on_side].max()) - top + 1
+            width = int(cols[on_side].max()) - left + 1
+            strip = Tile(padded.row + top, padded.col + left, height, width)
+            values = np.stack([band.read(strip) for band in self.source.bands])
+            inhabited[strip.within(padded)] = np.nan_to_num(values).any(axis=0)
+            nodata[strip.within(padded)] = np.isnan(values).all(axis=0)
+        return inhabited, nodata
 
     def gains(self, gaps: Gaps) -> np.ndarray:
         """Find the factors that close gaps and share out slivers.

@@ -113,10 +113,10 @@ class Landmarks:
         Returns
         -------
         numpy.ndarray
-            Metres, which are infinite if there are no features.
+            Metres, which are infinite if there are no features, and NaN for a place that is.
         """
         if self.outlines is None:
-            return np.full(len(places_m), np.inf)
+            return np.where(np.isnan(places_m[:, 0]), np.nan, np.inf)
         return arc_m(self.outlines.distances(places_m))
 
     def contain(self, lon: np.ndarray, lat: np.ndarray) -> np.ndarray:
@@ -133,7 +133,7 @@ class Landmarks:
             One boolean for each place.
         """
         inside = np.zeros(len(lon), bool)
-        if not len(self.areas) or not len(lon):
+        if not len(lon):
             return inside
         for turn in _TURNS:
             turned = lon + turn

@@ -7,8 +7,7 @@ cross is quartered, until it is so small that the edge runs straight through it.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,7 +15,8 @@ from dwellgrid.errors import RecipeError, listed
 from dwellgrid.grid import Grid
 from dwellgrid.tiles import TILE_SIZE
 from dwellgrid.zonal.banding import NO_DATA
-from dwellgrid.zonal.landmarks import Landmarks, arc_m, degrees_at, in_space_m
+from dwellgrid.zonal.landmarks import Landmarks, degrees_at
+from dwellgrid.zonal.squares import Squares
 from dwellgrid.zonal.weights import MOST_SUBCELLS, Patch, Scale, Weights
 
 # Cells are first tried in blocks of this many a side. It is empirical, and bears only on speed.
@@ -32,8 +32,8 @@ _FEWEST_SUBCELLS = 4
 # The most subcells along a tile's side, and the most squares measured at once. Both bound memory.
 _MOST_TILE_SUBCELLS = 2048
 _MOST_SQUARES = 2**16
-# Below this radius, a projection stretches a square's quarters alike, to a tenth of a percent.
-_EVEN_RADIUS_M = 5000
+# No square is put further from its true place than this share of the narrowest band.
+_TOLERANCE_PER_BAND = 0.001
 # A quarter's centre is within this many of its radii of an outline that crosses its parent.
 _PARENT_IN_RADII = 3.1
 
@@ -63,27 +63,6 @@ def distance_edges(edges: np.ndarray | None) -> np.ndarray:
             f"With --near, --bins are metres above zero, such as 1000,5000; not {listed(edges)}."
         )
     return edges[edges > 0]
-
-
-class _Squares(NamedTuple):
-    """Squares of one `side`, in cells: each one's centre, its radius, and the cell it is of."""
-
-    side: float
-    rows: np.ndarray
-    cols: np.ndarray
-    radius_m: np.ndarray
-    owner: np.ndarray
-
-    def taken(self, which: np.ndarray | slice) -> Self:
-        arrays = (self.rows, self.cols, self.radius_m, self.owner)
-        return type(self)(self.side, *(values[which] for values in arrays))
-
-    def quartered(self) -> Self:
-        step = self.side / 4
-        rows = np.add.outer(self.rows, [-step, -step, step, step]).ravel()
-        cols = np.add.outer(self.cols, [-step, step, step, -step]).ravel()
-        radius_m = self.radius_m.repeat(4) / 2
-        return type(self)(self.side / 2, rows, cols, radius_m, self.owner.repeat(4))
 
 
 @dataclass(frozen=True, eq=False)
@@ -202,46 +181,44 @@ class Nearness:
         if not len(rows):
             return shares
         blocks, block_of_cell = _blocks_of(grid, rows, cols)
-        first, last = self._bands_met(self._signed_m(grid, blocks), blocks)
+        first, last = self._bands_met(self._signed_m(blocks), blocks.radius_m)
         is_settled = (first == last)[block_of_cell]
         settled = np.flatnonzero(is_settled)
         shares[first[block_of_cell[settled]], settled] = 1
 
         left = np.flatnonzero(~is_settled)
-        radius_m = blocks.radius_m[block_of_cell[left]] / _BLOCK_CELLS
-        waiting = [_Squares(1, rows[left] + 0.5, cols[left] + 0.5, radius_m, left)]
+        cells = blocks.taken(block_of_cell[left])
+        waiting = [replace(cells, side=1, rows=rows[left] + 0.5, cols=cols[left] + 0.5, owner=left)]
         while waiting:
             squares = waiting.pop()
-            if len(squares.owner) > _MOST_SQUARES:
+            if len(squares) > _MOST_SQUARES:
                 waiting.append(squares.taken(slice(_MOST_SQUARES, None)))
                 squares = squares.taken(slice(_MOST_SQUARES))
-            # The radius of the square that these were cut from says how even the projection is.
-            parent_m = squares.radius_m * (_BLOCK_CELLS if squares.side == 1 else 2)
-            is_even = (parent_m < _EVEN_RADIUS_M).all()
-            if not is_even:
-                squares = _measured(grid, squares)
-            signed_m = self._signed_m(grid, squares, are_quarters=is_even and squares.side < 1)
-            crossed = self._settle(squares, signed_m, times, shares)
-            if len(crossed.owner):
-                waiting.append(crossed.quartered())
+            if len(squares):
+                placed = squares.true_to(_TOLERANCE_PER_BAND * self.narrowest_m)
+                signed_m = self._signed_m(
+                    placed, are_quarters=placed is squares and placed.side < 1
+                )
+                waiting.append(self._settle(placed, signed_m, times, shares).quartered())
         return shares
 
     def _settle(
-        self, squares: _Squares, signed_m: np.ndarray, times: int, shares: np.ndarray
-    ) -> _Squares:
+        self, squares: Squares, signed_m: np.ndarray, times: int, shares: np.ndarray
+    ) -> Squares:
         """Add to `shares` the squares that need no quartering, and give the others."""
         area = squares.side**2
-        first, last = self._bands_met(signed_m, squares)
+        radius_m = squares.radius_m
+        first, last = self._bands_met(signed_m, radius_m)
         is_whole = first == last
         np.add.at(shares, (first[is_whole], squares.owner[is_whole]), area)
 
-        side_m = squares.radius_m * math.sqrt(2)
+        side_m = radius_m * math.sqrt(2)
         nearest_edge_m = self.edges[first.clip(max=len(self.edges) - 1)]
         is_small = side_m <= _SIDE_PER_EDGE * nearest_edge_m
         is_small &= squares.side <= _COARSEST_SIDE * times
         is_small |= squares.side <= _FINEST_SIDE * times
         # Ground off the globe has no distance at any size.
-        is_lost = np.isnan(signed_m + side_m) & (squares.side <= _COARSEST_SIDE * times)
+        is_lost = np.isnan(signed_m) & (squares.side <= _COARSEST_SIDE * times)
         np.add.at(shares[-1], squares.owner[is_lost], area)
 
         crossed = ~is_whole & is_small & ~is_lost
@@ -252,33 +229,37 @@ class Nearness:
             np.add.at(shares[band], squares.owner[crossed], area * in_band)
         return squares.taken(~is_whole & ~is_small & ~is_lost)
 
-    def _bands_met(self, signed_m: np.ndarray, squares: _Squares) -> tuple[np.ndarray, np.ndarray]:
+    def _bands_met(
+        self, signed_m: np.ndarray, radius_m: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Give the nearest and the furthest band that each square may reach."""
-        first = np.searchsorted(self.edges, signed_m - squares.radius_m, side="right")
-        last = np.searchsorted(self.edges, signed_m + squares.radius_m, side="right")
-        first[np.isnan(signed_m + squares.radius_m)] = 0
+        first = np.searchsorted(self.edges, signed_m - radius_m, side="right")
+        last = np.searchsorted(self.edges, signed_m + radius_m, side="right")
+        # NaN sorts last, and a square with no place may reach any band.
+        first[np.isnan(signed_m)] = 0
         return first, last
 
-    def _signed_m(self, grid: Grid, squares: _Squares, *, are_quarters: bool = False) -> np.ndarray:
+    def _signed_m(self, squares: Squares, *, are_quarters: bool = False) -> np.ndarray:
         """Measure from each centre to the nearest outline, with a minus sign inside a polygon.
 
         A square that lies wholly in a polygon is never quartered. So if these `are_quarters`, only
         those near an outline can be inside.
         """
-        lon, lat = degrees_at(grid, squares.rows, squares.cols)
-        exists = ~np.isnan(lon)
-        signed_m = np.full(len(lon), np.nan)
-        signed_m[exists] = self.landmarks.to_outlines_m(in_space_m(lon[exists], lat[exists]))
+        signed_m = self.landmarks.to_outlines_m(squares.centres_m)
+        if not len(self.landmarks.areas):
+            return signed_m
+        radius_m = squares.radius_m
         # The side of an outline does not matter to a square that is in the first band either way.
-        unsure = signed_m + squares.radius_m >= self.edges[0]
+        unsure = signed_m + radius_m >= self.edges[0]
         if are_quarters:
-            unsure &= signed_m < _PARENT_IN_RADII * squares.radius_m
+            unsure &= signed_m < _PARENT_IN_RADII * radius_m
         tested = np.flatnonzero(unsure)
-        signed_m[tested[self.landmarks.contain(lon[tested], lat[tested])]] *= -1
+        lon, lat = degrees_at(squares.grid, squares.rows[tested], squares.cols[tested])
+        signed_m[tested[self.landmarks.contain(lon, lat)]] *= -1
         return signed_m
 
 
-def _blocks_of(grid: Grid, rows: np.ndarray, cols: np.ndarray) -> tuple[_Squares, np.ndarray]:
+def _blocks_of(grid: Grid, rows: np.ndarray, cols: np.ndarray) -> tuple[Squares, np.ndarray]:
     """Give the blocks that some cells lie in, and the position among them of each cell's."""
     top = rows.min() // _BLOCK_CELLS
     left = cols.min() // _BLOCK_CELLS
@@ -288,17 +269,6 @@ def _blocks_of(grid: Grid, rows: np.ndarray, cols: np.ndarray) -> tuple[_Squares
     block_rows, block_cols = np.divmod(np.flatnonzero(is_used), width)
     centre_rows = (top + block_rows + 0.5) * _BLOCK_CELLS
     centre_cols = (left + block_cols + 0.5) * _BLOCK_CELLS
-    count = len(centre_rows)
-    blocks = _Squares(_BLOCK_CELLS, centre_rows, centre_cols, np.zeros(count), np.arange(count))
-    return _measured(grid, blocks), (is_used.cumsum() - 1)[flat]
-
-
-def _measured(grid: Grid, squares: _Squares) -> _Squares:
-    """Find the squares' true radii from their corners."""
-    centres_m = in_space_m(*degrees_at(grid, squares.rows, squares.cols))
-    half = squares.side / 2
-    chord_m = np.zeros(len(centres_m))
-    for down, across in ((-half, -half), (-half, half), (half, -half), (half, half)):
-        corners_m = in_space_m(*degrees_at(grid, squares.rows + down, squares.cols + across))
-        chord_m = np.maximum(chord_m, np.linalg.norm(corners_m - centres_m, axis=1))
-    return squares._replace(radius_m=arc_m(chord_m))
+    numbers = np.arange(len(centre_rows))
+    blocks = Squares.projected(grid, _BLOCK_CELLS, centre_rows, centre_cols, numbers)
+    return blocks, (is_used.cumsum() - 1)[flat]
