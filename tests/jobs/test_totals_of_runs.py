@@ -106,6 +106,15 @@ def test_each_map_has_the_sums_and_intervals_that_it_has_alone(run):
     np.testing.assert_array_equal(older[["people", "mean"]], alone[["older", "mean_older"]])
 
 
+def test_bands_of_distance_have_intervals_and_shares(run, wards):
+    clinic = gpd.GeoSeries([made.box(20, 20, 1, 1).centroid], crs=made.CRS)
+    table = totals(run, wards, near=clinic, bins=[1200], year=2020, group="all").table
+    assert table["band"].tolist() == ["< 1200", ">= 1200"] * 3
+    assert (table["low"] < table["people"]).all()
+    assert (table["people"] < table["high"]).all()
+    assert table.groupby("zone")["share"].sum().tolist() == pytest.approx([1, 1, 1])
+
+
 def test_each_dates_people_meet_their_own_flood(run, floods):
     pattern, depths = floods
     table = totals(run, by=pattern, bins=[1], mean=pattern, group="all").table

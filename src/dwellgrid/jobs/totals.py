@@ -12,7 +12,6 @@ import pandas as pd
 import rasterio
 
 from dwellgrid.evaluate.sum_intervals import sum_intervals
-from dwellgrid.jobs.results import Result
 from dwellgrid.tiles import Engine
 from dwellgrid.write.table import csv_text, write_table
 from dwellgrid.write.totals import totals_path
@@ -255,10 +254,13 @@ def totals(
 
 def _run_of(raster: Any) -> Run | None:
     """Find the run that a user has given, unless it is a single raster or a folder of its tiles."""
-    if isinstance(raster, Result):
-        return Run.of_outputs(raster.folder, raster.summary["outputs"], raster.path)
     if isinstance(raster, str | Path):
         return Run.in_folder(Path(raster))
+    # The command never has a result, and starts sooner without the report that this imports.
+    from dwellgrid.jobs.results import Result
+
+    if isinstance(raster, Result):
+        return Run.of_outputs(raster.folder, raster.summary["outputs"], raster.path)
     return None
 
 

@@ -2,12 +2,14 @@
 
 import math
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
-import xlsxwriter
-from xlsxwriter.exceptions import XlsxFileError
 
 from dwellgrid.errors import LimitError
+
+if TYPE_CHECKING:
+    import xlsxwriter
 
 # These are the limits of the format. The header takes one row.
 _MOST_ROWS = 2**20 - 1
@@ -36,6 +38,10 @@ def write_workbook(frame: pd.DataFrame, path: Path) -> None:
     OSError
         If the file cannot be written.
     """
+    # Every command that may write a table would otherwise wait for this import.
+    import xlsxwriter
+    from xlsxwriter.exceptions import XlsxFileError
+
     row_count, column_count = frame.shape
     if row_count > _MOST_ROWS or column_count > _MOST_COLUMNS:
         raise LimitError(
@@ -50,7 +56,7 @@ def write_workbook(frame: pd.DataFrame, path: Path) -> None:
         raise OSError(str(error)) from error
 
 
-def _write_sheet(workbook: xlsxwriter.Workbook, frame: pd.DataFrame) -> None:
+def _write_sheet(workbook: "xlsxwriter.Workbook", frame: pd.DataFrame) -> None:
     sheet = workbook.add_worksheet()
     # With the format "@", text stays text even after someone has edited its cell.
     as_text = workbook.add_format({"num_format": "@"})

@@ -151,7 +151,8 @@ class Asking:
             landmarks = Landmarks.read(source, grid, self.edges[-1])
         except InputError as error:
             raise InputError(
-                f"--near: {error} (Its options are --near-layer, --near-where and --near-crs.)",
+                f"--near: {error} (For this file, the options are --near-layer, --near-where and "
+                "--near-crs. A table's columns must be named lon and lat, or x and y.)",
                 error.problem.code,
             ) from error
         self._notes += landmarks.notes

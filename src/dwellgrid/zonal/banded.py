@@ -41,7 +41,7 @@ class Weighing(NamedTuple):
     weigher: Weigher
 
 
-def weighted_sums(
+def weigh_maps(
     engine: Engine, polygons: Polygons, weighings: Sequence[Weighing]
 ) -> list[SumsByKey]:
     """Sum the people of each polygon under each key's weights, for several maps at once.

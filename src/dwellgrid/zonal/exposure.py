@@ -10,7 +10,7 @@ import shapely
 from dwellgrid.read.shapes import repair
 from dwellgrid.tiles import Engine
 from dwellgrid.zonal.averaging import Averaging, Moment, Splitter
-from dwellgrid.zonal.banded import SumsByKey, Weighing, weighted_sums
+from dwellgrid.zonal.banded import SumsByKey, Weighing, weigh_maps
 from dwellgrid.zonal.banding import NO_DATA
 from dwellgrid.zonal.division import Gaps
 from dwellgrid.zonal.homes import PeopleMap
@@ -201,7 +201,7 @@ def _answers(
         if weigher is not None:
             positions.append(position)
             weighings.append(Weighing(questions[position].source, gaps[position], weigher))
-    for position, sums in zip(positions, weighted_sums(engine, polygons, weighings), strict=True):
+    for position, sums in zip(positions, weigh_maps(engine, polygons, weighings), strict=True):
         answers[position] |= sums
     return answers
 

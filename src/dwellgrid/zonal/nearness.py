@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dwellgrid.errors import RecipeError, listed
+from dwellgrid.errors import RecipeError
 from dwellgrid.grid import Grid
 from dwellgrid.tiles import TILE_SIZE
 from dwellgrid.zonal.banding import NO_DATA
@@ -59,9 +59,7 @@ def distance_edges(edges: np.ndarray | None) -> np.ndarray:
     if edges is None:
         raise RecipeError("--near needs --bins: distances in metres, such as 1000,5000.")
     if (edges < 0).any() or not (edges > 0).any():
-        raise RecipeError(
-            f"With --near, --bins are metres above zero, such as 1000,5000; not {listed(edges)}."
-        )
+        raise RecipeError("With --near, --bins must be metres above zero, such as 1000,5000.")
     return edges[edges > 0]
 
 

@@ -112,7 +112,7 @@ def notes_on_groups(table: pd.DataFrame) -> list[str]:
         "Pick groups before you add rows up, or give --group."
     )
     if "low" in table:
-        note += " They have no intervals, as the error of their mix is not measured."
+        note += f" Only {EVERYONE} has intervals, as the error of the mix is not measured."
     return [note]
 
 
