@@ -5,10 +5,12 @@ Each reads the same raster and the same file of zones, in process.
 
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 import rasterio
 import shapely
 from affine import Affine
@@ -17,6 +19,7 @@ from rasterstats import zonal_stats
 
 from benchmarks.measure import CASES, Row, command, in_process
 from dwellgrid import map_population, totals
+from dwellgrid.write.table import OUTPUT_SUFFIXES, write_table
 
 CRS = "EPSG:32633"
 
@@ -34,6 +37,10 @@ def run(quick: bool) -> Iterator[Row]:
                 size,
                 command("totals", raster, zones, "--by", raster, "--bins", "1,5,20"),
             )
+            if side <= 3000:
+                yield from _exposure_and_access(raster, zones, side, size)
+        for side, number in [(500, 300)] if quick else [(500, 300), (1500, 1000)]:
+            yield from _whole_run(folder / f"run_{side}", side, number)
         for recipe, zones in (
             ("tokyo/wards.toml", "areas.gpkg"),
             ("china/prefectures.toml", "counties.gpkg"),
@@ -58,6 +65,72 @@ def _beside_peers(raster: Path, zones: Path, size: str) -> Iterator[Row]:
     }
     for peer, job in peers.items():
         yield Row("totals", size, ours, peer, in_process(job))
+
+
+def _exposure_and_access(raster: Path, zones: Path, side: int, size: str) -> Iterator[Row]:
+    """`--mean` and `--near`, beside the scripts that an analyst would write for them."""
+    ours = in_process(lambda: totals(raster, zones, mean=raster), 2)
+    theirs = in_process(
+        lambda: exact_extract(
+            str(raster), gpd.read_file(zones), "weighted_mean", weights=str(raster), output="pandas"
+        )
+    )
+    yield Row("totals --mean", size, ours, "exactextract", theirs)
+
+    # There is a clinic to every 90 km2.
+    places = np.random.default_rng(1).uniform(0, 100 * side, (side**2 // 9000, 2))
+    clinics = gpd.GeoDataFrame(geometry=shapely.points(places), crs=CRS)
+    bins = [1000, 5000]
+
+    def by_buffers() -> None:
+        polygons = gpd.read_file(zones)
+        exact_extract(str(raster), polygons, "sum", output="pandas")
+        for edge in bins:
+            reach = gpd.GeoSeries([clinics.buffer(edge).union_all()], crs=CRS).explode()
+            within = polygons.overlay(reach.to_frame("geometry"), keep_geom_type=True)
+            exact_extract(str(raster), within, "sum", output="pandas")
+
+    ours = in_process(lambda: totals(raster, zones, near=clinics, bins=bins), 2)
+    yield Row("totals --near, 3 bands", size, ours, "buffers, exactextract", in_process(by_buffers))
+
+
+def _whole_run(folder: Path, side: int, number: int) -> Iterator[Row]:
+    """A census and three futures of four years, summed over other zones than its own."""
+    folder.mkdir()
+    _, census_zones = _synthetic(folder, side, number // 3)
+    census = gpd.read_file(census_zones).assign(people=10_000)
+    census_zones.unlink()
+    weights, zones = _synthetic(folder, side, number)
+    years = [2030, 2040, 2050, 2060]
+    futures = pd.DataFrame(
+        [(name, year, 4000 * number + year) for name in "abc" for year in years],
+        columns=["scenario", "year", "people"],
+    )
+    recipe = {
+        "grid": {"like": str(weights)},
+        "census": [{"year": 2020, "zones": census, "count": "people"}],
+        "totals": [{"table": futures, "count": "people"}],
+        "years": [2020, *years],
+        "layers": {"built": {"raster": str(weights), "kind": "amount"}},
+    }
+    out = map_population(recipe, out=folder / "out", model="proportional", report=False).folder
+    rasters = sorted(map(str, out.glob("population_*.tif")))
+    size = f"{len(rasters)} maps of {side**2:,} cells, {number:,} zones"
+    ours = in_process(lambda: totals(out, zones), 2)
+    peers = {
+        "totals, a raster at a time": lambda: [totals(raster, zones) for raster in rasters],
+        "exactextract": lambda: exact_extract(
+            rasters, gpd.read_file(zones), "sum", output="pandas"
+        ),
+    }
+    for peer, job in peers.items():
+        yield Row("totals of a run", size, ours, peer, in_process(job))
+    banded = in_process(lambda: totals(out, zones, by=weights, bins=[1, 5, 20]))
+    yield Row("totals of a run --by, 4 bands", size, banded)
+    table = totals(out, zones).table
+    for suffix in OUTPUT_SUFFIXES:
+        cost = in_process(partial(write_table, table, folder / f"table{suffix}"))
+        yield Row(f"writing {suffix}", f"{len(table):,} rows", cost)
 
 
 def _synthetic(folder: Path, side: int, number: int) -> tuple[Path, Path]:
