@@ -8,7 +8,7 @@ from dwellgrid.summary.comparison import ComparisonRecord
 from dwellgrid.summary.years import YearRecord
 from dwellgrid.when import When, file_safe
 from dwellgrid.write.outputs import Outputs, raster_name
-from dwellgrid.write.table import write_table
+from dwellgrid.write.table import csv_text
 from dwellgrid.zonal.quantity import PEOPLE_PER_CELL
 from dwellgrid.zonal.stored import write_homes
 
@@ -62,7 +62,8 @@ def write_comparison(
         _write_difference(outputs, differences[contestant.name], contestant, reference_name)
 
     ranking = comparison.record(differences)
-    write_table(pd.DataFrame(ranking_rows(ranking)), outputs.folder / _RANKING_FILE)
+    text = csv_text(pd.DataFrame(ranking_rows(ranking)))
+    (outputs.folder / _RANKING_FILE).write_text(text, "utf-8", newline="")
     year = YearRecord(year=when.year, scenario=when.scenario, file=reference_name, people=people)
     return ranking, year
 
