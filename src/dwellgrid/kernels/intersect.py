@@ -126,10 +126,14 @@ def shared_areas(
     area : numpy.ndarray
         The area that they share, in cells.
     """
-    first_partner = np.searchsorted(other.cell, one.cell, "left")
-    stop_partner = np.searchsorted(other.cell, one.cell, "right")
-    one_outlines = _outlines(one, one_rings, window)
-    other_outlines = _outlines(other, other_rings, window)
+    _, _, height, width = window
+    others_in_cell = np.bincount(other.cell, minlength=height * width)
+    stop_partner = others_in_cell.cumsum()[one.cell]
+    first_partner = stop_partner - others_in_cell[one.cell]
+    # Outlines matter only in the cells that both sets cover in part.
+    contested = _partly_covered(one, window) & _partly_covered(other, window)
+    one_outlines = _outlines(one, one_rings, window, contested)
+    other_outlines = _outlines(other, other_rings, window, contested)
     room = _PAIRS_GUESSED * (len(one.cell) + len(other.cell))
     while True:
         pairs = np.empty((room, 2), np.int64)
@@ -149,14 +153,22 @@ def shared_areas(
         room = count
 
 
-def _outlines(entries: Entries, rings: Rings, window: tuple[int, int, int, int]) -> _Outlines:
-    """Cut the polygons' outlines into the trapezoids of each cell that they cover in part."""
-    row, col, height, width = map(int, window)
-    partial = entries.share < 1
+def _partly_covered(entries: Entries, window: tuple[int, int, int, int]) -> np.ndarray:
+    """Mark the flat cells of which some polygon covers only a part."""
+    _, _, height, width = window
     marked = np.zeros(height * width, np.bool_)
-    marked[entries.cell[partial]] = True
-    chosen = np.unique(entries.polygon[partial])
-    room = _TRAPEZOIDS_GUESSED * len(entries.cell)
+    marked[entries.cell[entries.share < 1]] = True
+    return marked
+
+
+def _outlines(
+    entries: Entries, rings: Rings, window: tuple[int, int, int, int], marked: np.ndarray
+) -> _Outlines:
+    """Cut the polygons' outlines into trapezoids, in the marked cells that they cover in part."""
+    row, col, height, width = map(int, window)
+    partial = (entries.share < 1) & marked[entries.cell]
+    chosen = np.flatnonzero(np.bincount(entries.polygon[partial]))
+    room = _TRAPEZOIDS_GUESSED * np.count_nonzero(partial)
     while True:
         keys = np.empty(room, np.int64)
         trapezoids = np.empty((room, _TRAPEZOID_COLUMNS))
@@ -168,9 +180,11 @@ def _outlines(entries: Entries, rings: Rings, window: tuple[int, int, int, int])
     # A key names a polygon and a cell, so sorting puts each entry's trapezoids together.
     order = np.argsort(keys[:count], kind="stable")
     keys = keys[order]
-    entry_keys = entries.polygon * len(marked) + entries.cell
-    first = np.searchsorted(keys, entry_keys, "left")
-    stop = np.where(partial, np.searchsorted(keys, entry_keys, "right"), first)
+    entry_keys = entries.polygon[partial] * len(marked) + entries.cell[partial]
+    first = np.zeros(len(partial), np.int64)
+    stop = np.zeros(len(partial), np.int64)
+    first[partial] = np.searchsorted(keys, entry_keys, "left")
+    stop[partial] = np.searchsorted(keys, entry_keys, "right")
     return _Outlines(first, stop, trapezoids[order])
 
 
@@ -268,6 +282,7 @@ def _intersect(
 
     Two entries of m and n copies of the cell, with trapezoids of signed areas A and B, share
     ``m n + m B + n A``, plus what each trapezoid of one has in common with each of the other.
+    One that covers the whole cell shares all of the other's ground, and needs no trapezoids.
     """
     one_measures = _measures(one_shares, one)
     other_measures = _measures(other_shares, other)
@@ -276,12 +291,15 @@ def _intersect(
         one_copies, one_area, one_north, one_south = one_measures[i]
         for j in range(first_partner[i], stop_partner[i]):
             other_copies, other_area, other_north, other_south = other_measures[j]
-            if one_north >= other_south or one_south <= other_north:
+            if one_shares[i] >= 1 or other_shares[j] >= 1:
+                area = min(one_shares[i], other_shares[j])
+            elif one_north >= other_south or one_south <= other_north:
                 continue
-            area = one_copies * other_copies + one_copies * other_area + other_copies * one_area
-            for a in range(one.first[i], one.stop[i]):
-                for b in range(other.first[j], other.stop[j]):
-                    area += _common_area(one.trapezoids[a], other.trapezoids[b])
+            else:
+                area = one_copies * other_copies + one_copies * other_area + other_copies * one_area
+                for a in range(one.first[i], one.stop[i]):
+                    for b in range(other.first[j], other.stop[j]):
+                        area += _common_area(one.trapezoids[a], other.trapezoids[b])
             if area > _RESIDUE:
                 if count < len(areas):
                     pairs[count, 0] = i
