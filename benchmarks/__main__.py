@@ -15,6 +15,7 @@ NAMES = (
     "sizes",
     "vectors",
     "totals",
+    "transfer",
     "regression",
     "growth",
     "accuracy",

@@ -1,4 +1,5 @@
 from .errors import DwellgridError as DwellgridError
+from .jobs.assign import assign as assign
 from .jobs.check import CheckResult as CheckResult
 from .jobs.check import check as check
 from .jobs.compare import compare as compare
@@ -8,6 +9,7 @@ from .jobs.disaggregate import disaggregate as disaggregate
 from .jobs.grow import grow as grow
 from .jobs.init import InitResult as InitResult
 from .jobs.init import init as init
+from .jobs.interpolate import interpolate as interpolate
 from .jobs.layers import LayersResult as LayersResult
 from .jobs.layers import write_layers as write_layers
 from .jobs.map import map_population as map_population

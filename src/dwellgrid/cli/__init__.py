@@ -10,7 +10,19 @@ import click
 from dwellgrid.errors import AuditError, DwellgridError
 
 # Each is the name of a file here, which defines `command`. The help lists them in this order.
-COMMANDS = ("demo", "init", "check", "layers", "map", "compare", "grow", "totals", "score")
+COMMANDS = (
+    "demo",
+    "init",
+    "check",
+    "layers",
+    "map",
+    "compare",
+    "grow",
+    "totals",
+    "interpolate",
+    "assign",
+    "score",
+)
 
 _EXIT_AUDIT_FAILED = 1  # A map does not hold the people that it was given.
 _EXIT_REFUSED = 2  # The user can mend it. Click gives the same status to a wrong argument.

@@ -106,7 +106,7 @@ def read_features(
         if not len(matching):
             continue
         any_match = True
-        features = _projected(matching, crs, bounds)
+        features = placed_within(matching, crs, bounds)
         if len(features):
             yield features
     if not any_match and source.where is not None:
@@ -162,8 +162,8 @@ def require_features(source: VectorSource, crs: str, bounds: Bounds) -> None:
     x = (west + east) / 2
     y = (south + north) / 2
     # Where both axes are valid either way round, only the place of the zones can tell.
-    inside = len(_projected(replace(first, places=(x, y)), crs, bounds))
-    inside_if_swapped = len(_projected(replace(first, places=(y, x)), crs, bounds))
+    inside = len(placed_within(replace(first, places=(x, y)), crs, bounds))
+    inside_if_swapped = len(placed_within(replace(first, places=(y, x)), crs, bounds))
     if inside_if_swapped > max(_SWAP_FACTOR * inside, len(first) / _SWAP_FACTOR):
         message = f"{source.name} only falls on the zones with x and y swapped. {UNSWAP}"
         raise InputError(message, Code.SWAPPED_AXES)
@@ -335,8 +335,23 @@ def _matching(features: Features, where: Expression | None) -> Features:
     return features.take(judged.holds(where))
 
 
-def _projected(features: Features, crs: str, bounds: Bounds | None) -> Features:
-    """Carry features to `crs`, and keep those that have a place there that meets the bounds."""
+def placed_within(features: Features, crs: str, bounds: Bounds | None) -> Features:
+    """Carry features to `crs`, and keep those that have a place there that meets the bounds.
+
+    Parameters
+    ----------
+    features : Features
+        A batch as its file has it.
+    crs : str
+        The CRS to give the features in.
+    bounds : Bounds or None
+        The ground that is wanted, in `crs`, or None for everywhere.
+
+    Returns
+    -------
+    Features
+        Those that are kept, repaired and in order.
+    """
     if features.points:
         points = projection.project_points(*features.points, features.crs, crs)
         features = Features(features.table, points, crs)

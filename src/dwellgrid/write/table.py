@@ -10,7 +10,9 @@ import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from dwellgrid.errors import OutputError, RecipeError
+from dwellgrid.transfer.rows import PackedShapes
 from dwellgrid.write.lone import lone_file, require_replaceable
+from dwellgrid.write.packed import write_packed_package, write_packed_parquet
 from dwellgrid.write.workbook import write_workbook
 
 OUTPUT_SUFFIXES = (".csv", ".xlsx", ".gpkg", ".parquet")
@@ -35,7 +37,9 @@ def require_free_table(path: Path, command: str = "totals") -> None:
     require_replaceable(path, command)
 
 
-def write_table(frame: pd.DataFrame, path: Path, command: str = "totals") -> None:
+def write_table(
+    frame: pd.DataFrame, path: Path, command: str = "totals", shapes: PackedShapes | None = None
+) -> None:
     """Write a table, whole or not at all.
 
     It replaces nothing but an earlier table of the same command that nobody has edited.
@@ -48,6 +52,8 @@ def write_table(frame: pd.DataFrame, path: Path, command: str = "totals") -> Non
         The file, whose suffix is one of `OUTPUT_SUFFIXES`. CSV and xlsx leave the geometry out.
     command : str
         The command that writes it.
+    shapes : PackedShapes, optional
+        The geometry of a frame that has none of its own, as there are too many shapes for that.
     """
     require_free_table(path, command)
     suffix = path.suffix.lower()
@@ -58,7 +64,9 @@ def write_table(frame: pd.DataFrame, path: Path, command: str = "totals") -> Non
             elif suffix == ".xlsx":
                 write_workbook(_without_geometry(frame), draft)
             elif suffix == ".gpkg":
-                _write_package(frame, draft, layer=path.stem)
+                _write_package(frame, draft, layer=path.stem, shapes=shapes)
+            elif shapes is not None:
+                write_packed_parquet(frame, shapes, draft)
             else:
                 frame.to_parquet(draft, index=False, compression="zstd")
         except (DataLayerError, DataSourceError, pa.ArrowException, UnicodeEncodeError) as error:
@@ -96,13 +104,18 @@ def _without_geometry(frame: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(frame.loc[:, is_plain])
 
 
-def _write_package(frame: pd.DataFrame, path: Path, layer: str) -> None:
+def _write_package(
+    frame: pd.DataFrame, path: Path, layer: str, shapes: PackedShapes | None
+) -> None:
     """A GeoPackage has two columns of its own, which must not take the place of the user's."""
     taken = {str(name).casefold() for name in _without_geometry(frame).columns}
     own_columns = {"FID": "fid", "GEOMETRY_NAME": "geom"}
     for option in own_columns:
         while own_columns[option] in taken:
             own_columns[option] += "_"
+    if shapes is not None:
+        write_packed_package(frame, shapes, path, layer, own_columns)
+        return
     pyogrio.write_dataframe(
         frame, path, layer=layer, driver="GPKG", promote_to_multi=True, layer_options=own_columns
     )

@@ -85,7 +85,7 @@ def read_named_polygons(
     """
     condition = Expression(where) if where else None
     features = read_polygons(VectorSource((path,), condition, layer, crs and known_crs(crs)))
-    id_column = id or _naming_column(features.table)
+    id_column = id or naming_column(features.table)
     ids, shapes = dissolve(feature_ids(features.table, id_column), features.geometry)
     return gpd.GeoSeries(shapes, index=ids, crs=features.crs)
 
@@ -129,8 +129,19 @@ def off_raster_notes(zoning: Zoning, ids: pd.Index, paths: dict[str, str]) -> li
     return [f"Zones reach beyond the raster, and nobody is counted there: {listed(beyond)}."]
 
 
-def _naming_column(table: Table) -> str | None:
-    """Find the first column that differs for every zone: of text, or else named like an id."""
+def naming_column(table: Table) -> str | None:
+    """Find the first column that differs for every zone: of text, or else named like an id.
+
+    Parameters
+    ----------
+    table : Table
+        The zones' columns.
+
+    Returns
+    -------
+    str or None
+        The column, if there is one.
+    """
     texts = [name for name in table.columns if _holds_text(table, name)]
     codes = [name for name in table.columns if ID_NAME.search(words(name))]
     for name in [*texts, *codes]:

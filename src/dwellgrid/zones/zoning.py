@@ -18,6 +18,7 @@ from dwellgrid.store import key_of
 from dwellgrid.tiles import Engine, tiles_over
 from dwellgrid.zones.coverage import Coverage
 from dwellgrid.zones.place import project
+from dwellgrid.zones.rings import rings_of
 
 _SPECK_CELLS = 1e-4  # The side of the square that stands for a zone too small to measure.
 
@@ -287,26 +288,3 @@ def in_cells(shapes: np.ndarray, grid: Grid) -> np.ndarray:
         return np.where(np.abs(cells - edges) < _SNAP_CELLS, edges, cells)
 
     return shapely.transform(shapes, convert)
-
-
-def rings_of(shapes: np.ndarray) -> Rings:
-    """Flatten polygons for the kernels.
-
-    Parameters
-    ----------
-    shapes : numpy.ndarray
-        Polygons and multipolygons, as `in_cells` gives them.
-
-    Returns
-    -------
-    Rings
-        The vertices of all their shells and holes.
-    """
-    oriented = shapely.orient_polygons(shapes, exterior_cw=True)
-    parts, shape_of_part = shapely.get_parts(oriented, return_index=True)
-    rings, part_of_ring = shapely.get_rings(parts, return_index=True)
-    xy, ring_of_vertex = shapely.get_coordinates(rings, return_index=True)
-    shape_of_vertex = shape_of_part[part_of_ring][ring_of_vertex]
-    starts = np.searchsorted(shape_of_vertex, np.arange(len(shapes) + 1))
-    joined = np.diff(ring_of_vertex, append=-1) == 0
-    return Rings(xy[:, 1].copy(), xy[:, 0].copy(), joined, starts)

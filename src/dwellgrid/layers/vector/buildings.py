@@ -33,7 +33,7 @@ MAX_USES = 20  # Each use costs a layer, so the rarer ones are joined as "other"
 
 # The columns in which Overture and OpenStreetMap keep heights, each with the key that it stands in
 # for. Of several for one key, the last that the files have is taken.
-_USUAL_COLUMNS = {
+USUAL_HEIGHT_COLUMNS = {
     "height": "height",
     "floors": "floors",
     "building:levels": "floors",
@@ -156,7 +156,7 @@ def _with_usual_columns(name: str, spec: BuildingsSpec, context: BuildContext) -
         attribute_names(source_of(spec, context, When(year))) for year in years_of_files(spec)
     ]
     column_by_key = {}
-    for column, key in _USUAL_COLUMNS.items():
+    for column, key in USUAL_HEIGHT_COLUMNS.items():
         if all(find_name(column, columns) for columns in columns_by_date):
             column_by_key[key] = column
     if column_by_key:
