@@ -1,73 +1,152 @@
-"""Sources given as http or https URLs, kept as local files."""
+"""Keep the file at a URL in the cache: fetch it, judge it, and store it."""
 
-import http.client
+import json
+import logging
+import os
 import shutil
-import urllib.parse
-import urllib.request
-import uuid
-from pathlib import Path, PurePosixPath
-from typing import IO
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
+from dwellgrid.sources.cache import Entry, Kept
+from dwellgrid.sources.contents import not_the_data, require_data
+from dwellgrid.sources.files import short_name
+from dwellgrid.sources.progress import progress_bar
+from dwellgrid.sources.reply import DownloadError, PassingError
+from dwellgrid.sources.request import ask, described
+from dwellgrid.sources.transfer import Advance, Arrival, transfer
+from dwellgrid.store import atomic
 
-from dwellgrid.sources.stamp import Stamp
-from dwellgrid.store import atomic, digest_of
-from dwellgrid.when import file_safe
+Verify = Callable[[Path], object]
+"""Looks into a file that has arrived, and raises a `ValueError` that says what it is if it is not
+the data."""
 
-# A server that is silent for a minute is taken to be down. The figure is a matter of patience.
-_TIMEOUT_S = 60
-# `file_safe` keeps the start of a long name, but readers go by the suffix at its end.
-_NAME_CHARACTERS = 60
-# No download has this name, as `file_safe` takes off leading dots.
-_STAMP_NAME = ".stamp"
-_STAMP_JSON = TypeAdapter(Stamp)
+_LOG = logging.getLogger("dwellgrid")
+
+
+def unwatched(_: object) -> None:
+    """Stand in where nobody follows the progress, or looks into the file.
+
+    Parameters
+    ----------
+    _ : object
+        The number of bytes, or the path.
+    """
+
+
+def keep_download(
+    url: str, entry: Entry, advance: Advance = unwatched, verify: Verify = unwatched
+) -> Kept:
+    """Give a file that never changes from the cache, with no request, or else download it.
+
+    Parameters
+    ----------
+    url : str
+        An http or https URL.
+    entry : Entry
+        The file's place in the cache.
+    advance : callable
+        Is told of the bytes as they arrive.
+    verify : callable
+        Looks into the file before it is kept.
+
+    Returns
+    -------
+    Kept
+        The file.
+    """
+    if kept := entry.kept():
+        return kept
+    with entry.locked():
+        # Another run may have fetched it while this one waited for the lock.
+        if kept := entry.kept():
+            return kept
+        arrival = transfer(url, entry.work, advance, unchanging=True)
+        return _keep_if_data(url, entry, arrival, verify)
+
+
+def download_json(url: str) -> Any:
+    """Ask a service a question, whose answer is not kept.
+
+    Parameters
+    ----------
+    url : str
+        An http or https URL that answers in JSON.
+
+    Returns
+    -------
+    object
+        The parsed answer.
+    """
+    with tempfile.TemporaryDirectory() as work:
+        arrival = transfer(url, Path(work), unwatched, unchanging=False)
+        require_data(url, arrival.name, arrival.path)
+        try:
+            return json.loads(arrival.path.read_bytes())
+        except ValueError as error:
+            raise not_the_data(url, "text that is not JSON") from error
 
 
 def download(url: str, folder: Path) -> Path:
-    """Download a file, unless the server says that the copy in the folder is current.
+    """Give the current file at a URL that a user has written, or offline the cached one.
 
-    A file's version is its ETag, or else its time of change. If the server gives neither, the
-    file is downloaded every time.
+    Such a file may change, so the server is asked each time. It is fetched again unless its ETag,
+    or else its time of change, is that of the cached copy.
 
     Parameters
     ----------
     url : str
         An http or https URL.
     folder : Path
-        Where downloads are kept, in a subfolder for each version of each URL.
+        The run's own folder for downloads. The file is linked into it, since a cluster's workers
+        share the outputs' folder but may not share the cache.
 
     Returns
     -------
     Path
-        The local copy, named as the URL ends.
+        The file in that folder.
     """
-    name = PurePosixPath(urllib.parse.urlsplit(url).path).name
-    with urllib.request.urlopen(url, timeout=_TIMEOUT_S) as response:
-        headers = response.headers
-        stated_bytes = headers["Content-Length"]
-        version = headers["ETag"] or headers["Last-Modified"] or uuid.uuid4().hex
-        subfolder = folder / digest_of(url, version, stated_bytes)
-        path = subfolder / file_safe(name[-_NAME_CHARACTERS:])
-        if not _is_whole(path):
-            _save(response, path, stated_bytes)
-    return path
+    entry = Entry.of(url)
+    kept = entry.kept()
+    if kept is None or _may_have_changed(url, kept):
+        with entry.locked(), progress_bar(short_name(url), None) as advance:
+            arrival = transfer(url, entry.work, advance, unchanging=False)
+            kept = _keep_if_data(url, entry, arrival, unwatched)
+    own_path = folder / entry.folder.name / kept.path.name
+    if not kept.stamp.fits(own_path):
+        with atomic(own_path) as partial:
+            _link_or_copy(kept.path, partial)
+    return own_path
 
 
-def _save(body: IO[bytes], path: Path, stated_bytes: str | None) -> None:
-    """Write the body of a response to a file, and then the file's stamp beside it."""
-    with atomic(path, durable=True) as partial:
-        with partial.open("wb") as file:
-            shutil.copyfileobj(body, file)
-        if stated_bytes is not None and partial.stat().st_size != int(stated_bytes):
-            raise http.client.HTTPException("the download was cut short")
-    with atomic(path.with_name(_STAMP_NAME)) as partial:
-        partial.write_bytes(_STAMP_JSON.dump_json(Stamp.of(path)))
-
-
-def _is_whole(path: Path) -> bool:
-    """Whether a copy is still as it was fetched, by the stamp beside it."""
+def _keep_if_data(url: str, entry: Entry, arrival: Arrival, verify: Verify) -> Kept:
+    """Keep what has arrived, or throw it away. Readers go by the suffix, so it is named first."""
+    path = arrival.path.replace(entry.work / f"arrived_{arrival.name}")
     try:
-        stamp = _STAMP_JSON.validate_json(path.with_name(_STAMP_NAME).read_bytes())
-        return stamp.fits(path)
-    except (FileNotFoundError, ValidationError):
+        require_data(url, arrival.name, path)
+        verify(path)
+    except ValueError as error:
+        shutil.rmtree(entry.work)
+        if isinstance(error, DownloadError):
+            raise
+        raise not_the_data(url, str(error)) from error
+    return entry.keep(path, arrival.name, arrival.edition)
+
+
+def _may_have_changed(url: str, kept: Kept) -> bool:
+    """Ask once, without waiting for a server to recover, since there is a copy to go on with."""
+    try:
+        with ask(url) as reply:
+            return reply.edition is None or reply.edition != kept.edition
+    except (PassingError, DownloadError):
+        _LOG.warning("%s cannot be had, so its copy of %s is used.", described(url), kept.fetched)
         return False
+
+
+def _link_or_copy(source: Path, target: Path) -> None:
+    """A hard link takes no room, but cannot lead to another disk."""
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copy2(source, target)

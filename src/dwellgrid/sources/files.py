@@ -242,7 +242,7 @@ def _matches(pattern: str, suffixes: tuple[str, ...]) -> list[str]:
     """List what a path or a glob names on disk. If some of that is data, leave out the rest."""
     if "://" in pattern:
         raise InputError(
-            f"{pattern} is a URL, and only rasters are fetched. Download it, and give its path."
+            f"{pattern} is a URL, which is not fetched here. Download it, and give its path."
         )
     try:
         path = Path(pattern)

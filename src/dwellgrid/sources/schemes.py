@@ -4,7 +4,6 @@ To add a kind of source, write its function in a file of its own and give it a l
 The function takes the URL and a cache folder, which may not exist yet, and gives a local path.
 """
 
-import http.client
 import urllib.parse
 from collections.abc import Callable
 from pathlib import Path
@@ -50,7 +49,7 @@ def localised(source: str, folder: Path) -> str:
         return str(fetch(source, folder))
     except InputError:
         raise
-    except (OSError, ValueError, http.client.HTTPException) as error:
+    except (OSError, ValueError) as error:
         raise InputError(
             f"Cannot fetch {source}: {error}. Check the URL, or download it and give its path."
         ) from error
