@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test docs benchmark
+.PHONY: demo test docs benchmark check-sources
 
 demo: .venv/.installed
 	$(BIN)/dwellgrid demo
@@ -18,6 +18,10 @@ docs: .venv/.installed-dev
 
 benchmark: .venv/.installed-dev
 	$(BIN)/python -m benchmarks
+
+# This alone contacts the real services, so no other target depends on it.
+check-sources: .venv/.installed
+	$(BIN)/python -m tests.catalogue.live
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -6,11 +6,13 @@ from pathlib import Path
 from dwellgrid.jobs.vocabulary import VOCABULARY
 from dwellgrid.notes import Problem
 from dwellgrid.preflight.counts import salvage_study
+from dwellgrid.preflight.downloads import download_lines, salvage_counts, salvage_layer_files
 from dwellgrid.preflight.files import check_other_files
 from dwellgrid.preflight.findings import CheckFindings
 from dwellgrid.preflight.layers import salvage_stack
 from dwellgrid.preflight.maps import check_maps
 from dwellgrid.recipe.load import RecipeLike, salvage_recipe
+from dwellgrid.study.supplier import Supplier
 from dwellgrid.tiles import Engine
 from dwellgrid.zones.faults import several
 
@@ -20,7 +22,7 @@ class CheckResult:
     """What `check` found in a recipe and its inputs.
 
     Printing it gives the text of the ``dwellgrid check`` command: the problems if there are any,
-    or else the facts, and in both cases the warnings.
+    or else the facts, and in both cases the downloads and the warnings.
 
     Attributes
     ----------
@@ -33,6 +35,9 @@ class CheckResult:
         What was read: the people and zones of each block of counts, the grid, and the layers.
         Compare these with what you expect, since a wrong column of counts may be no problem to
         dwellgrid.
+    downloads : list of str
+        What a run would download from public sources, and how much. It is empty if the cache has
+        it all.
 
     Examples
     --------
@@ -49,9 +54,10 @@ class CheckResult:
     problems: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     facts: list[str] = field(default_factory=list)
+    downloads: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
-        notes = [f"Note: {warning}" for warning in self.warnings]
+        notes = self.downloads + [f"Note: {warning}" for warning in self.warnings]
         if not self.problems:
             return "\n".join([*self.facts, *notes, "No problems found."])
         heading = f"{several(len(self.problems), 'problem')}:"
@@ -72,6 +78,9 @@ def check(recipe: RecipeLike, *, out: str | Path | None = None) -> CheckResult:
     It reads all the counts, a little of every raster and vector file, and the whole of a file of
     buildings. It computes no layer, so a fault in the middle of a large file may be found only by
     `map_population`.
+
+    It fetches zones and tables from public sources, since those say where the layers are needed.
+    The layers' sources are only asked for their sizes, and are checked once the cache has them.
 
     Parameters
     ----------
@@ -113,19 +122,24 @@ def check(recipe: RecipeLike, *, out: str | Path | None = None) -> CheckResult:
     - model.prior: there is no layer 'volum' under [layers]. Did you mean 'volume'?
     """
     findings = CheckFindings()
+    supplier = Supplier()
     loaded = None
+    downloads = []
     with findings.caught():
-        loaded, faults = salvage_recipe(recipe, out, VOCABULARY)
+        sound, faults = salvage_recipe(recipe, out, VOCABULARY)
         for fault in faults:
             findings.add_problem(Problem(fault))
+        loaded = sound and salvage_counts(sound, supplier, findings)
 
     if loaded is not None:
         with Engine.start() as engine:
             study = salvage_study(loaded, engine, findings)
             with findings.caught():
+                loaded, pending = salvage_layer_files(loaded, study, supplier, findings)
+                downloads = download_lines(pending)
                 stack = salvage_stack(loaded, study.stack, findings)
                 check_maps(loaded.recipe, stack, study.calendar, findings)
         check_other_files(loaded.recipe, findings)
 
     problems = [problem.text for problem in findings.problems]
-    return CheckResult(problems, findings.notes.texts, findings.facts)
+    return CheckResult(problems, findings.notes.texts, findings.facts, downloads)

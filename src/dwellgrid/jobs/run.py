@@ -10,7 +10,8 @@ from dwellgrid.jobs.stopwatch import Stopwatch
 from dwellgrid.jobs.vocabulary import VOCABULARY
 from dwellgrid.recipe.load import RecipeLike, load_recipe
 from dwellgrid.study.provenance import input_files
-from dwellgrid.study.study import Study, lay_out
+from dwellgrid.study.study import Study
+from dwellgrid.study.supplier import Supplier
 from dwellgrid.summary.whole import Summary
 from dwellgrid.tiles import TILE_SIZE, Engine
 from dwellgrid.write.outputs import SUMMARY_FILE, Outputs
@@ -31,7 +32,7 @@ def start(
     scheduler: str | None = None,
     tile_size: int = TILE_SIZE,
 ) -> Iterator[tuple[Study, Outputs, Stopwatch]]:
-    """Lay a recipe out, and publish what the block stages if it ends well.
+    """Fetch and lay out a recipe's inputs, and publish what the block stages if it ends well.
 
     Parameters
     ----------
@@ -68,7 +69,7 @@ def start(
         Engine.start(workers, scheduler, tile_size) as engine,
         staged(loaded.out, command, replaces=writes_one_set, inputs=inputs) as folder,
     ):
-        study = lay_out(loaded, engine)
+        study = Supplier().study_of(loaded, engine, published=command == "compare")
         stopwatch.mark("reading")
         yield study, Outputs(command, study, folder), stopwatch
         # Only now are all the layers' files known, none of which publishing may replace.

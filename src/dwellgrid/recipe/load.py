@@ -4,15 +4,16 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from pydantic import ValidationError
 
 from dwellgrid.errors import RecipeError
 from dwellgrid.recipe.complaints import SHOWN_VALUE_CHARACTERS, KeyPath, complaints, toml_complaint
+from dwellgrid.recipe.mentions import Mention, find_mentions, with_stand_ins
 from dwellgrid.recipe.schema import Recipe
 from dwellgrid.recipe.text import decode_text
 from dwellgrid.recipe.vocabulary import Vocabulary
@@ -43,6 +44,13 @@ class Loaded:
         The folder for its outputs.
     faulty_layers : frozenset of str
         The layers that `salvage_recipe` has left out.
+    tables : dict
+        The sound tables, as they were written.
+    mentions : tuple of Mention
+        The public sources that they name. Until those are fetched, `recipe` has a made-up path for
+        each.
+    context : dict
+        What the tables were checked with.
     """
 
     recipe: Recipe
@@ -50,6 +58,46 @@ class Loaded:
     text: str
     out: Path
     faulty_layers: frozenset[str] = frozenset()
+    tables: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    mentions: tuple[Mention, ...] = ()
+    context: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
+
+    def rewritten(self, tables: dict[str, Any], faulty: Iterable[KeyPath] = ()) -> Self:
+        """Check the tables again, now that files stand in place of some sources.
+
+        Parameters
+        ----------
+        tables : dict
+            The new tables.
+        faulty : iterable of KeyPath
+            Places whose layers, blocks or tables are to be left out.
+
+        Returns
+        -------
+        Loaded
+            The new recipe. Its text, and so its hash, is still the user's.
+        """
+        checked = _checked(_without(tables, {place[:2] for place in faulty}), self.context)
+        if checked.recipe is None:
+            raise RecipeError("\n".join(f"{self.name}: {fault}" for fault in checked.faults))
+        lost_layers = self.recipe.layers.keys() - checked.recipe.layers.keys()
+        return replace(
+            self,
+            recipe=checked.recipe,
+            faulty_layers=self.faulty_layers | lost_layers,
+            tables=checked.tables,
+            mentions=tuple(checked.mentions),
+        )
+
+
+class _Checked(NamedTuple):
+    """What checking some tables has found. With any fault there is no `recipe`."""
+
+    recipe: Recipe | None
+    tables: dict[str, Any]
+    mentions: list[Mention]
+    faults: list[str]
+    faulty_places: set[KeyPath]
 
 
 class _Unchecked(NamedTuple):
@@ -128,13 +176,18 @@ def salvage_recipe(
         "spill": folder / CACHE / "given",
         "vocabulary": vocabulary,
     }
-    recipe, faults = _sound_part(given.tables, context)
+    sound, faults = _sound_part(given.tables, context)
+    recipe = sound.recipe
     faults = [f"{given.name}: {fault}" for fault in faults]
     if recipe is None:
         return None, faults
     text = given.text or _as_text(recipe)
     faulty_layers = frozenset(layer_names - recipe.layers.keys())
-    return Loaded(recipe, given.name, text, folder, faulty_layers), faults
+    mentions = tuple(sound.mentions)
+    loaded = Loaded(
+        recipe, given.name, text, folder, faulty_layers, sound.tables, mentions, context
+    )
+    return loaded, faults
 
 
 def _require_paths(source: object, out: object) -> None:
@@ -187,17 +240,30 @@ def _parse(text: str, name: str) -> dict[str, Any]:
         ) from None
 
 
-def _sound_part(tables: dict[str, Any], context: dict[str, Any]) -> tuple[Recipe | None, list[str]]:
+def _sound_part(tables: dict[str, Any], context: dict[str, Any]) -> tuple[_Checked, list[str]]:
     """Check the tables. If they have faults, check them once more without the faulty parts."""
+    checked = _checked(tables, context)
+    if not checked.faults:
+        return checked, []
+    return _checked(_without(tables, checked.faulty_places), context), checked.faults
+
+
+def _checked(tables: dict[str, Any], context: dict[str, Any]) -> _Checked:
+    """Check the tables, with a made-up path for each public source."""
+    mentions, source_faults = find_mentions(tables, context["vocabulary"])
+    faults = [text for _, text in source_faults]
+    misnamed = {place[:2] for place, _ in source_faults}
+    faulty_places = set(misnamed)
+    recipe = None
     try:
-        return Recipe.model_validate(tables, context=context), []
+        recipe = Recipe.model_validate(with_stand_ins(tables, mentions), context=context)
     except ValidationError as error:
-        faults = list(complaints(error))
-        faulty_places = {fault["loc"][:2] for fault in error.errors()}
-    try:
-        return Recipe.model_validate(_without(tables, faulty_places), context=context), faults
-    except ValidationError:
-        return None, faults
+        for fault, text in zip(error.errors(), complaints(error), strict=True):
+            # A table whose source is at fault lacks its files too, which is no news.
+            if misnamed.isdisjoint([fault["loc"][:1], fault["loc"][:2]]):
+                faults.append(text)
+                faulty_places.add(fault["loc"][:2])
+    return _Checked(None if faults else recipe, tables, mentions, faults, faulty_places)
 
 
 def _without(tables: dict[str, Any], faulty_places: set[KeyPath]) -> dict[str, Any]:

@@ -1,17 +1,18 @@
-"""The kinds of layer and the methods that a recipe may name.
+"""The kinds of layer, the methods and the public sources that a recipe may name.
 
 The recipe lies below the code that builds layers and fits models, and imports neither. Whoever
 loads a recipe tells it what exists, and the two types here check its words against that.
 """
 
 from collections.abc import Container, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, TypeAdapter, ValidationInfo
 
 from dwellgrid.errors import suggestion
 from dwellgrid.recipe.layers import LayerSpec
+from dwellgrid.recipe.named import SourceTerms
 
 
 @dataclass(frozen=True)
@@ -25,10 +26,13 @@ class Vocabulary:
         manual list them.
     methods : tuple of str
         The names that `[model] method` and `[compare] models` take, likewise in order.
+    sources : mapping of str to SourceTerms
+        The public sources, by name.
     """
 
     families: tuple[type[LayerSpec], ...]
     methods: tuple[str, ...]
+    sources: Mapping[str, SourceTerms] = field(default_factory=dict)
 
     def family_for(self, table: Mapping[str, Any], layer_names: Container[str]) -> type[LayerSpec]:
         """Find what kind of layer a table defines, by the one key that says so.
@@ -56,7 +60,8 @@ class Vocabulary:
             raise ValueError(f"has both `{keys[0]}` and `{keys[1]}`; make two layers of them")
         if not keys:
             first_key = str(next(iter(table), ""))
-            raise ValueError(f"does not say what the layer is. {suggestion(first_key, known_keys)}")
+            hint = suggestion(first_key, [*known_keys, "source"])
+            raise ValueError(f"does not say what the layer is. {hint}")
         candidates = [spec for spec in self.families if spec.family == keys[0]]
         suited = (spec for spec in candidates if spec.suits(table, layer_names))
         return next(suited, candidates[-1])

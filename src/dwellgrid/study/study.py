@@ -1,7 +1,7 @@
 """A study: a recipe's counts and layers, placed on their grid."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from geopandas import GeoSeries
 
@@ -14,6 +14,7 @@ from dwellgrid.recipe.schema import CountsBlock, Recipe
 from dwellgrid.store import Store, digest_of
 from dwellgrid.study.anchor import anchor_totals
 from dwellgrid.study.calendar import Calendar
+from dwellgrid.summary.provenance import SourceRecord
 from dwellgrid.tiles import Engine
 from dwellgrid.zones.counts import Counts, Role, read_counts
 from dwellgrid.zones.place import choose_grid
@@ -37,12 +38,15 @@ class Study:
         The censuses and the totals, by date.
     notes : Notes
         What the steps of a run have found so far. The layers keep their own, in the stack.
+    credits : tuple of SourceRecord
+        The public sources that the inputs came from.
     """
 
     loaded: Loaded
     stack: Stack
     calendar: Calendar
     notes: Notes = field(default_factory=Notes)
+    credits: tuple[SourceRecord, ...] = ()
 
     @property
     def recipe(self) -> Recipe:
@@ -100,7 +104,7 @@ def lay_out(
     totals_and_anchor = [(read(block, "totals"), block.anchor) for block in recipe.totals]
     total_counts = anchor_totals(totals_and_anchor, censuses_and_keep)
 
-    zones = _distinct_zones([*census_counts, *total_counts])
+    zones = distinct_zones([*census_counts, *total_counts])
     grid = choose_grid(recipe.grid, zones, whole=recipe.growth is not None)
     _require_metres(recipe.grid.resolution, grid)
 
@@ -119,8 +123,39 @@ def lay_out(
     return study
 
 
-def _distinct_zones(dated: Sequence[Counts]) -> list[GeoSeries]:
-    """Give each set of polygons once, however many dates share it."""
+def with_layers(study: Study, loaded: Loaded) -> Study:
+    """Give a study the layers of a recipe that has the same counts and grid.
+
+    Parameters
+    ----------
+    study : Study
+        The counts on their grid.
+    loaded : Loaded
+        The recipe, now that its layers have their files.
+
+    Returns
+    -------
+    Study
+        A study of that recipe, which shares this one's notes.
+    """
+    bare = study.stack
+    stack = Stack(loaded.recipe.layers, bare.grid, bare.engine, bare.cache, bare.census, bare.mask)
+    return replace(study, loaded=loaded, stack=stack)
+
+
+def distinct_zones(dated: Sequence[Counts]) -> list[GeoSeries]:
+    """Give each set of polygons once, however many dates share it.
+
+    Parameters
+    ----------
+    dated : sequence of Counts
+        Counts of any dates. Those of the whole area have no polygons.
+
+    Returns
+    -------
+    list of geopandas.GeoSeries
+        The sets, in the order in which they first appear.
+    """
     by_identity = {}
     for counts in dated:
         if counts.geometry is not None:

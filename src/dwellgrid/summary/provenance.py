@@ -1,4 +1,4 @@
-"""The summary's `recipe`, `grid` and `inputs`: what a run was made from."""
+"""The summary's `recipe`, `grid`, `inputs` and `sources`: what a run was made from."""
 
 from dwellgrid.summary.record import Number, Record
 
@@ -56,3 +56,28 @@ class InputRecord(Record):
 
     path: str
     sha256: str
+
+
+class SourceRecord(Record):
+    """A public source that a run drew on.
+
+    Attributes
+    ----------
+    name : str
+        What the recipe calls it.
+    version : str
+        The version of its data, which the recipe's `version` can pin.
+    fetched : str or None
+        The day on which the last of its files was fetched, as YYYY-MM-DD in UTC. None if no file
+        was needed, as over the sea.
+    licence : str
+        The terms on which its data may be used.
+    credit : str
+        How its makers ask to be credited.
+    """
+
+    name: str
+    version: str
+    fetched: str | None
+    licence: str
+    credit: str
