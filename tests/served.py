@@ -10,7 +10,7 @@ from pathlib import Path
 
 
 class Server:
-    """`requests` lists each path with its range. `faults` has the mishaps that a path is yet to have.
+    """`requests` lists each path with its range. `faults` has each path's coming mishaps.
 
     A mishap is a status, a `(status, headers, body)`, "cut", "stall" or "silent".
     """

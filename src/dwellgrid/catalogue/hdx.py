@@ -54,7 +54,7 @@ def _plan(order: Order[DivisionKeys]) -> Plan:
                 path_of["table"], keys.level, names, period, order.beside
             )
         if "zones" in path_of:
-            found |= hdx_files.zones_keys(path_of["zones"], keys.level)
+            found |= hdx_files.zones_keys(path_of["zones"], keys.level, order.beside)
         files = {purpose: found.pop(purpose) for purpose in purposes}
         return Supply(files, found)
 

@@ -23,8 +23,8 @@ _LEVELS = re.compile(r"(?i)adm(?:in)?_?([0-5]+)(?!\d)")
 _YEAR = re.compile(r"(?<!\d)(19|20)\d\d(?!\d)")
 _TOTALS = ("T_TL", "Total", "Population", "Pop_total")
 _SEXES = re.compile("(?i)[FM]_TL|T_T[FM]")
-# An age band, such as T_00_04, F_80Plus, M_4045 or Enfants_00_18.
-_AGES = re.compile(r"(?i)(?P<who>[a-z]+)_\d\d?(_?\d\d|_\d|_?plus|\+)")
+# An age band, such as T_00_04, F_80Plus, M_4045 or Enfants_00_18, but not Pop_2020.
+_AGES = re.compile(r"(?i)[TFM]_\d{4}|[a-z]+_\d\d?(_\d\d?|_?plus|\+)")
 
 
 class NoCountsError(UnpublishedError):
@@ -89,7 +89,7 @@ def require_readable(path: Path) -> None:
         raise ValueError(f"a file that cannot be read ({error})") from error
 
 
-def zones_keys(path: Path, level: int) -> dict[str, Any]:
+def zones_keys(path: Path, level: int, written: Mapping[str, Any]) -> dict[str, Any]:
     """Find a level's polygons and their codes.
 
     Parameters
@@ -98,11 +98,13 @@ def zones_keys(path: Path, level: int) -> dict[str, Any]:
         A file or a zip of boundaries, of one level or of all.
     level : int
         The level.
+    written : mapping
+        The keys that the user has given, which need not be found.
 
     Returns
     -------
     dict
-        The keys `zones` and `id`, and `layer` if it is needed.
+        The keys `zones`, `layer` and `id`.
     """
     layers: dict[str, tuple[str, str | None]] = {}
     for file in expand(str(path), (*GIS_SUFFIXES, ".json")):
@@ -119,9 +121,11 @@ def zones_keys(path: Path, level: int) -> dict[str, Any]:
             "`level`."
         )
     file, layer = layers[min(names, key=len)]
-    columns = attribute_names(VectorSource((file,), layer=layer))
-    keys = {"zones": file.removeprefix("/vsizip/"), "id": _code_column(columns, level, path.name)}
-    return keys | ({"layer": layer} if layer else {})
+    keys = {"zones": file.removeprefix("/vsizip/"), "layer": layer}
+    if "id" not in written:
+        columns = attribute_names(VectorSource((file,), layer=layer))
+        keys["id"] = _code_column(columns, level, path.name)
+    return keys
 
 
 def counts_keys(
@@ -185,7 +189,7 @@ def _code_column(columns: Sequence[str], level: int, source: str) -> str:
             return column
     raise InputError(
         f"{source} has no column of codes for level {level}. It has: "
-        f"{listed(columns, MOST_LISTED_NAMES)}. Try another `level`."
+        f"{listed(columns, MOST_LISTED_NAMES)}. Set `id` for zones, or `table_id` for a table."
     )
 
 
@@ -202,9 +206,9 @@ def _total_column(table: Table) -> str:
 def _group_columns(table: Table, total_column: str) -> list[str]:
     """Take the sexes, and the ages of both together, or else of each. A map has a band for each."""
     sexes = [column for column in table.columns if _SEXES.fullmatch(column)]
-    ages = [match for column in table.columns if (match := _AGES.fullmatch(column))]
-    together = [match for match in ages if match["who"].upper() not in ("F", "M")]
-    columns = sexes + [match[0] for match in together or ages]
+    ages = [column for column in table.columns if _AGES.fullmatch(column)]
+    together = [column for column in ages if not column.upper().startswith(("F_", "M_"))]
+    columns = sexes + (together or ages)
     people = table.numbers(total_column, people=True)
     return [column for column in columns if _is_part_of(people, table, column)]
 

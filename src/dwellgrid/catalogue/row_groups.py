@@ -133,6 +133,7 @@ def _footer(url: str) -> tuple[RemoteFile, pq.FileMetaData]:
         local = path.with_name("with_holes")
         tail = _last_bytes(remote, local, _TAIL_BYTES)
         if not tail.endswith(_MAGIC):
+            Entry.of(url).forget()  # A server with no ranges has sent the whole file.
             raise not_the_data(url, "a file that is not Parquet")
         footer_bytes = int.from_bytes(tail[: -len(_MAGIC)], "little")
         footer = _MAGIC + _last_bytes(remote, local, footer_bytes + _TAIL_BYTES)

@@ -112,6 +112,7 @@ class _TileWindow:
             try:
                 self._cut(local, path)
             except RasterioError as error:
+                Entry.of(self.url).forget()  # A server with no ranges has sent the whole file.
                 raise not_the_data(self.url, "a raster that cannot be read") from error
 
         return self.entry.made(self.url.rpartition("/")[2], write)

@@ -100,10 +100,12 @@ class _Body:
         try:
             with ask(self.url, span) as reply:
                 self._write(reply, start)
-        except DownloadError:
-            # The file may have become shorter than the range, so the next run starts afresh.
-            self.mark_path.unlink(missing_ok=True)
-            raise
+        except DownloadError as error:
+            if not start:
+                raise
+            # The file may have become shorter than the range, so the next try starts afresh.
+            self.mark_path.unlink()
+            raise PassingError("the server refused to resume") from error
         if reply.file_bytes not in (None, self.size):
             raise PassingError("the reply was cut short")
         return reply
