@@ -114,7 +114,7 @@ def _counts_resource(data_set: dict[str, Any], keys: DivisionKeys, year: object)
         )
 
     def merit(resource: dict[str, Any]) -> tuple[bool, bool, int, str]:
-        own_year = hdx_files.year_of([resource["name"]])
+        own_year = hdx_files.first_year_in([resource["name"]])
         is_standard = "admpop" in resource["name"].lower()
         return (
             year is not None and own_year == year,

@@ -53,7 +53,7 @@ def levels_in(name: str) -> set[int]:
     return {int(digit) for run in runs for digit in run}
 
 
-def year_of(texts: Iterable[str]) -> int | None:
+def first_year_in(texts: Iterable[str]) -> int | None:
     """Find the first year in some names.
 
     Parameters
@@ -163,10 +163,10 @@ def counts_keys(
         keys["count"] = _total_column(table)
         keys["groups"] = _group_columns(table, keys["count"])
     if not table.find("year"):
-        named_year = year_of(names)
+        named_year = first_year_in(names)
         if named_year and written.get("year", named_year) != named_year:
             raise RecipeError(f"{table.source} is of {named_year}. Change `year`, or leave it out.")
-        keys["year"] = named_year or year_of([period])
+        keys["year"] = named_year or first_year_in([period])
     return keys
 
 
@@ -178,7 +178,7 @@ def _sheet_of(path: Path, level: int) -> str:
             f"{path.name} has no sheet of level {level}, only {listed(sheets)}. Try a lower "
             "`level`, or set `sheet`."
         )
-    return max(of_level, key=lambda name: year_of([name]) or 0)
+    return max(of_level, key=lambda name: first_year_in([name]) or 0)
 
 
 def _code_column(columns: Sequence[str], level: int, source: str) -> str:

@@ -16,7 +16,7 @@ from dwellgrid.sources.cache import Entry, Kept
 from dwellgrid.sources.files import short_name
 from dwellgrid.sources.pieces import Piece
 from dwellgrid.sources.reply import AbsentError, DownloadError
-from dwellgrid.sources.request import described
+from dwellgrid.sources.request import url_in_words
 from dwellgrid.sources.transfer import Advance
 
 _ROOT = "https://esa-worldcover.s3.eu-central-1.amazonaws.com"
@@ -111,7 +111,7 @@ def _judged_as_sea(absent: dict[Bounds, Piece], order: Order[WorldCoverKeys]) ->
         Entry.of(url, _ABSENT).forget()
     if on_land:
         raise DownloadError(
-            f"Cannot fetch {listed(map(described, on_land))}: there is no such file, though zones "
+            f"Cannot fetch {listed(map(url_in_words, on_land))}: there is no such file, though zones "
             f"with people lie there. Add it to the mirror. If it is sea, set `fill = {_WATER}`."
         )
     if not under_zones:

@@ -24,6 +24,7 @@ from dwellgrid.zones.place import choose_grid
 
 # Until the resolution is guessed, a grid only has to say where the zones are, so it can be coarse.
 _TRIAL_RESOLUTION_M = 1000
+_MAY_BE_PROJECTED = "Many of HDX's counts are projections: compare that total with one you trust."
 
 
 class _Census(NamedTuple):
@@ -92,7 +93,7 @@ def _finest_level(country: str, vocabulary: Vocabulary, passed_over: list[str]) 
             passed_over.append(f"Level {level} is passed over: {faults}")
             continue
         reason = f"the finest whose counts join its boundaries with nobody lost: {_told(counts)}"
-        advice = " ".join(passed_over)
+        advice = " ".join([_MAY_BE_PROJECTED, *passed_over])
         lines = [Line("source", "hdx"), Line("country", country)]
         return _Census([*lines, Line("level", level, reason, advice)], counts)
     return None

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from dwellgrid.errors import listed, suggestion
+from dwellgrid.errors import suggestion
 from dwellgrid.recipe.complaints import KeyPath, complaints, dotted_place
 from dwellgrid.recipe.growth import Regions
 from dwellgrid.recipe.layers import Gridded, Vector
@@ -360,6 +360,8 @@ def _open_slots(holder: _Holder, terms: SourceTerms) -> list[_Slot]:
     filled = [slot.key for slot in holder.slots if slot.key in holder.table]
     if holder.accepted is not None:
         slots = [slot for slot in holder.slots if slot.key not in filled]
+        if not slots:
+            raise ValueError("names all its own files, so `source` adds nothing. Take it out.")
     elif filled:
         raise ValueError(
             f"has both `source` and `{filled[0]}`. To use the source for it, write "
@@ -377,7 +379,7 @@ def _targets(terms: SourceTerms, slots: list[_Slot]) -> dict[Purpose, str]:
     }
     if not targets:
         gives = " or ".join(_IN_WORDS[purpose] for purpose in terms.gives)
-        here = listed(f"`{slot.key}`" for slot in slots) or "anything that is missing"
+        here = " or ".join(f"`{slot.key}`" for slot in slots)
         raise ValueError(f"the source {terms.name!r} stands for {gives}, and not for {here} here.")
     return targets
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from dwellgrid.sources import files
 from dwellgrid.sources.reply import DownloadError, Reply
-from dwellgrid.sources.request import described
+from dwellgrid.sources.request import url_in_words
 
 # This is enough of a file to see whether it is a page.
 HEAD_BYTES_TO_JUDGE = 1024
@@ -122,7 +122,7 @@ def not_the_data(url: str, what: str) -> DownloadError:
         The error to raise.
     """
     return DownloadError(
-        f"Cannot fetch {described(url)}: the server sent {what} in place of the data, and it was "
+        f"Cannot fetch {url_in_words(url)}: the server sent {what} in place of the data, and it was "
         "not kept. Check that the URL gives the file without logging in, or try again later."
     )
 

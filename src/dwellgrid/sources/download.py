@@ -14,7 +14,7 @@ from dwellgrid.sources.contents import not_the_data, require_data
 from dwellgrid.sources.files import short_name
 from dwellgrid.sources.progress import progress_bar
 from dwellgrid.sources.reply import DownloadError, PassingError
-from dwellgrid.sources.request import ask, described
+from dwellgrid.sources.request import ask, url_in_words
 from dwellgrid.sources.transfer import Advance, Arrival, transfer
 from dwellgrid.store import atomic
 
@@ -140,7 +140,9 @@ def _may_have_changed(url: str, kept: Kept) -> bool:
         with ask(url) as reply:
             return reply.edition is None or reply.edition != kept.edition
     except (PassingError, DownloadError):
-        _LOG.warning("%s cannot be had, so its copy of %s is used.", described(url), kept.fetched)
+        _LOG.warning(
+            "%s cannot be had, so its copy of %s is used.", url_in_words(url), kept.fetched
+        )
         return False
 
 

@@ -76,7 +76,7 @@ def persistently(url: str, attempt: Callable[[], _Result]) -> _Result:
         return retrying(attempt)
     except PassingError as error:
         raise DownloadError(
-            f"Cannot fetch {described(url)}: {error}, in {_MOST_TRIES} tries. Check the network "
+            f"Cannot fetch {url_in_words(url)}: {error}, in {_MOST_TRIES} tries. Check the network "
             "and run again, which keeps what has arrived."
         ) from error
 
@@ -114,10 +114,12 @@ def ask(url: str, span: Span | None = None) -> Iterator[Reply]:
                 yield reply
                 return
             target = urllib.parse.urljoin(reply.url, reply.headers["location"])
-    raise DownloadError(f"Cannot fetch {described(url)}: it redirects without end. Check the URL.")
+    raise DownloadError(
+        f"Cannot fetch {url_in_words(url)}: it redirects without end. Check the URL."
+    )
 
 
-def described(url: str) -> str:
+def url_in_words(url: str) -> str:
     """Name a URL in a message.
 
     Parameters
@@ -178,7 +180,7 @@ def _response(url: str, span: Span | None) -> Any:
     except requests.ConnectionError as error:
         raise PassingError("the server could not be reached") from error
     except (requests.RequestException, ValueError) as error:
-        raise DownloadError(f"Cannot fetch {described(url)}: {error}. Check the URL.") from error
+        raise DownloadError(f"Cannot fetch {url_in_words(url)}: {error}. Check the URL.") from error
 
 
 def _chunks(response: Any) -> Iterator[bytes]:
@@ -198,9 +200,11 @@ def _require_success(url: str, reply: Reply) -> None:
     if reply.status in _BUSY or reply.status >= HTTPStatus.INTERNAL_SERVER_ERROR:
         raise PassingError(answer, _asked_wait_s(reply.headers.get("retry-after", "")))
     if reply.status in _ABSENT:
-        raise AbsentError(f"Cannot fetch {described(url)}: there is no such file ({reply.status}).")
+        raise AbsentError(
+            f"Cannot fetch {url_in_words(url)}: there is no such file ({reply.status})."
+        )
     raise DownloadError(
-        f"Cannot fetch {described(url)}: {answer}. Check that it opens without logging in."
+        f"Cannot fetch {url_in_words(url)}: {answer}. Check that it opens without logging in."
     )
 
 
