@@ -111,8 +111,9 @@ def _judged_as_sea(absent: dict[Bounds, Piece], order: Order[WorldCoverKeys]) ->
         Entry.of(url, _ABSENT).forget()
     if on_land:
         raise DownloadError(
-            f"Cannot fetch {listed(map(url_in_words, on_land))}: there is no such file, though zones "
-            f"with people lie there. Add it to the mirror. If it is sea, set `fill = {_WATER}`."
+            f"Cannot fetch {listed(map(url_in_words, on_land))}: there is no such file, though "
+            "zones with people lie there. If you use a mirror, add it. If it is sea, set "
+            f"`fill = {_WATER}`."
         )
     if not under_zones:
         return ()

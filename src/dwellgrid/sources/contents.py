@@ -122,8 +122,8 @@ def not_the_data(url: str, what: str) -> DownloadError:
         The error to raise.
     """
     return DownloadError(
-        f"Cannot fetch {url_in_words(url)}: the server sent {what} in place of the data, and it was "
-        "not kept. Check that the URL gives the file without logging in, or try again later."
+        f"Cannot fetch {url_in_words(url)}: the server sent {what} in place of the data, and it "
+        "was not kept. Check that the URL gives the file without logging in, or try again later."
     )
 
 
