@@ -28,10 +28,14 @@ SECTIONS = {
 
 
 def recipe():
-    """Describe every table of the recipe, and then every registered kind of layer."""
+    """Describe every table of the recipe, every registered kind of layer, and every source."""
     tables = [_section(title, model, level=2) for title, model in SECTIONS.items()]
     layers = [_section(f"`{spec.family}`", spec, level=3) for spec in VOCABULARY.families]
-    return "\n".join([*tables, "## `[layers]`\n", *layers])
+    names = {}
+    for name, terms in VOCABULARY.sources.items():
+        names.setdefault(terms.keys, []).append(f"`{name}`")
+    sources = [_section(", ".join(own), keys, level=3) for keys, own in names.items()]
+    return "\n".join([*tables, "## `[layers]`\n", *layers, "## `source`\n", *sources])
 
 
 def commands():

@@ -6,6 +6,8 @@ from .jobs.compare import compare as compare
 from .jobs.demo import DemoResult as DemoResult
 from .jobs.demo import demo as demo
 from .jobs.disaggregate import disaggregate as disaggregate
+from .jobs.fetch import FetchResult as FetchResult
+from .jobs.fetch import fetch as fetch
 from .jobs.grow import grow as grow
 from .jobs.init import InitResult as InitResult
 from .jobs.init import init as init
@@ -20,6 +22,7 @@ from .jobs.score_growth import GrowthScore as GrowthScore
 from .jobs.score_growth import score_growth as score_growth
 from .jobs.score_map import MapScore as MapScore
 from .jobs.score_map import score_map as score_map
+from .jobs.sources import list_sources as list_sources
 from .jobs.totals import TotalsResult as TotalsResult
 from .jobs.totals import totals as totals
 from .regression.gwr import GWR as GWR

@@ -13,6 +13,7 @@ from scipy import ndimage
 from benchmarks import accuracy
 from dwellgrid.errors import RecipeError
 from dwellgrid.models.auto import model as auto
+from dwellgrid.models.auto.drift import fit_drift
 from dwellgrid.models.methods import fit
 from dwellgrid.models.model import Settings
 from tests.models.samples import described, in_squares, misplaced_cells
@@ -119,13 +120,11 @@ def test_people_without_lights_are_put_on_the_flat_land():
 
 
 def test_a_trend_that_no_layer_shows_is_followed_within_zones():
-    rng = np.random.default_rng(6)
-    volume = 1000 * np.exp(smooth(rng, 2))
-    people = volume * np.exp(np.linspace(-0.4, 0.4, 64)) / 200
-    sample, cells = in_squares(people, 4, {"volume": volume})
-    model = fit("auto", sample, Settings())
-    by_layers = misplaced_cells(model.blend.people(cells), people, 4)
-    assert misplaced_cells(model.weights(cells), people, 4) < 0.9 * by_layers
+    flat = np.ones((64, 64))
+    people = flat * np.exp(np.linspace(-0.4, 0.4, 64))
+    sample, cells = in_squares(people, 4, {"flat": flat})
+    (drift,) = fit_drift(sample, np.full(len(sample.cells), people.mean())).at(cells)
+    assert misplaced_cells(np.exp(drift), people, 4) < 0.6 * misplaced_cells(flat, people, 4)
 
 
 def test_the_fit_is_the_same_for_any_workers_and_survives_pickling(city):

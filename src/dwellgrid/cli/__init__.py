@@ -13,7 +13,9 @@ from dwellgrid.errors import AuditError, DwellgridError
 COMMANDS = (
     "demo",
     "init",
+    "sources",
     "check",
+    "fetch",
     "layers",
     "map",
     "compare",
@@ -68,5 +70,5 @@ def _fail(ctx: click.Context, message: str, status: int = _EXIT_REFUSED) -> NoRe
 def main() -> None:
     """Population grids for any year, from census counts, 3D buildings and other map layers.
 
-    Try `dwellgrid demo`, or start from your own files with `dwellgrid init`.
+    Try `dwellgrid demo`, or start from a country or your own files with `dwellgrid init`.
     """

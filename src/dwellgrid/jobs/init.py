@@ -8,6 +8,8 @@ from typing import Any
 from dwellgrid.draft.inputs import other_files, zones_source
 from dwellgrid.draft.recipe import DraftRecipe, draft_path
 from dwellgrid.jobs.check import check
+from dwellgrid.jobs.public import country_draft, with_public_layers
+from dwellgrid.recipe.values import as_list
 
 
 @dataclass(frozen=True)
@@ -55,13 +57,15 @@ class InitResult:
 
 
 def init(
-    zones: Any,
+    zones: Any = None,
     files: Any = (),
     *,
     out: str | Path | None = None,
     layer: str | None = None,
     crs: str | None = None,
     year: int | None = None,
+    country: str | None = None,
+    fetch: bool = False,
     force: bool = False,
 ) -> InitResult:
     """Write a commented ``recipe.toml`` for a boundary file and whatever else there is.
@@ -91,6 +95,11 @@ def init(
         The zones' CRS, if the file states none.
     year : int, optional
         The year of the counts. By default it is guessed from names.
+    country : str, optional
+        In place of any files, a country's three letters in ISO 3166. Its zones, counts and layers
+        then come from public sources, and `year` is the year to map.
+    fetch : bool, default False
+        Whether to add public layers to those of the files. A run downloads them.
     force : bool, default False
         Whether to replace a recipe that is already there.
 
@@ -119,8 +128,13 @@ def init(
     """
     path = draft_path(out, force=force)
     folder = Path(os.path.realpath(path.parent))
-    source = zones_source(zones, folder, layer, crs)
-    draft = DraftRecipe.guessed(source, other_files(files, folder, source), year)
+    if country is not None or zones is None:
+        draft = country_draft(country, year, own=[zones, layer, crs, *as_list(files)])
+    else:
+        source = zones_source(zones, folder, layer, crs)
+        draft = DraftRecipe.guessed(source, other_files(files, folder, source), year)
+    if country is not None or fetch:
+        draft = with_public_layers(draft)
     draft.write(path, folder)
     checked = check(path)
     return InitResult(path, draft.reviews, checked.problems, checked.warnings)

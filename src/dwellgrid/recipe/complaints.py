@@ -113,7 +113,7 @@ def complaints(error: ValidationError) -> Iterator[str]:
         text = fault["msg"].removeprefix(_VALUE_ERROR_PREFIX).rstrip(".")
         if not text.endswith("?"):
             text += "."
-        key = _dotted(fault["loc"])
+        key = dotted_place(fault["loc"])
         yield f"{key}: {text}" if key else text
 
 
@@ -127,8 +127,19 @@ def _line_at_fault(error: tomllib.TOMLDecodeError, text: str) -> str:
     return lines[number - 1]
 
 
-def _dotted(place: KeyPath) -> str:
-    """Write a key as users read it, with lists counted from 1."""
+def dotted_place(place: KeyPath) -> str:
+    """Write a key as users read it, with lists counted from 1.
+
+    Parameters
+    ----------
+    place : KeyPath
+        Where a value lies in the recipe.
+
+    Returns
+    -------
+    str
+        Such as ``census[2].count``.
+    """
     steps = (f"[{step + 1}]" if isinstance(step, int) else f".{step}" for step in place)
     return "".join(steps).lstrip(".")
 

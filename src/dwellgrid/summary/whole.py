@@ -9,7 +9,7 @@ from dwellgrid.summary.errors import ErrorRecord, UnmeasuredRecord
 from dwellgrid.summary.explanation import ExplanationRecord, SaturationRecord
 from dwellgrid.summary.growth import GrowthRecord
 from dwellgrid.summary.models import ModelRecord
-from dwellgrid.summary.provenance import GridRecord, InputRecord, RecipeRecord
+from dwellgrid.summary.provenance import GridRecord, InputRecord, RecipeRecord, SourceRecord
 from dwellgrid.summary.record import Number, Record
 from dwellgrid.summary.years import IntervalRecord, YearRecord
 
@@ -55,6 +55,8 @@ class Summary(Record):
         The grid of the maps.
     inputs : list of InputRecord
         The files that were read.
+    sources : list of SourceRecord, optional
+        The public sources that any of those came from.
     versions : dict of str to str
         Those of Python and of the main libraries.
     timings_s : dict of str to float
@@ -78,6 +80,7 @@ class Summary(Record):
     recipe: RecipeRecord
     grid: GridRecord
     inputs: list[InputRecord]
+    sources: list[SourceRecord] | None = None
     versions: dict[str, str]
     timings_s: dict[str, Number]
 

@@ -60,6 +60,7 @@ def write_summary(
         recipe=recipe_record(study),
         grid=grid_record(study.grid),
         inputs=input_records(study),
+        sources=list(study.credits) or None,
         versions=library_versions(),
         timings_s=timings_s,
     )

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from dwellgrid.errors import InputError
 from dwellgrid.read.formats.base import VectorFile
+from dwellgrid.read.formats.building_lines import building_lines
 from dwellgrid.read.formats.gis import GisFile
 from dwellgrid.read.formats.parquet import ParquetFile
 from dwellgrid.read.formats.text import SheetFile, TextFile
@@ -63,7 +64,7 @@ def _described(
     if has_suffix(path, PARQUET_SUFFIXES):
         return ParquetFile(path)
     if has_suffix(path, STREAMED_SUFFIXES):
-        return TextFile(path, encoding, expect)
+        return building_lines(path) or TextFile(path, encoding, expect)
     if has_suffix(path, SHEET_SUFFIXES):
         return SheetFile(path, layer, expect)
     return GisFile(path, layer, encoding)
