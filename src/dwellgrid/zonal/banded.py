@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from dwellgrid.grid import Tile
+from dwellgrid.kernels.subcells import subdivided
 from dwellgrid.tiles import Engine, tiles_over
 from dwellgrid.zonal.division import Division, Gaps
 from dwellgrid.zonal.homes import PeopleMap
@@ -153,7 +154,9 @@ class _WeighedTile:
         if not weights.refined.any():
             return
         if self._subplots is None or not np.array_equal(weights.refined, self._subplots.refined):
-            self._subplots = _Subplots.of(division, self._fine, patch, weights.refined)
+            self._subplots = _Subplots.of(
+                division, self._overlay, self._fine, patch, weights.refined
+            )
         self._subplots.refine(self._plot_weights, weights)
 
 
@@ -193,15 +196,25 @@ class _Subplots:
     share: np.ndarray
 
     @classmethod
-    def of(cls, division: Division, fine: Polygons, patch: Patch, refined: np.ndarray) -> Self:
+    def of(
+        cls,
+        division: Division,
+        overlay: TileOverlay,
+        fine: Polygons,
+        patch: Patch,
+        refined: np.ndarray,
+    ) -> Self:
         """Lay the polygons over the subcells of some cut cells."""
-        marked = patch.on_subcells(refined)
-        coverage = fine.zoning.coverage(patch.fine_tile)
-        homes = None if fine.homes is None else fine.homes.coverage(patch.fine_tile)
-        subparts = parts_of(homes, marked)
-        subpieces = cut_parts(fine, coverage, subparts, marked)
-
         times = patch.times
+        in_homes = None
+        if overlay.homes is not None and fine.homes is not None:
+            in_cells = overlay.homes.entries_in(refined)
+            in_homes = subdivided(in_cells, fine.homes.rings, patch.tile, times)
+        subparts = parts_of(in_homes, np.flatnonzero(patch.on_subcells(refined)))
+        in_cells = overlay.coverage.entries_in(refined)
+        in_polygons = subdivided(in_cells, fine.zoning.rings, patch.tile, times)
+        subpieces = cut_parts(fine, in_polygons, subparts, patch.fine_tile)
+
         fine_rows, fine_cols = np.divmod(subparts.cell, patch.fine_tile.width)
         cell = fine_rows // times * patch.tile.width + fine_cols // times
         among_refined = np.searchsorted(np.flatnonzero(refined), cell)

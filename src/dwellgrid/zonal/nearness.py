@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from dwellgrid.errors import RecipeError
 from dwellgrid.grid import Grid
@@ -263,10 +264,10 @@ def _blocks_of(grid: Grid, rows: np.ndarray, cols: np.ndarray) -> tuple[Squares,
     left = cols.min() // _BLOCK_CELLS
     width = cols.max() // _BLOCK_CELLS - left + 1
     flat = (rows // _BLOCK_CELLS - top) * width + cols // _BLOCK_CELLS - left
-    is_used = np.bincount(flat) > 0
-    block_rows, block_cols = np.divmod(np.flatnonzero(is_used), width)
+    block_of_cell, used = pd.factorize(flat)
+    block_rows, block_cols = np.divmod(used, width)
     centre_rows = (top + block_rows + 0.5) * _BLOCK_CELLS
     centre_cols = (left + block_cols + 0.5) * _BLOCK_CELLS
     numbers = np.arange(len(centre_rows))
     blocks = Squares.projected(grid, _BLOCK_CELLS, centre_rows, centre_cols, numbers)
-    return blocks, (is_used.cumsum() - 1)[flat]
+    return blocks, block_of_cell

@@ -9,7 +9,6 @@ from dwellgrid.grid import Tile
 from dwellgrid.kernels.intersect import Entries, shared_areas
 from dwellgrid.zonal.homes import NO_HOME
 from dwellgrid.zonal.polygons import Polygons
-from dwellgrid.zones.coverage import Coverage
 
 # Shares that differ by less than this are equal. It is far above the rounding error of coverage.
 ROUNDING = 1e-9
@@ -75,6 +74,8 @@ class TileOverlay:
         The polygons' shares of the cells.
     covered : numpy.ndarray
         The sum of those shares in each cell.
+    homes : Coverage or None
+        The homes' shares of the cells, if the maps have homes.
     """
 
     def __init__(
@@ -93,11 +94,11 @@ class TileOverlay:
         self._divided = touched & (np.abs(self.covered - 1) > ROUNDING)
         if cut_borders:
             self._divided |= self.coverage.shared_cells()
-        self._homes = None
+        self.homes = None
         if polygons.homes is not None:
             are_homes = polygons.homes is polygons.zoning
-            self._homes = self.coverage if are_homes else polygons.homes.coverage(tile)
-            self._divided |= self._homes.shared_cells() & (touched | cut_outside)
+            self.homes = self.coverage if are_homes else polygons.homes.coverage(tile)
+            self._divided |= self.homes.shared_cells() & (touched | cut_outside)
         self._latest: Cutting | None = None
 
     def cutting(self, known: np.ndarray) -> Cutting:
@@ -115,8 +116,10 @@ class TileOverlay:
         """
         cut = self._divided & known
         if self._latest is None or not np.array_equal(cut, self._latest.cut):
-            parts = parts_of(self._homes, cut)
-            self._latest = Cutting(cut, parts, cut_parts(self.polygons, self.coverage, parts, cut))
+            in_homes = None if self.homes is None else self.homes.entries_in(cut)
+            parts = parts_of(in_homes, np.flatnonzero(cut))
+            pieces = cut_parts(self.polygons, self.coverage.entries_in(cut), parts, self.tile)
+            self._latest = Cutting(cut, parts, pieces)
         return self._latest
 
     @cached_property
@@ -125,15 +128,15 @@ class TileOverlay:
         return self.polygons.zoning.coverage(self.tile.padded(1)).spread()
 
 
-def parts_of(homes: Coverage | None, marked: np.ndarray) -> Entries:
+def parts_of(in_homes: Entries | None, cells: np.ndarray) -> Entries:
     """Divide some of a tile's cells into their parts.
 
     Parameters
     ----------
-    homes : Coverage or None
-        The homes' shares of the tile's cells, if the map has homes.
-    marked : numpy.ndarray
-        True for the cells to divide, in the tile's shape.
+    in_homes : Entries or None
+        The homes' shares of those cells, if the map has homes.
+    cells : numpy.ndarray
+        The flat cells to divide, in rising order.
 
     Returns
     -------
@@ -142,39 +145,37 @@ def parts_of(homes: Coverage | None, marked: np.ndarray) -> Entries:
 
     Examples
     --------
-    >>> parts_of(None, np.array([[False, True], [True, False]])).cell.tolist()
+    >>> parts_of(None, np.array([1, 2])).cell.tolist()
     [1, 2]
     """
-    if homes is None:
-        return _whole_cells(np.flatnonzero(marked))
-    in_homes = homes.entries_in(marked)
-    homeless = marked.ravel().copy()
-    homeless[in_homes.cell] = False
-    whole = _whole_cells(np.flatnonzero(homeless))
+    if in_homes is None:
+        return _whole_cells(cells)
+    homeless = np.ones(len(cells), bool)
+    homeless[np.searchsorted(cells, in_homes.cell)] = False
+    whole = _whole_cells(cells[homeless])
     parts = Entries(*_concatenated(in_homes, whole))
     return _taken(parts, np.argsort(parts.cell, kind="stable"))
 
 
-def cut_parts(polygons: Polygons, coverage: Coverage, parts: Entries, marked: np.ndarray) -> Pieces:
+def cut_parts(polygons: Polygons, entries: Entries, parts: Entries, tile: Tile) -> Pieces:
     """Cut the parts of some of a tile's cells by polygons.
 
     Parameters
     ----------
     polygons : Polygons
         The polygons to cut by.
-    coverage : Coverage
-        Their shares of the tile's cells.
+    entries : Entries
+        Their shares of the cells to cut.
     parts : Entries
-        The parts of the marked cells, from `parts_of`.
-    marked : numpy.ndarray
-        True for the cells to cut, in the tile's shape.
+        The parts of those cells, from `parts_of`.
+    tile : Tile
+        The tile that the cells are counted in.
 
     Returns
     -------
     Pieces
         The pieces. A polygon that is a home has its own parts whole, and nothing of any other.
     """
-    entries = coverage.entries_in(marked)
     if polygons.homes is None:
         part = np.searchsorted(parts.cell, entries.cell)
         return Pieces(part, entries.polygon, entries.share, np.zeros(len(part), bool))
@@ -188,7 +189,7 @@ def cut_parts(polygons: Polygons, coverage: Coverage, parts: Entries, marked: np
 
     others = _taken(entries, ~is_home)
     rings = polygons.zoning.rings
-    entry, part, area = shared_areas(others, rings, parts, polygons.homes.rings, coverage.tile)
+    entry, part, area = shared_areas(others, rings, parts, polygons.homes.rings, tile)
     other_pieces = Pieces(part, others.polygon[entry], area, np.zeros(len(part), bool))
     return Pieces(*_concatenated(own_pieces, other_pieces))
 
