@@ -175,13 +175,13 @@ def test_the_polygons_are_cut_once_however_many_maps_there_are(run, wards, monke
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".gpkg", ".parquet"])
-def test_the_command_writes_each_format_and_nothing_beside_it(run, wards, tmp_path, suffix):
+def test_the_command_writes_each_format_and_only_a_ledger_beside_it(run, wards, tmp_path, suffix):
     wards.to_file(tmp_path / "wards.gpkg")
     out = tmp_path / "tables" / f"people{suffix}"
     words = ["totals", run.folder, tmp_path / "wards.gpkg", "--out", out]
     words += ["--year", "2020,2050", "--group", "1", "--group", "older"]
     assert CliRunner().invoke(main, list(map(str, words))).exit_code == 0
-    assert list(out.parent.iterdir()) == [out]
+    assert set(out.parent.iterdir()) == {out, out.parent / ".runs"}
     readers = {".csv": pd.read_csv, ".xlsx": partial(pd.read_excel, engine="openpyxl")}
     readers |= {".gpkg": gpd.read_file, ".parquet": gpd.read_parquet}
     table = readers[suffix](out)

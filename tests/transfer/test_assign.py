@@ -126,7 +126,7 @@ def test_people_pass_a_nearer_building_to_stay_in_their_zone(people):
 def test_a_zone_with_people_and_no_building_needs_a_choice(people):
     zones = frame([box(0, 0, 1, 1), box(0, 1, 1, 1)], name=["town", "island"])
     arguments = (people([30, 10, 7]), frame([hut(0.5, 0.5)]))
-    with pytest.raises(DwellgridError, match=r"10 people \(25%\) .*\(island\).*--unbuilt"):
+    with pytest.raises(DwellgridError, match=r"10 people \(25%\) .*island \(10, 100%\).*--unbuilt"):
         assign(*arguments, zones=zones)
     assert assign(*arguments, zones=zones, unbuilt="nearest")["people"].tolist() == [40]
     found = assign(*arguments, zones=zones, unbuilt="skip")
@@ -134,7 +134,7 @@ def test_a_zone_with_people_and_no_building_needs_a_choice(people):
     assert [found.attrs[key] for key in ("moved", "skipped", "outside")] == [0, 10, 7]
     # A very few go to the nearest building unasked.
     few = assign(people([2999, 1, 0]), arguments[1], zones=zones)
-    assert few["people"].tolist() == [3000] and "(island)" in notes(few)
+    assert few["people"].tolist() == [3000] and "island (1, 100%)" in notes(few)
 
 
 def test_a_country_is_not_put_into_the_buildings_of_one_town(people):
@@ -225,3 +225,32 @@ def test_the_command_writes_tiles_of_buildings_as_they_were(people, tmp_path, mo
     assert np.allclose(written["people"], [6, 6, np.nan], equal_nan=True)
     assert written["name"].tolist() == ["007", "a", "b"]
     assert written.crs == CRS and np.allclose(written.area, 100)
+
+
+def test_a_column_of_floor_area_is_followed_unasked(people):
+    huts = [hut(0.1, 0.1), hut(0.4, 0.4), hut(0.7, 0.7, side=0.2)]
+    buildings = frame(huts, floor_area=[100, 300, None])
+    # The last has four times the footprint of the others, whose median is 200.
+    assert assign(people([120]), buildings)["people"].tolist() == pytest.approx([10, 30, 80])
+    by_footprint = assign(people([120]), buildings, default_height=3)
+    assert by_footprint["people"].tolist() == pytest.approx([20, 20, 80])
+
+
+def test_a_zone_with_some_buildings_missing_is_named_with_its_number(people):
+    zones = frame([box(0, 0, 1, 2), box(0, 2, 1, 2)], name=["whole", "patchy"])
+    buildings = frame([hut(0.4, col + 0.4) for col in range(3)])
+    housed = assign(people([50, 50, 80, 20]), buildings, zones=zones)
+    assert "1 zone: patchy (20, 20%)" in notes(housed)
+
+
+def test_a_run_with_one_map_stands_for_that_map(town):
+    raster, zones, buildings = town
+    assert assign(raster.parent, buildings, integer=True)["people"].sum() == zones["people"].sum()
+
+
+def test_an_output_that_a_glob_of_inputs_takes_in_is_refused(people, tmp_path):
+    frame([hut(0.4, 0.4)]).to_file(tmp_path / "b1.gpkg")
+    arguments = (people([5]), str(tmp_path / "b*.gpkg"))
+    assign(*arguments, out=tmp_path / "b2.gpkg")
+    with pytest.raises(DwellgridError, match="one of the inputs"):
+        assign(*arguments, out=tmp_path / "b2.gpkg")

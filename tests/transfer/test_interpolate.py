@@ -287,3 +287,21 @@ def test_the_command_writes_the_target_and_the_crosswalk(tmp_path, monkeypatch):
     assert CliRunner().invoke(main, start).stdout.startswith('"name","people","homes","age"\n')
     refused = CliRunner().invoke(main, [*start, "--out", "old.gpkg"])
     assert refused.exit_code == 2 and "would be overwritten" in refused.output
+
+
+def test_a_sketch_of_unit_boxes_is_overlaid_and_gives_round_figures():
+    source = zones([shapely.box(0, 0, 1, 1), shapely.box(1, 0, 2, 1)], 3857, people=[100, 200])
+    target = zones([shapely.box(0, 0, 1.3, 1), shapely.box(1.3, 0, 2, 1)], 3857)
+    assert interpolate(source, target, counts=["people"])["people"].tolist() == [160, 140]
+
+
+def test_degrees_labelled_as_metres_are_refused_where_that_would_change_the_shares():
+    source = zones([shapely.box(10, 55, 19, 64)], people=[100])
+    with pytest.raises(DwellgridError, match=r"seems to be in degrees.*--source-crs"):
+        interpolate(source, zones([shapely.box(10, 55, 19, 60)]), ["people"])
+
+
+def test_a_geopackage_gives_back_only_its_own_columns(tmp_path):
+    quarters().to_file(tmp_path / "target.gpkg")
+    moved = interpolate(halves(people=[10, 20]), tmp_path / "target.gpkg", ["people"])
+    assert list(moved.columns) == ["name", "people", "geometry"]

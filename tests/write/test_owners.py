@@ -200,14 +200,13 @@ def test_an_edit_that_leaves_no_mark_on_a_raster_of_the_first_release_is_kept(tm
 
 
 @pytest.mark.parametrize("name", ["table.csv", "table.gpkg"])
-def test_a_table_replaces_only_its_own_unedited_self(tmp_path, tmp_path_factory, monkeypatch, name):
+def test_a_table_replaces_only_its_own_unedited_self(tmp_path, name):
     path, zones = (
         tmp_path / name,
         gpd.GeoDataFrame(TABLE, geometry=made.squares(2, 1)[:2], crs=made.CRS),
     )
     write_table(zones, path)
-    # The first release kept no receipts.
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+    (tmp_path / ".runs/ledger").unlink()  # The first release kept none.
     write_table(zones, path)
     write_table(zones.assign(people=7.0), path)
     assert contents(tmp_path).keys() == {name, f"earlier/{name}"}

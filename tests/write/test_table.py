@@ -1,4 +1,4 @@
-"""Tables in each format: whole or absent, with text as text, and with nothing left beside them."""
+"""Tables in each format: whole or absent, with text as text, and replaced only by their writer."""
 
 import geopandas as gpd
 import numpy as np
@@ -52,7 +52,7 @@ def test_a_table_replaces_its_own_and_leaves_nothing_else(tmp_path, zones, suffi
     first = path.read_bytes()
     write_table(pd.DataFrame({"zone": ["a"]}), path)
     assert path.read_bytes() != first
-    assert list(tmp_path.iterdir()) == [path]
+    assert set(tmp_path.iterdir()) == {path, tmp_path / ".runs"}
 
 
 @each_suffix
@@ -75,14 +75,36 @@ def test_a_table_that_cannot_be_written_leaves_the_old_one(tmp_path, zones):
     with pytest.raises(LimitError, match=r"1,048,576 rows.*\.parquet"):
         write_table(pd.DataFrame({"people": np.zeros(2**20)}), path)
     assert path.read_bytes() == before
-    assert list(tmp_path.iterdir()) == [path]
+    assert set(tmp_path.iterdir()) == {path, tmp_path / ".runs"}
 
 
-def test_a_table_is_written_even_where_no_receipt_can_be_kept(tmp_path, zones, monkeypatch):
-    (tmp_path / "state").write_text("a file")
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
-    write_table(zones, tmp_path / "t.csv")
-    assert len(pd.read_csv(tmp_path / "t.csv")) == len(zones)
+def test_a_table_replaces_its_own_in_a_moved_folder_with_no_home(tmp_path, zones, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "absent"))
+    write_table(zones, tmp_path / "here" / "t.xlsx", "assign")
+    moved = (tmp_path / "here").rename(tmp_path / "there")
+    write_table(zones[:2], moved / "t.xlsx", "assign")
+    assert len(pd.read_excel(moved / "t.xlsx")) == 2
+    assert list(tmp_path.iterdir()) == [moved]
+
+
+def test_a_geopackage_keeps_the_kind_of_shape(tmp_path, zones):
+    write_table(zones.set_geometry(zones.centroid), tmp_path / "points.gpkg")
+    assert set(gpd.read_file(tmp_path / "points.gpkg").geom_type) == {"Point"}
+    zones.loc[0, "geometry"] = zones.geometry[0].union(zones.geometry[2])
+    write_table(zones, tmp_path / "zones.gpkg")
+    assert set(gpd.read_file(tmp_path / "zones.gpkg").geom_type) == {"MultiPolygon"}
+
+
+@pytest.mark.parametrize(
+    ("suffix", "read"), [(".gpkg", gpd.read_file), (".parquet", gpd.read_parquet)]
+)
+def test_a_named_index_mixed_values_and_second_shapes_are_kept(tmp_path, zones, suffix, read):
+    frame = zones.assign(mixed=[1, "a"] * 3, middle=zones.centroid).set_index("zone")
+    write_table(frame, tmp_path / f"t{suffix}")
+    back = read(tmp_path / f"t{suffix}")
+    assert back["zone"].tolist() == NAMES
+    assert back["mixed"].tolist() == ["1", "a"] * 3
+    assert str(back["middle"][0]) == zones.centroid[0].wkt
 
 
 def test_an_unknown_suffix_is_refused(tmp_path):

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from dwellgrid.cli import options
-from dwellgrid.cli.notes import band_of, run_with_notes
+from dwellgrid.cli.notes import run_with_notes
 
 
 @click.command("assign")
@@ -22,7 +22,7 @@ from dwellgrid.cli.notes import band_of, run_with_notes
 @click.option(
     "--size",
     metavar="FORMULA",
-    help="What people follow, such as a column of floor area. Default: footprint times height.",
+    help="What people follow. Default: floor area or volume, in a column or measured.",
 )
 @click.option(
     "--footprint", metavar="FORMULA", help="The ground area in m2. Default: the outline's."
@@ -49,7 +49,7 @@ from dwellgrid.cli.notes import band_of, run_with_notes
 @click.option("--zones-layer", metavar="NAME", help="Their layer, in a file that has several.")
 @click.option(
     "--band",
-    type=band_of,
+    type=options.band_of,
     metavar="BAND",
     help="The band of RASTER to take, by number or description.",
 )

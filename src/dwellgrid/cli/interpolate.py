@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from dwellgrid.cli import options
-from dwellgrid.cli.notes import band_of, run_with_notes
+from dwellgrid.cli.notes import run_with_notes
 
 
 def _columns(ctx: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> list[str]:
@@ -60,7 +60,7 @@ def _zone_options(command: Callable[..., None]) -> Callable[..., None]:
 )
 @click.option(
     "--band",
-    type=band_of,
+    type=options.band_of,
     metavar="BAND",
     help="The band of --weights to take, by number or description.",
 )

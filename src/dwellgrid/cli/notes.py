@@ -17,8 +17,3 @@ def run_with_notes(job: Callable[..., Any], arguments: dict[str, Any]) -> Any:
     for note in frame.attrs["warnings"]:
         click.echo(f"Note: {note}", err=True)
     return frame
-
-
-def band_of(text: str) -> int | str:
-    """Read a band's number, or else its description. Numbers start at 1, so 0 is a description."""
-    return int(text) if text.isdecimal() and int(text) > 0 else text

@@ -22,3 +22,8 @@ scheduler = click.option(
     help="Compute the tiles on this Dask scheduler's cluster.",
 )
 report = click.option("--report/--no-report", default=True, help="Write report.html, or skip it.")
+
+
+def band_of(text: str) -> int | str:
+    """Read a band's number, or else its description. Numbers start at 1, so 0 is a description."""
+    return int(text) if text.isdecimal() and int(text) > 0 else text

@@ -38,11 +38,6 @@ def _all_given(_context: click.Context, _option: click.Option, values: tuple[Any
     return [each for values_in_one in lists for each in values_in_one] or None
 
 
-def _band(text: str) -> int | str:
-    """Read a band's number, or else its description. Numbers start at 1, so 0 is a description."""
-    return int(text) if text.isdecimal() and int(text) > 0 else text
-
-
 @click.command("totals", cls=_Command)
 @click.argument("raster")
 @click.argument("zones", required=False)
@@ -88,11 +83,11 @@ def _band(text: str) -> int | str:
 )
 @click.option(
     "--band",
-    type=_band,
+    type=options.band_of,
     metavar="BAND",
     help="The band of --by to take, by number or description.",
 )
-@click.option("--mean-band", type=_band, metavar="BAND", help="The same, for --mean.")
+@click.option("--mean-band", type=options.band_of, metavar="BAND", help="The same, for --mean.")
 @click.option(
     "--id",
     metavar="COLUMN",

@@ -1,22 +1,25 @@
 """The people of a raster, put into buildings."""
 
-import tempfile
 from pathlib import Path
 from typing import Any
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-import rasterio
 
 from dwellgrid.expression.expression import Expression
-from dwellgrid.jobs.delivery import reported, require_choice, require_free_outputs
+from dwellgrid.jobs.delivery import (
+    open_one_map,
+    reported,
+    require_choice,
+    require_free_outputs,
+    workspace,
+)
 from dwellgrid.read.projection import standard
 from dwellgrid.read.vectors import VectorSource, attribute_names
 from dwellgrid.recipe.values import known_crs
 from dwellgrid.tiles import Engine
-from dwellgrid.transfer.frames import free_of_geometry, with_columns
-from dwellgrid.transfer.rasters import RASTER_CACHE_BYTES
+from dwellgrid.transfer.frames import users_columns, with_columns
 from dwellgrid.transfer.rows import PackedShapes, read_packed_rows, rows_read
 from dwellgrid.transfer.settle import UNBUILT_CHOICES, HousedPeople, ZonedMap
 from dwellgrid.transfer.sizes import Sizing
@@ -24,7 +27,7 @@ from dwellgrid.transfer.stock import BuildingStock
 from dwellgrid.transfer.whole import rounded_by_zone
 from dwellgrid.write.table import write_table
 from dwellgrid.zonal.inputs import local_paths, read_named_polygons, refuse_idle_options
-from dwellgrid.zonal.opening import OpenRaster, open_raster
+from dwellgrid.zonal.opening import OpenRaster
 
 
 def assign(
@@ -59,8 +62,8 @@ def assign(
 
     Parameters
     ----------
-    raster : str, pathlib.Path or xarray.DataArray
-        People per cell, ours or published.
+    raster : str, pathlib.Path, xarray.DataArray or MapResult
+        People per cell, ours or published; or the folder or result of a run with one map.
     buildings : str, pathlib.Path or geopandas.GeoDataFrame
         Outlines or points in any CRS, as a file, glob, zip, URL or frame.
     where : str, optional
@@ -69,7 +72,7 @@ def assign(
         Whether to give whole people, which still add up to each zone's count.
     size : str, optional
         A column or formula for people to follow, such as floor area or dwellings. By default they
-        follow volume: the footprint times the height.
+        follow a column named for floor area or volume, or else the footprint times the height.
     footprint : str, optional
         A column or formula of the ground area in m2. By default it is the outline's own.
     height, floors : str, optional
@@ -122,13 +125,9 @@ def assign(
     condition = Expression(where) if where else None
     if isinstance(buildings, gpd.GeoSeries):
         buildings = buildings.to_frame("geometry")
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        rasterio.Env(GDAL_CACHEMAX=RASTER_CACHE_BYTES),
-        Engine.start(workers) as engine,
-    ):
-        opened = open_raster(raster, Path(scratch), band)
-        paths = local_paths(Path(scratch), buildings=buildings, zones=zones)
+    with workspace(workers) as (engine, scratch):
+        opened = open_one_map(raster, scratch, band)
+        paths = local_paths(scratch, buildings=buildings, zones=zones)
         source = VectorSource(
             (paths["buildings"],), None, layer, crs and known_crs(crs), x, y, buildings=True
         )
@@ -169,7 +168,7 @@ def _rows(
     """Give a file's rows and their shapes, or else the user's own frame; and each row's people."""
     if not isinstance(given, gpd.GeoDataFrame):
         columns, shapes = read_packed_rows(source)
-        return free_of_geometry(columns), shapes, people
+        return users_columns(columns), shapes, people
     if source.crs:
         given = given.set_crs(standard(source.crs), allow_override=True)
     if len(people) == len(given):

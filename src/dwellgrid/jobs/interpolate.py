@@ -1,24 +1,25 @@
 """Counts and rates, moved from one set of zones to another."""
 
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import geopandas as gpd
-import rasterio
 
 from dwellgrid.errors import RecipeError
-from dwellgrid.jobs.delivery import reported, require_choice, require_free_outputs
-from dwellgrid.tiles import Engine
+from dwellgrid.jobs.delivery import (
+    open_one_map,
+    reported,
+    require_choice,
+    require_free_outputs,
+    workspace,
+)
 from dwellgrid.transfer.crosswalk import Crosswalk, Intersections
 from dwellgrid.transfer.figures import MISSING_CHOICES, SourceFigures, TargetFigures
-from dwellgrid.transfer.frames import ZoneOptions, read_zone_frame, with_columns
-from dwellgrid.transfer.rasters import RASTER_CACHE_BYTES
+from dwellgrid.transfer.frames import ZoneOptions, read_zone_frame, share_a_plane, with_columns
 from dwellgrid.transfer.weighted import UNWEIGHTED_CHOICES, weigh_crosswalk
 from dwellgrid.write.table import write_table
 from dwellgrid.zonal.inputs import refuse_idle_options
-from dwellgrid.zonal.opening import open_raster
 
 
 def interpolate(
@@ -59,9 +60,9 @@ def interpolate(
         The source's columns that add up, such as people or households.
     rates : str or sequence of str, optional
         Its columns that do not, such as mean income or a percentage.
-    weights : str, pathlib.Path or xarray.DataArray, optional
-        A raster of people a cell, or of another amount that the figures follow. By default they
-        follow area.
+    weights : str, pathlib.Path, xarray.DataArray or MapResult, optional
+        A raster of people a cell, or of another amount that the figures follow; or the folder or
+        result of a run with one map. By default they follow area.
     band : int or str, optional
         The number or description of the band to take, if `weights` has several.
     missing : {"skip", "zero"}, optional
@@ -117,15 +118,12 @@ def interpolate(
     require_free_outputs("interpolate", [out, crosswalk], [source, target, weights])
     source_options = ZoneOptions(source_id, source_layer, source_where, source_crs)
     target_options = ZoneOptions(target_id, target_layer, target_where, target_crs)
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        rasterio.Env(GDAL_CACHEMAX=RASTER_CACHE_BYTES),
-        Engine.start(workers) as engine,
-    ):
-        raster = None if weights is None else open_raster(weights, Path(scratch), band)
-        sources = read_zone_frame(source, "source", source_options, Path(scratch))
+    any_unit = weights is None and share_a_plane(source, target)
+    with workspace(workers) as (engine, scratch):
+        raster = None if weights is None else open_one_map(weights, scratch, band)
+        sources = read_zone_frame(source, "source", source_options, scratch, any_unit)
         figures = SourceFigures.of(sources, count_names, rate_names, missing)
-        targets = read_zone_frame(target, "target", target_options, Path(scratch))
+        targets = read_zone_frame(target, "target", target_options, scratch, any_unit)
 
         intersections = Intersections.of(engine, sources, targets)
         notes = figures.overlap_notes(intersections)

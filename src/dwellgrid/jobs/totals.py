@@ -1,6 +1,5 @@
 """People per polygon and per band, from any population raster or from a whole run."""
 
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -9,12 +8,12 @@ from typing import Any
 
 import geopandas as gpd
 import pandas as pd
-import rasterio
 
+from dwellgrid.errors import RecipeError
 from dwellgrid.evaluate.sum_intervals import sum_intervals
+from dwellgrid.jobs.delivery import require_free_outputs, run_of, workspace
 from dwellgrid.tiles import Engine
-from dwellgrid.write.table import csv_text, write_table
-from dwellgrid.write.totals import totals_path
+from dwellgrid.write.table import OUTPUT_SUFFIXES, csv_text, write_table
 from dwellgrid.zonal.asking import Asking, near_source
 from dwellgrid.zonal.banding import band_edges
 from dwellgrid.zonal.inputs import (
@@ -25,13 +24,11 @@ from dwellgrid.zonal.inputs import (
 )
 from dwellgrid.zonal.opening import open_raster
 from dwellgrid.zonal.remarks import notes_by_date, notes_on_groups, notes_on_sums
-from dwellgrid.zonal.run import Run, date_in_tags
+from dwellgrid.zonal.run import date_in_tags
 from dwellgrid.zonal.sums import Inquiry, RasterSums, sum_rasters
 from dwellgrid.zonal.table import long_table, wide_table
 from dwellgrid.zones.zoning import Zoning
 
-# A cut cell looks at its neighbours, so three rows of blocks are in use.
-_GDAL_CACHE_BYTES = 256 * 2**20
 # A notebook shows as many rows as pandas does by default.
 _MOST_ROWS_SHOWN = 60
 
@@ -200,13 +197,10 @@ def totals(
     )
     refuse_idle_options(mean, "--mean", mean_band=mean_band)
     refuse_idle_options(zones, "ZONES", id=id, layer=layer, where=where, crs=crs)
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        rasterio.Env(GDAL_CACHEMAX=_GDAL_CACHE_BYTES),
-        Engine.start(workers) as engine,
-    ):
+    target = None if out is None else _table_path(Path(out))
+    with workspace(workers) as (engine, scratch):
         asking = Asking(
-            Path(scratch),
+            scratch,
             by=by,
             band=band,
             near=near,
@@ -215,19 +209,19 @@ def totals(
             mean=mean,
             mean_band=mean_band,
         )
-        run = _run_of(raster)
+        run = run_of(raster)
         refuse_idle_options(run, "a run's folder", year=year, scenario=scenario, group=group)
         if run is None:
-            rasters = [open_raster(raster, Path(scratch))]
+            rasters = [open_raster(raster, scratch)]
             dates = [date_in_tags(rasters[0].tags)]
         else:
             chosen = run.open(year, scenario, group)
             rasters = [each.opened for each in chosen]
             dates = [each.when for each in chosen]
 
-        paths = local_paths(Path(scratch), zones=zones)
+        paths = local_paths(scratch, zones=zones)
         inputs = [*paths.values(), *asking.find_files(dates), *(each.path for each in rasters)]
-        target = None if out is None else totals_path(Path(out), inputs)
+        require_free_outputs("totals", [target], inputs)
         if zones is None:
             polygons = gpd.GeoSeries([], crs=rasters[0].grid.crs)
         else:
@@ -252,16 +246,17 @@ def totals(
     return TotalsResult(table, warnings, target)
 
 
-def _run_of(raster: Any) -> Run | None:
-    """Find the run that a user has given, unless it is a single raster or a folder of its tiles."""
-    if isinstance(raster, str | Path):
-        return Run.in_folder(Path(raster))
-    # The command never has a result, and starts sooner without the report that this imports.
-    from dwellgrid.jobs.results import Result
-
-    if isinstance(raster, Result):
-        return Run.of_outputs(raster.folder, raster.summary["outputs"], raster.path)
-    return None
+def _table_path(out: Path) -> Path:
+    """Choose the table's file: `out` itself, or ``totals.csv`` if that is a folder."""
+    if out.suffix.lower() in OUTPUT_SUFFIXES:
+        return out
+    # A suffix with figures in it, as in "run.2020", is taken for part of a folder's name.
+    if out.suffix[1:].isalpha() and not out.is_dir():
+        suffixes = ", ".join(OUTPUT_SUFFIXES)
+        raise RecipeError(
+            f"--out is {out}. Give a folder, or a file that ends in one of {suffixes}."
+        )
+    return out / "totals.csv"
 
 
 def _sum_by_grid(

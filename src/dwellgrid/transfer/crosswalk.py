@@ -18,6 +18,8 @@ from dwellgrid.transfer.overlay import Lattice, ZonePairs
 _COVERED_TO = 1e-6
 # Targets that cover this share of the sources are taken for another tiling of the same ground.
 _LEAST_TILED = 0.9
+# Areas are summed to about this many figures. More would show 660 people as 659.9999999999994.
+_FIGURES = 12
 
 
 @dataclass(frozen=True)
@@ -243,9 +245,32 @@ class Crosswalk:
         columns = {
             "source": source_ids[pairs.source[listed]],
             "target": target_ids[pairs.target[listed]],
-            "share": self.share[listed],
+            "share": without_noise(self.share[listed]),
         }
         return pd.DataFrame(columns)
+
+
+def without_noise(values: np.ndarray) -> np.ndarray:
+    """Round off the last bits, which only adding up has left.
+
+    Parameters
+    ----------
+    values : numpy.ndarray
+        Sums or means, of which some may be NaN.
+
+    Returns
+    -------
+    numpy.ndarray
+        The values to twelve figures, or to whole numbers if they have more.
+
+    Examples
+    --------
+    >>> without_noise(np.array([659.9999999999994, 0.0, np.nan, 1 / 3])).tolist()
+    [660.0, 0.0, nan, 0.333333333333]
+    """
+    magnitude = np.log10(np.fmax(np.abs(values), 10.0**-_FIGURES))
+    scale = 10.0 ** (_FIGURES - np.ceil(magnitude)).clip(0)
+    return np.round(values * scale) / scale
 
 
 def _shares(

@@ -12,7 +12,7 @@ import shapely
 
 from dwellgrid.errors import InputError, RecipeError, listed
 from dwellgrid.read.table import plain_name
-from dwellgrid.transfer.crosswalk import Crosswalk, Intersections
+from dwellgrid.transfer.crosswalk import Crosswalk, Intersections, without_noise
 from dwellgrid.transfer.frames import ZoneFrame
 from dwellgrid.zones import faults
 from dwellgrid.zones.polygons import nested_pairs
@@ -268,7 +268,7 @@ class TargetFigures:
                 f"{name!r} is left empty where a source has none, in {_named(targets, unknown)}. "
                 f"Their other sources give them {_amount(self.skipped[name])}."
             )
-        self.columns[name] = np.where(unknown, np.nan, sums)
+        self.columns[name] = np.where(unknown, np.nan, without_noise(sums))
 
     def _add_rate(
         self, name: str, figures: SourceFigures, crosswalk: Crosswalk, targets: ZoneFrame
@@ -284,7 +284,7 @@ class TargetFigures:
         # A sliver of a neighbour must not lend its rate to a target whose own source has none.
         known_cells = crosswalk.summed(pairs.cells * known)
         means[known_cells < _MOST_UNKNOWN * crosswalk.summed(pairs.cells)] = np.nan
-        self.columns[name] = means
+        self.columns[name] = without_noise(means)
         lacking = _rests_on(np.isnan(figures.rates[name]), crosswalk)
         if lacking.any():
             self.notes.append(

@@ -11,7 +11,9 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from dwellgrid.errors import InputError
 from dwellgrid.expression.expression import Expression
+from dwellgrid.notes import Code
 from dwellgrid.read.features import Features
 from dwellgrid.read.table import Table
 from dwellgrid.read.units import could_be_degrees
@@ -23,6 +25,8 @@ from dwellgrid.zones.polygons import feature_ids, read_polygons
 
 # A user's column whose name a new one needs is kept, with this after its name.
 _KEPT_SUFFIX = "_original"
+# If a source is stretched this much more at one end, no share of it is out by over about 1%.
+_HARMLESS_STRETCH = 0.05
 
 
 class ZoneOptions(NamedTuple):
@@ -76,7 +80,38 @@ class ZoneFrame:
         return feature_ids(self.table, self.id_column or naming_column(self.table))
 
 
-def read_zone_frame(zones: Any, name: str, options: ZoneOptions, scratch: Path) -> ZoneFrame:
+def share_a_plane(source: Any, target: Any) -> bool:
+    """Say whether two frames overlay alike, whether their coordinates are metres or degrees.
+
+    Small coordinates in a projected CRS are mostly degrees with a wrong label, which the readers
+    refuse. But they may be a sketch of a few boxes, and the label need not matter to its shares.
+
+    Parameters
+    ----------
+    source, target : object
+        The zones, in any of the forms that a user may give them.
+
+    Returns
+    -------
+    bool
+        True for such frames in one CRS, unless as degrees a source would be much stretched.
+    """
+    if not all(isinstance(zones, gpd.GeoDataFrame) for zones in (source, target)):
+        return False
+    if not (_has_crs(source) and _has_crs(target) and source.crs == target.crs):
+        return False
+    if not could_be_degrees(tuple(target.total_bounds)):
+        return False
+    _, south, _, north = np.radians(source.bounds.dropna().to_numpy().T)
+    furthest = np.maximum(-south, north)
+    # A degree of longitude is cos(latitude) long, so it changes by tan(latitude) a radian.
+    stretch = np.tan(furthest) * (north - south)
+    return bool((furthest > np.pi / 2).any() or (stretch <= _HARMLESS_STRETCH).all())
+
+
+def read_zone_frame(
+    zones: Any, name: str, options: ZoneOptions, scratch: Path, any_unit: bool = False
+) -> ZoneFrame:
     """Read zones in any of the forms that a user may give them.
 
     Parameters
@@ -84,11 +119,13 @@ def read_zone_frame(zones: Any, name: str, options: ZoneOptions, scratch: Path) 
     zones : str, pathlib.Path, geopandas.GeoDataFrame or geopandas.GeoSeries
         The zones.
     name : str
-        What messages call a frame.
+        What messages call a frame, and what its options start with.
     options : ZoneOptions
         How they are to be read.
     scratch : pathlib.Path
         A folder for a download, or for a frame's file.
+    any_unit : bool
+        Whether a projected frame is taken as it is, even if its coordinates could be degrees.
 
     Returns
     -------
@@ -98,16 +135,16 @@ def read_zone_frame(zones: Any, name: str, options: ZoneOptions, scratch: Path) 
     if isinstance(zones, gpd.GeoSeries):
         zones = zones.to_frame("geometry")
     is_frame = isinstance(zones, gpd.GeoDataFrame)
-    if is_frame and not (options.where or options.crs) and _is_ordinary(zones):
+    if is_frame and not (options.where or options.crs) and _is_ordinary(zones, any_unit):
         features = _features_of(zones, name)
         frame = zones
     else:
         path = Sources(scratch).local(zones, name)
         where = Expression(options.where) if options.where else None
         crs = options.crs and known_crs(options.crs)
-        features = read_polygons(VectorSource((path,), where, options.layer, crs))
+        features = _read(VectorSource((path,), where, options.layer, crs), name)
         if not is_frame:
-            columns = free_of_geometry(features.table.frame).reset_index(drop=True)
+            columns = users_columns(features.table.frame).reset_index(drop=True)
             frame = gpd.GeoDataFrame(columns, geometry=features.geometry, crs=features.crs)
         else:
             frame = zones.iloc[features.table.rows - 1].copy()
@@ -118,8 +155,8 @@ def read_zone_frame(zones: Any, name: str, options: ZoneOptions, scratch: Path) 
     return ZoneFrame(frame, features.table, polygons, options.id)
 
 
-def free_of_geometry(columns: pd.DataFrame) -> pd.DataFrame:
-    """Make room for the shapes among a file's attributes.
+def users_columns(columns: pd.DataFrame) -> pd.DataFrame:
+    """Take a file's attributes as a GIS user knows them, and make room for the shapes.
 
     Parameters
     ----------
@@ -129,9 +166,29 @@ def free_of_geometry(columns: pd.DataFrame) -> pd.DataFrame:
     Returns
     -------
     pandas.DataFrame
-        The same, but that any called ``geometry`` is renamed.
+        The same, but that any called ``geometry`` is renamed. A GeoPackage's own ``fid`` is left
+        out if it only counts the rows.
     """
+    if "fid" in columns and _counts_rows(columns["fid"]):
+        columns = columns.drop(columns="fid")
     return columns.rename(columns={"geometry": f"geometry{_KEPT_SUFFIX}"})
+
+
+def with_index_columns(frame: pd.DataFrame) -> pd.DataFrame:
+    """Turn a named index, such as `dissolve` leaves, into columns.
+
+    Parameters
+    ----------
+    frame : pandas.DataFrame
+        The rows.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The rows, with a column for each named level of the index that is not one already.
+    """
+    levels = [level for level in frame.index.names if level is not None and level not in frame]
+    return frame.reset_index(levels) if levels else frame
 
 
 def with_columns(frame: pd.DataFrame, columns: Mapping[str, Any]) -> tuple[pd.DataFrame, list[str]]:
@@ -174,13 +231,32 @@ def with_columns(frame: pd.DataFrame, columns: Mapping[str, Any]) -> tuple[pd.Da
     return extended, notes
 
 
-def _is_ordinary(frame: gpd.GeoDataFrame) -> bool:
+def _read(source: VectorSource, name: str) -> Features:
+    try:
+        return read_polygons(source)
+    except InputError as error:
+        if error.problem.code != Code.UNSURE_CRS:
+            raise
+        raise InputError(f"{error} For this file, that is --{name}-crs.", Code.UNSURE_CRS) from None
+
+
+def _counts_rows(column: pd.Series) -> bool:
+    if not pd.api.types.is_numeric_dtype(column) or column.hasnans:
+        return False
+    return np.array_equal(column, np.arange(1, len(column) + 1))
+
+
+def _has_crs(frame: gpd.GeoDataFrame) -> bool:
+    return frame.active_geometry_name in frame.columns and frame.crs is not None
+
+
+def _is_ordinary(frame: gpd.GeoDataFrame, any_unit: bool) -> bool:
     """Whether a frame holds polygons whose coordinates suit its CRS.
 
     Any other goes through a file, so that the readers judge it. That takes a third of the time of
     an overlay.
     """
-    if frame.active_geometry_name not in frame.columns or frame.crs is None:
+    if not _has_crs(frame):
         return False
     geometry = np.asarray(frame.geometry.array)
     if not ((shapely.get_dimensions(geometry) == 2) & ~shapely.is_empty(geometry)).any():
@@ -188,15 +264,12 @@ def _is_ordinary(frame: gpd.GeoDataFrame) -> bool:
     west, south, east, north = frame.total_bounds
     if frame.crs.is_geographic:
         return west >= -180 and east <= 360 and max(-south, north) <= 90
-    return frame.crs.is_projected and not could_be_degrees((west, south, east, north))
+    return frame.crs.is_projected and (any_unit or not could_be_degrees((west, south, east, north)))
 
 
 def _features_of(frame: gpd.GeoDataFrame, name: str) -> Features:
     """Take an ordinary frame as `read_polygons` would take its file."""
-    columns = pd.DataFrame(frame.drop(columns=frame.geometry.name))
-    levels = [level for level in frame.index.names if level is not None and level not in columns]
-    if levels:
-        columns = columns.reset_index(levels)
+    columns = with_index_columns(pd.DataFrame(frame.drop(columns=frame.geometry.name)))
     columns = columns.rename(columns=str).set_axis(pd.RangeIndex(1, len(frame) + 1))
     crs = frame.crs.to_wkt()
     stored = Features(Table(f"`{name}`", columns), np.asarray(frame.geometry.array), crs)

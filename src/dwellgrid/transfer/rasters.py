@@ -9,8 +9,6 @@ from dwellgrid.zonal.survey import Survey
 # Up to this share of the people may be placed by a guess, with a note. For more, the user must
 # choose. It is the share that `map` allows a layer to miss.
 MOST_DOUBTFUL = 0.001
-# A cut cell looks at its neighbours, so GDAL must keep three rows of blocks.
-RASTER_CACHE_BYTES = 256 * 2**20
 
 
 def sole_map(raster: OpenRaster) -> PeopleMap:

@@ -31,7 +31,8 @@ UNBUILT_CHOICES = ("nearest", "skip")
 _REACH_M = 5000
 _REACH_CELLS = 3
 # A zone is named if more of its people than this had to move, as its buildings may be incomplete.
-_MOST_MOVED = 0.5
+# A map that was made from the same buildings moves a few in a hundred.
+_MOST_MOVED = 0.1
 # The share of the people to which sums must hold, as in the audit of a map.
 _AUDIT_TOLERANCE = 1e-6
 
@@ -141,7 +142,7 @@ class ZonedMap:
         return residents.take(residents.people > 0)
 
     def named(self, people: np.ndarray) -> str:
-        """Name some zones, the most populous first. A map's own have no ids, and are placed.
+        """Name some zones with some of their people. A map's own have no ids, and are placed.
 
         Parameters
         ----------
@@ -151,17 +152,22 @@ class ZonedMap:
         Returns
         -------
         str
-            Their number and their names.
+            Their number, and then each with its figure and that one's share, the largest first.
         """
         zones = np.argsort(-people, kind="stable")[: np.count_nonzero(people)]
-        if self.ids is not None:
-            return f"{several(len(zones), 'zone')} ({listed(self.ids[zones])})"
+        names = self._places(zones) if self.ids is None else self.ids[zones]
+        figures = (
+            f"{name} ({_figure(people[zone])}, {people[zone] / self.people[zone]:.0%})"
+            for name, zone in zip(names, zones, strict=True)
+        )
+        return f"{several(len(zones), 'zone')}: {listed(figures)}"
+
+    def _places(self, zones: np.ndarray) -> list[str]:
         grid = self.source.grid
         points = shapely.point_on_surface(self.polygons.zoning.shapes[zones])
         col, row = shapely.get_coordinates(points).T
         lon, lat = grid.lon_lat(*grid.to_xy(row, col))
-        places = (f"({east:.4f}, {north:.4f})" for east, north in zip(lon, lat, strict=True))
-        return f"{several(len(zones), 'zone')}, at longitude and latitude {listed(places, 5)}"
+        return [f"at lon {east:.4f} lat {north:.4f}" for east, north in zip(lon, lat, strict=True)]
 
 
 class _TileHousing(NamedTuple):
@@ -282,12 +288,12 @@ def _moved_notes(zoned: ZonedMap, moved: np.ndarray, travelled_m: float) -> list
         f"{_people(moved.sum(), zoned)} live in cells with no building. They go to the nearest "
         f"buildings{within}, on average {travelled_m / moved.sum():,.0f} m away."
     ]
-    mostly_moved = np.where((moved > _MOST_MOVED * zoned.people) & (moved >= 1), moved, 0)
-    if mostly_moved.any():
-        where = f" of {zoned.named(mostly_moved)}," if zoned.has_zones else ""
+    much_moved = np.where((moved > _MOST_MOVED * zoned.people) & (moved >= 1), moved, 0)
+    if much_moved.any():
+        where = f" in {zoned.named(much_moved)}" if zoned.has_zones else ""
         notes.append(
-            f"Most of the people{where} had to move. Check that no buildings are missing, and any "
-            "--where."
+            f"Over {_MOST_MOVED:.0%} of the people had to move{where}. Check that no buildings are "
+            "missing, and any --where."
         )
     return notes
 
@@ -298,7 +304,7 @@ def _judge_unhoused(
     """Say what becomes of the people who have no home near them, or refuse to guess."""
     people = _people(unhoused.sum(), zoned)
     if reach_m is None:
-        finding = f"{people} have no building in their zone: {zoned.named(unhoused)}."
+        finding = f"{people} have no building in their zone. They are in {zoned.named(unhoused)}."
     else:
         finding = f"{people} live over {reach_m / 1000:.3g} km from any building."
     if unbuilt == "skip":
@@ -313,5 +319,8 @@ def _judge_unhoused(
 
 
 def _people(people: float, zoned: ZonedMap) -> str:
-    figure = f"{people:,.0f}" if people >= 1 else f"{people:.2g}"
-    return f"{figure} people ({100 * people / zoned.people.sum():.3g}%)"
+    return f"{_figure(people)} people ({100 * people / zoned.people.sum():.3g}%)"
+
+
+def _figure(people: float) -> str:
+    return f"{people:,.0f}" if people >= 1 else f"{people:.2g}"

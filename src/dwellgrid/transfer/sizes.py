@@ -28,6 +28,11 @@ _USUAL_COLUMNS = {
     "height_m": "height",
     "storeys": "floors",
     **USUAL_HEIGHT_COLUMNS,
+    "volume": "size",
+    "volume_m3": "size",
+    "gross_floor_area": "size",
+    "floor_area": "size",
+    "floor_area_m2": "size",
 }
 # A column with such a word in its name may hold a size, and is offered if none was found.
 _SIZE_WORDS = re.compile(r"area|footprint|volume|height|floor|level|stor(ey|ies)|dwelling|units")
@@ -45,10 +50,13 @@ class Measures(NamedTuple):
         The user's own size, or else the footprint in m2.
     height_m : numpy.ndarray
         The height that is given, or that follows from the floors.
+    stated : numpy.ndarray
+        The floor area or volume in a column of a usual name.
     """
 
     amount: np.ndarray
     height_m: np.ndarray
+    stated: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -63,6 +71,8 @@ class Sizing:
         Gives the footprint and the height, as it does for a recipe's `buildings` layer.
     point_footprint : Expression or None
         The footprint of those that have no outline, if the user named none for all.
+    stated_size : Expression or None
+        A column of floor area or volume, if the user named no measure at all.
     default_height_m : float or None
         The user's height for buildings with none.
     offered : tuple of str
@@ -72,6 +82,7 @@ class Sizing:
     size: Expression | None
     tally: BuildingTally
     point_footprint: Expression | None
+    stated_size: Expression | None
     default_height_m: float | None
     offered: tuple[str, ...]
 
@@ -102,7 +113,8 @@ class Sizing:
         Sizing
             Those, with columns of the usual names for any that the user left out.
         """
-        if size is not None and (footprint or height or floors or default_height is not None):
+        names_a_measure = bool(footprint or height or floors or default_height is not None)
+        if size is not None and names_a_measure:
             raise RecipeError(
                 "--size takes the place of --footprint, --height, --floors and --default-height. "
                 "Give either it or those."
@@ -125,14 +137,18 @@ class Sizing:
             floors=_formula(floors),
         )
         point_footprint = None if footprint else _formula(usual.get("footprint"))
-        used = {find_name(name, columns) for name in tally.columns + columns_in(point_footprint)}
+        stated_size = None if names_a_measure else _formula(usual.get("size"))
+        needed = tally.columns + columns_in(point_footprint, stated_size)
+        used = {find_name(name, columns) for name in needed}
         offered = [name for name in columns if name not in used and _SIZE_WORDS.search(words(name))]
-        return cls(_formula(size), tally, point_footprint, default_height, tuple(offered))
+        return cls(
+            _formula(size), tally, point_footprint, stated_size, default_height, tuple(offered)
+        )
 
     @property
     def columns(self) -> list[str]:
         """The attributes that must be read from the file."""
-        return self.tally.columns + columns_in(self.size, self.point_footprint)
+        return self.tally.columns + columns_in(self.size, self.point_footprint, self.stated_size)
 
     def measure(self, homes: Features) -> Measures:
         """Measure a batch of buildings.
@@ -147,14 +163,16 @@ class Sizing:
         Measures
             What their file says of them.
         """
+        unknown = np.zeros(len(homes))
         if self.size is not None:
-            return Measures(_known(homes.evaluate(self.size)), np.zeros(len(homes)))
+            return Measures(_known(homes.evaluate(self.size)), unknown, unknown)
         footprint_m2, _ = self.tally.weigh(homes)
         if self.point_footprint is not None and not footprint_m2.all():
             stated_m2 = homes.evaluate(self.point_footprint)
             footprint_m2 = np.where(footprint_m2 > 0, footprint_m2, stated_m2)
         _, height_m = self.tally.heights_m(homes)
-        return Measures(_known(footprint_m2), _known(height_m))
+        stated = unknown if self.stated_size is None else _known(homes.evaluate(self.stated_size))
+        return Measures(_known(footprint_m2), _known(height_m), stated)
 
     def sizes(
         self, measures: Measures, row: np.ndarray, col: np.ndarray
@@ -181,7 +199,9 @@ class Sizing:
         height_m, height_notes = self._heights_m(measures.height_m)
         sizes = footprint_m2 * height_m
         notes = footprint_notes + height_notes
-        if self.offered and not (measures.amount.any() and measures.height_m.any()):
+        if measures.stated.any():
+            sizes, notes = self._stated_sizes(measures.stated, sizes)
+        elif self.offered and not (measures.amount.any() and measures.height_m.any()):
             notes.append(f"These columns may hold sizes: {listed(map(repr, self.offered))}.")
 
         repeats = _repeats(row, col, measures.amount, preference=sizes)
@@ -210,6 +230,20 @@ class Sizing:
                 "own people, as flats in one building should. If they are repeats, remove them."
             )
         return sizes, notes
+
+    def _stated_sizes(
+        self, stated: np.ndarray, estimates: np.ndarray
+    ) -> tuple[np.ndarray, list[str]]:
+        """Take the file's own sizes. Where it has none, estimates are brought to their scale."""
+        known = stated > 0
+        notes = [f"People follow the column {self.stated_size}. --size names another."]
+        if not known.all():
+            notes.append(
+                f"{_share_of(~known)} have nothing in it, and are sized like the others, by any "
+                "footprint and height."
+            )
+        scale = np.median(stated[known] / estimates[known])
+        return np.where(known, stated, scale * estimates), notes
 
     def _footprints_m2(self, given_m2: np.ndarray) -> tuple[np.ndarray, list[str]]:
         known = given_m2 > 0

@@ -50,6 +50,7 @@ class _Homes(NamedTuple):
     col: np.ndarray
     amount: np.ndarray
     height_m: np.ndarray
+    stated: np.ndarray
 
 
 @dataclass(frozen=True)

@@ -68,13 +68,5 @@ def write_packed_parquet(frame: pd.DataFrame, shapes: PackedShapes, path: Path) 
 
 
 def _arrow_table(frame: pd.DataFrame, shapes: PackedShapes) -> pa.Table:
-    """Join the columns and the shapes. A column of mixed or of no type becomes text."""
-    untyped = [name for name, column in frame.items() if _is_untyped(column)]
-    table = pa.Table.from_pandas(frame.astype(dict.fromkeys(untyped, "str")), preserve_index=False)
+    table = pa.Table.from_pandas(frame, preserve_index=False)
     return table.append_column("geometry", pa.chunked_array(shapes.batches))
-
-
-def _is_untyped(column: pd.Series) -> bool:
-    if str(column.dtype) != "object":
-        return False
-    return pd.api.types.infer_dtype(column).startswith(("mixed", "empty"))

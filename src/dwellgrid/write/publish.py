@@ -70,9 +70,9 @@ def staged(
     False
     whole
     """
-    require_utf8(out)
+    _require_utf8(out)
     run_folder = out / WORK / f"run-{uuid.uuid4().hex}"
-    with as_output_errors(out):
+    with _as_output_errors(out):
         run_folder.parent.mkdir(parents=True, exist_ok=True)
         alive = FileLock(run_folder / "alive")
         with _folder_lock(out):
@@ -101,7 +101,7 @@ def require_free(out: Path, command: str, names: Iterable[str]) -> None:
     names : iterable of str
         The files' names within the folder.
     """
-    with as_output_errors(out):
+    with _as_output_errors(out):
         if not (out / WORK).is_dir():
             Owners(out).require_free(command, names)
             return
@@ -130,16 +130,8 @@ def require_no_input(out: Path, names: Iterable[str], inputs: Collection[Path]) 
             )
 
 
-def require_utf8(out: Path) -> None:
-    """Refuse a path that is not UTF-8, as one from an old archive may not be.
-
-    GDAL and Arrow take no others.
-
-    Parameters
-    ----------
-    out : Path
-        An output folder or file.
-    """
+def _require_utf8(out: Path) -> None:
+    """GDAL and Arrow take paths only as UTF-8, which a folder from an old archive may not be."""
     try:
         str(out).encode()
     except UnicodeEncodeError:
@@ -149,19 +141,8 @@ def require_utf8(out: Path) -> None:
 
 
 @contextmanager
-def as_output_errors(out: Path) -> Iterator[None]:
-    """Turn the system's errors into ones that name the folder and a remedy.
-
-    Parameters
-    ----------
-    out : Path
-        The folder that the block writes to.
-
-    Yields
-    ------
-    None
-        Nothing. An `OSError` in the block becomes an `OutputError`.
-    """
+def _as_output_errors(out: Path) -> Iterator[None]:
+    """Turn the system's errors into ones that name the folder and a remedy."""
     try:
         yield
     except (FileExistsError, NotADirectoryError) as error:

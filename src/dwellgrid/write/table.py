@@ -4,15 +4,17 @@ import csv
 import re
 from pathlib import Path
 
+import geopandas as gpd
 import pandas as pd
 import pyarrow as pa
 import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from dwellgrid.errors import OutputError, RecipeError
+from dwellgrid.transfer.frames import with_index_columns
 from dwellgrid.transfer.rows import PackedShapes
-from dwellgrid.write.lone import lone_file, require_replaceable
 from dwellgrid.write.packed import write_packed_package, write_packed_parquet
+from dwellgrid.write.publish import require_free, staged
 from dwellgrid.write.workbook import write_workbook
 
 OUTPUT_SUFFIXES = (".csv", ".xlsx", ".gpkg", ".parquet")
@@ -34,7 +36,7 @@ def require_free_table(path: Path, command: str = "totals") -> None:
     if path.suffix.lower() not in OUTPUT_SUFFIXES:
         suffixes = ", ".join(OUTPUT_SUFFIXES)
         raise RecipeError(f"Cannot write {path}. Give a file that ends in one of {suffixes}.")
-    require_replaceable(path, command)
+    require_free(path.parent, command, [path.name])
 
 
 def write_table(
@@ -42,12 +44,13 @@ def write_table(
 ) -> None:
     """Write a table, whole or not at all.
 
-    It replaces nothing but an earlier table of the same command that nobody has edited.
+    It replaces nothing but an earlier table of the same command that nobody has edited, as the
+    ledger of its folder shows.
 
     Parameters
     ----------
     frame : pandas.DataFrame
-        The rows, with or without geometry. Its index is not written.
+        The rows, with or without geometry. Its index is written only if that has a name.
     path : Path
         The file, whose suffix is one of `OUTPUT_SUFFIXES`. CSV and xlsx leave the geometry out.
     command : str
@@ -57,18 +60,20 @@ def write_table(
     """
     require_free_table(path, command)
     suffix = path.suffix.lower()
-    with lone_file(path, command) as draft:
+    frame = with_index_columns(frame)
+    with staged(path.parent, command, replaces=False) as folder:
+        draft = folder / path.name
         try:
             if suffix == ".csv":
                 draft.write_text(csv_text(frame), "utf-8", newline="")
             elif suffix == ".xlsx":
                 write_workbook(_without_geometry(frame), draft)
             elif suffix == ".gpkg":
-                _write_package(frame, draft, layer=path.stem, shapes=shapes)
+                _write_package(_typed(frame), draft, layer=path.stem, shapes=shapes)
             elif shapes is not None:
-                write_packed_parquet(frame, shapes, draft)
+                write_packed_parquet(_typed(frame), shapes, draft)
             else:
-                frame.to_parquet(draft, index=False, compression="zstd")
+                _typed(frame).to_parquet(draft, index=False, compression="zstd")
         except (DataLayerError, DataSourceError, pa.ArrowException, UnicodeEncodeError) as error:
             raise OutputError(
                 f"Cannot write {path}: {error}. Free some space, or choose another --out."
@@ -104,6 +109,18 @@ def _without_geometry(frame: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(frame.loc[:, is_plain])
 
 
+def _typed(frame: pd.DataFrame) -> pd.DataFrame:
+    """Turn a column of mixed or of no type into text, as a file's column has one type."""
+    untyped = [name for name, column in frame.items() if _is_untyped(column)]
+    return frame.astype(dict.fromkeys(untyped, "str"))
+
+
+def _is_untyped(column: pd.Series) -> bool:
+    if str(column.dtype) != "object":
+        return False
+    return pd.api.types.infer_dtype(column).startswith(("mixed", "empty"))
+
+
 def _write_package(
     frame: pd.DataFrame, path: Path, layer: str, shapes: PackedShapes | None
 ) -> None:
@@ -116,9 +133,23 @@ def _write_package(
     if shapes is not None:
         write_packed_package(frame, shapes, path, layer, own_columns)
         return
+    kinds: set[str] = set()
+    if isinstance(frame, gpd.GeoDataFrame):
+        kinds = set(frame.geom_type.dropna())
+        frame = _with_one_geometry(frame)
+    # Polygons among multipolygons become those, so that the layer has one type.
+    promote = len(kinds) == 2 and any(f"Multi{kind}" in kinds for kind in kinds)
     pyogrio.write_dataframe(
-        frame, path, layer=layer, driver="GPKG", promote_to_multi=True, layer_options=own_columns
+        frame, path, layer=layer, driver="GPKG", promote_to_multi=promote, layer_options=own_columns
     )
+
+
+def _with_one_geometry(frame: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+    """A layer has one column of shapes, so any other, such as of centroids, becomes WKT."""
+    frame = frame.copy(deep=False)
+    for name in frame.select_dtypes("geometry").columns.drop(frame.geometry.name):
+        frame[name] = frame[name].to_wkt(rounding_precision=-1)
+    return frame
 
 
 def _inert_column(column: pd.Series) -> pd.Series:
