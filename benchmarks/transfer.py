@@ -5,13 +5,11 @@ busy machine changes little.
 """
 
 import json
-import os
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from unittest import mock
 
 import geopandas as gpd
 import numpy as np
@@ -23,7 +21,7 @@ from affine import Affine
 from pyproj import CRS
 from tobler.area_weighted import area_interpolate
 
-from benchmarks.measure import Cost, Row, command
+from benchmarks.measure import Cost, Row, command, in_python
 from dwellgrid import interpolate
 
 UTM = "EPSG:32633"
@@ -34,16 +32,24 @@ EXTENT = shapely.box(LEFT, BOTTOM, LEFT + SIDE_M, BOTTOM + SIDE_M)
 # An L of six corners, in units of the building's size.
 OUTLINE = np.array([(0, 0), (2, 0), (2, 1), (1, 1), (1, 2), (0, 2), (0, 0)])
 BATCH = 100_000
+# What an analyst would run in place of the command.
+TOBLER_SCRIPT = """
+import sys
+import geopandas as gpd
+from tobler.area_weighted import area_interpolate
+source, target = map(gpd.read_file, sys.argv[1:3])
+area_interpolate(source, target, ["people"], ["income"]).to_file(sys.argv[3])
+"""
 
 
 def run(quick: bool) -> Iterator[Row]:
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        mock.patch.dict(os.environ, XDG_STATE_HOME=scratch),
-    ):
+    with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         raster = _people(folder / "people.tif")
         yield from _interpolations(raster, quick)
+        yield _beside_tobler_script(folder, 300, 3000)
+        if not quick:
+            yield _beside_tobler_script(folder, 3000, 100_000)
         for number in [20_000] if quick else [20_000, 2_000_000]:
             buildings = _buildings(folder / "buildings.parquet", number)
             out = folder / f"homes_{number}.gpkg"
@@ -81,6 +87,19 @@ def _beside_tobler(
         f"largest difference {difference:.1g}"
     )
     return Row("interpolate", size, ours, "tobler", theirs, note)
+
+
+def _beside_tobler_script(folder: Path, source_count: int, target_count: int) -> Row:
+    """Each side starts Python, reads two GeoPackages and writes a third."""
+    source = folder / f"source_{source_count}.gpkg"
+    target = folder / f"target_{target_count}.gpkg"
+    _zones(source_count, seed=0).to_file(source)
+    _zones(target_count, seed=1)[["geometry"]].to_file(target)
+    figures = ("--count", "people", "--rate", "income")
+    ours = command("interpolate", source, target, *figures, "--out", folder / "ours.gpkg")
+    theirs = in_python("-c", TOBLER_SCRIPT, source, target, folder / f"tobler_{target.name}")
+    size = f"{source_count:,} to {target_count:,} zones"
+    return Row("interpolate, as a command", size, ours, "a tobler script", theirs)
 
 
 def _timed(
