@@ -7,6 +7,7 @@ from dwellgrid.evaluate.cell_intervals import CellIntervals, interval_record, wh
 from dwellgrid.evaluate.explain import explain
 from dwellgrid.evaluate.saturation import saturation
 from dwellgrid.jobs.stopwatch import Stopwatch
+from dwellgrid.models.completeness import incomplete_note
 from dwellgrid.models.covariates import layers_read
 from dwellgrid.population.series import Series
 from dwellgrid.population.year_map import YearMapper
@@ -60,6 +61,8 @@ def write_people(
     models = mapper.model_records()
     for model in models:
         study.notes.add(*model.notes)
+        for layer in model.incomplete:
+            study.notes.add(incomplete_note(layer, model.year, model.zones))
     return Findings(years=years, models=models)
 
 

@@ -11,6 +11,7 @@ from dwellgrid.expression.expression import Expression
 from dwellgrid.grid import Tile
 from dwellgrid.layers.field import Field
 from dwellgrid.layers.stack import Stack
+from dwellgrid.models.completeness import incomplete_layers
 from dwellgrid.models.covariates import Covariates, choose_columns
 from dwellgrid.models.gather import gather
 from dwellgrid.models.methods import fit
@@ -105,11 +106,14 @@ class FittedModel:
 
     def describe(self) -> ModelRecord:
         """Say what was fitted, and to which census, for the summary."""
+        own_fields = self.model.describe()
+        prior = own_fields.get("prior", self.section.prior)
         return ModelRecord(
             year=self.census.when.year,
             zones=len(self.sample),
             covariates=[column.name for column in self.columns if column.learn],
-            **self.model.describe(),
+            incomplete=incomplete_layers(self.sample, self.census.ids, prior),
+            **own_fields,
         )
 
     def covariates(self, stack: Stack, when: When) -> Covariates:

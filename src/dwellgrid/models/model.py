@@ -63,7 +63,7 @@ class Model(ABC):
     def describe(self) -> dict[str, Any]:
         """Give the method's own fields of the summary's `ModelRecord`, as keyword arguments.
 
-        They are only ever passed on. To read them, call `FittedModel.describe`.
+        To read them, call `FittedModel.describe`.
         """
         return {"method": self.method}
 

@@ -25,6 +25,24 @@ class CandidateRecord(Record):
     error: OptionalNumber
 
 
+class IncompleteRecord(Record):
+    """A layer of which some zones have far too little for their people.
+
+    Attributes
+    ----------
+    layer : str
+        Its name.
+    zones : list of str
+        The ids of those zones, the most populous first.
+    people : float
+        The people counted in them.
+    """
+
+    layer: str
+    zones: list[str]
+    people: Number
+
+
 class TermRecord(Record):
     """One term of a regression. Only local regressions have the optional fields.
 
@@ -70,6 +88,8 @@ class ModelRecord(OpenRecord):
         The method's settings.
     notes : list of str, optional
         Sentences for the run's warnings.
+    incomplete : list of IncompleteRecord, optional
+        The layers that seem to be missing from some zones.
     prior : str, optional
         The layer that people are first spread in proportion to.
     prior_share : float, optional
@@ -96,6 +116,7 @@ class ModelRecord(OpenRecord):
     method: str
     params: dict[str, Any] = Field(default_factory=dict)
     notes: list[str] = Field(default_factory=list)
+    incomplete: list[IncompleteRecord] = Field(default_factory=list)
     prior: str | None = None
     prior_share: Number | None = None
     trees: int | None = None
