@@ -1,12 +1,12 @@
 """Find the patches of nodata that are inland: those that do not reach the outside of the zones."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy import ndimage
 
-from dwellgrid.grid import Tile
+from dwellgrid.grid import Grid, Tile
 from dwellgrid.layers.field import Field
 from dwellgrid.store import key_of
 from dwellgrid.tiles import Engine
@@ -18,13 +18,15 @@ _MOST_BLOCKS_A_SIDE = 2048
 _TOUCHING = np.ones((3, 3))
 
 
-def inland_of(void: Callable[[Tile], np.ndarray], zoning: Zoning, engine: Engine) -> Field | None:
-    """Trace nodata inwards from the outside of the zones, and mark what is not reached.
+def inland_of(
+    voids: Sequence[Callable[[Tile], np.ndarray]], zoning: Zoning, engine: Engine
+) -> list[Field | None]:
+    """Trace each raster's nodata inwards from the outside of the zones, in one pass for all.
 
     Parameters
     ----------
-    void : callable
-        It gives a tile's nodata, as booleans of the tile's shape.
+    voids : sequence of callable
+        Each gives a tile's nodata in one raster, as booleans of the tile's shape.
     zoning : Zoning
         The zones.
     engine : Engine
@@ -32,36 +34,48 @@ def inland_of(void: Callable[[Tile], np.ndarray], zoning: Zoning, engine: Engine
 
     Returns
     -------
-    Field or None
-        It is 1 on inland nodata and 0 on the rest of it. None if no nodata is inland.
+    list of Field or None
+        For each raster, a field that is 1 on inland nodata and 0 on the rest of it. None if no
+        nodata is inland.
     """
     grid = zoning.grid
     block_side = math.ceil(max(grid.whole.shape) / _MOST_BLOCKS_A_SIDE)
     height = math.ceil(grid.height / block_side)
     width = math.ceil(grid.width / block_side)
 
-    def marked_blocks(tile: Tile) -> tuple[np.ndarray, np.ndarray]:
-        """The flat indices of the blocks that have cells in the zones, and nodata in those."""
+    def marked_blocks(tile: Tile) -> list[np.ndarray]:
+        """The flat indices of the blocks with cells in the zones, then with each one's nodata."""
         inside = zoning.coverage(tile).spread() > 0
         rows, cols = _blocks(tile, block_side)
-        blocks = rows * width + cols
-        return np.unique(blocks[inside]), np.unique(blocks[inside & void(tile)])
+        blocks = (rows * width + cols).astype(np.int32)
+        return [blocks[inside], *(blocks[inside & void(tile)] for void in voids)]
 
-    in_zones = np.zeros((height, width), bool)
-    unknown = np.zeros((height, width), bool)
-    for zone_blocks, void_blocks in engine.map(marked_blocks, zoning.tiles(engine)):
-        in_zones.flat[zone_blocks] = True
-        unknown.flat[void_blocks] = True
+    marks = np.zeros((1 + len(voids), height * width), bool)
+    for marked in engine.map(marked_blocks, zoning.tiles(engine)):
+        for mark, blocks in zip(marks, marked, strict=True):
+            mark[blocks] = True
+    in_zones, *unknowns = marks.reshape(-1, height, width)
+    return [_field(_unreached(unknown, in_zones), grid, block_side) for unknown in unknowns]
 
+
+def _unreached(unknown: np.ndarray, in_zones: np.ndarray) -> np.ndarray:
+    """Mark the unknown blocks that no chain of them joins to a block outside the zones."""
     outside = np.pad(~in_zones, 1, constant_values=True)
-    reached = ndimage.binary_propagation(outside, _TOUCHING, outside | np.pad(unknown, 1))
-    inland = unknown & ~reached[1:-1, 1:-1]
+    patch, patches = ndimage.label(outside | np.pad(unknown, 1), _TOUCHING)
+    reached = np.zeros(patches + 1, bool)
+    reached[patch[outside]] = True
+    return np.asarray(unknown & ~reached[patch[1:-1, 1:-1]])
+
+
+def _field(inland: np.ndarray, grid: Grid, block_side: int) -> Field | None:
+    """Give each cell its block's mark."""
     if not inland.any():
         return None
 
     def compute(tile: Tile) -> np.ndarray:
         rows, cols = _blocks(tile, block_side)
-        return np.asarray(inland[rows.clip(0, height - 1), cols.clip(0, width - 1)])
+        in_rows = inland.take(rows[:, 0], axis=0, mode="clip")
+        return in_rows.take(cols, axis=1, mode="clip")
 
     return Field(key_of(np.packbits(inland), grid, "inland"), grid, "class", compute)
 

@@ -1,12 +1,14 @@
 """Find the rasters with nodata in a census's zones, and hear what the counts say of each."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from dwellgrid.grid import Tile
 from dwellgrid.layers.class_cover import ClassCoverSpec
+from dwellgrid.layers.field import Field
 from dwellgrid.layers.formula import FormulaSpec
 from dwellgrid.layers.occupancy import CountsOnNodata, Occupancy
 from dwellgrid.layers.raster import RasterSpec
@@ -17,7 +19,10 @@ from dwellgrid.models.sea.inland import inland_of
 from dwellgrid.models.sea.rule import NodataSource, Water, void_cells
 from dwellgrid.models.sea.signs import counts_follow
 from dwellgrid.models.simple import misplaced_people
+from dwellgrid.tiles import Engine
+from dwellgrid.zones.coverage import Coverage
 from dwellgrid.zones.placed import Placed
+from dwellgrid.zones.zoning import Zoning
 
 # Zone sums are rounded to float32, so a smaller share of one is no real difference.
 _ROUNDING = 1e-6
@@ -81,13 +86,22 @@ def measure_nodata(
     list of MeasuredNodata
         One for each source that has nodata in the zones, unless the counts show it to be land.
     """
-    found = []
+    void_by_source = {}
     for source in _sources(stack, [column.layer for column in sample.columns]):
         void_km2 = _void_km2(source, stack, covariates, sample, census)
         if not (void_km2 > _ROUNDING * sample.area_km2).any():
             continue
         if source.raster == prior or not _lived_on(void_km2, sample):
-            found.append(_parted(source, void_km2, stack, covariates, sample, census, prior))
+            void_by_source[source] = void_km2
+    if not void_by_source:
+        return []
+
+    voids = [partial(void_cells, source.fields(stack, census.when)) for source in void_by_source]
+    inlands = inland_of(voids, census.zoning, stack.engine)
+    inland_km2 = _inland_km2(voids, inlands, covariates, census.zoning, stack.engine)
+    found = []
+    for index, (source, void_km2) in enumerate(void_by_source.items()):
+        found.append(_parted(source, void_km2, inlands[index], inland_km2[:, index], sample, prior))
     return found
 
 
@@ -164,28 +178,39 @@ def _lived_on(void_km2: np.ndarray, sample: Sample) -> bool:
     return by_known_area > _DENIED * by_area + _ROUNDING * everyone
 
 
+def _inland_km2(
+    voids: Sequence[Callable[[Tile], np.ndarray]],
+    inlands: Sequence[Field | None],
+    covariates: Covariates,
+    zoning: Zoning,
+    engine: Engine,
+) -> np.ndarray:
+    """(zones, rasters): each zone's habitable area of each raster's inland nodata."""
+    if all(inland is None for inland in inlands):
+        return np.zeros((len(zoning), len(voids)))
+
+    def in_tile(coverage: Coverage) -> np.ndarray:
+        tile = coverage.tile
+        areas_km2 = np.zeros((len(coverage.zones), len(voids)))
+        for index, inland in enumerate(inlands):
+            patches = np.False_ if inland is None else inland.read(tile) > 0
+            if patches.any():
+                patches &= voids[index](tile) & covariates.habitable(tile)
+                areas_km2[:, index] = coverage.aggregate(patches * zoning.grid.area_km2(tile))
+        return areas_km2
+
+    return zoning.total(engine, in_tile, "Inland nodata")
+
+
 def _parted(
     source: NodataSource,
     void_km2: np.ndarray,
-    stack: Stack,
-    covariates: Covariates,
+    inland: Field | None,
+    inland_km2: np.ndarray,
     sample: Sample,
-    census: Placed,
     prior: str | None,
 ) -> MeasuredNodata:
     """Part a source's nodata into what is inland and what is open, and hear the counts on each."""
-    fields = source.fields(stack, census.when)
-    inland = inland_of(lambda tile: void_cells(fields, tile), census.zoning, stack.engine)
-    inland_km2 = np.zeros(len(sample))
-    if inland is not None:
-
-        def area_km2(tile: Tile) -> np.ndarray:
-            patches = inland.read(tile) > 0
-            if patches.any():
-                patches &= void_cells(fields, tile) & covariates.habitable(tile)
-            return patches * stack.grid.area_km2(tile)
-
-        inland_km2 = census.zoning.sums(stack.engine, area_km2, f"Inland nodata of {source.raster}")
     open_km2 = (void_km2 - inland_km2).clip(0)
 
     evidence = _counts_on_nodata(source, void_km2, sample)
