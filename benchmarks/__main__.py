@@ -19,6 +19,7 @@ NAMES = (
     "regression",
     "growth",
     "accuracy",
+    "variations",
     "backcast",
     "intervals",
 )

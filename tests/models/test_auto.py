@@ -10,7 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from benchmarks import accuracy
+from benchmarks.cases import REAL, errors
+from benchmarks.variations import rural
 from dwellgrid.errors import RecipeError
 from dwellgrid.models.auto import model as auto
 from dwellgrid.models.auto.drift import fit_drift
@@ -197,14 +198,24 @@ def test_settings_are_refused(city):
 
 
 def test_a_sparse_rural_region_is_mapped_as_well_as_by_its_prior(tmp_path):
-    recipe = accuracy.rural(tmp_path, seed=0)
-    ours, prior, area = accuracy.errors(recipe, ["auto", "proportional", "area"], tmp_path / "out")
+    recipe = rural(tmp_path, seed=0)
+    ours, prior, area = errors(recipe, ["auto", "proportional", "area"], tmp_path / "out")
     assert ours < 1.1 * prior and ours < area / 4
 
 
+# Each bound is a few percent above the measured error.
 @pytest.mark.parametrize(
-    ("case", "most"), list(zip(accuracy.REAL, [0.235, 0.140, 0.545, 0.290], strict=True))
+    ("name", "most"),
+    [
+        ("Tokyo's wards", 0.233),
+        ("Tokyo's towns", 0.136),
+        ("Cambridge", 0.540),
+        ("China", 0.250),
+        ("Belarus", 0.253),
+        ("Las Palmas", 0.290),
+    ],
 )
-def test_real_cases_keep_their_accuracy(cases, tmp_path, case, most):
+def test_real_cases_keep_their_accuracy(cases, tmp_path, name, most):
+    (case,) = [case for case in REAL if case.name == name]
     with chdir(case.folder):
-        assert accuracy.errors(case.recipe(), ["auto"], tmp_path)[0] <= most
+        assert errors(case.recipe(), ["auto"], tmp_path)[0] <= most
