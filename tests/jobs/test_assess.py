@@ -232,7 +232,7 @@ def test_a_held_out_miss_is_not_called_mapped_as_the_map_keeps_that_count(tmp_pa
         made.town(tmp_path), model="proportional", out=tmp_path / "out"
     )
     assert "miss of the held-out test" in str(result) and " mapped," not in str(result)
-    assert "error in zones of 1 km²" in result.path("report.html").read_text("utf-8")
+    assert "census zones of typically 1 km²" in result.path("report.html").read_text("utf-8")
 
 
 def test_a_census_that_teaches_another_region_is_not_said_to_lack_zones(tmp_path):

@@ -40,7 +40,7 @@ def test_the_report_states_the_people_the_error_and_the_record(tmp_path):
     text, error = text_of(result), result.summary["errors"][0]
     assert f"The map holds {result.population.sum():,.0f} people in 2020" in text
     assert (
-        f"{error['relative_mae']:.1%} error" in text
+        f"the error is {error['relative_mae']:.1%}" in text
         and f"{error['baseline_relative_mae']:.1%}" in text
     )
     assert hashlib.sha256((tmp_path / "hill.tif").read_bytes()).hexdigest() in text
@@ -127,7 +127,9 @@ def test_a_year_with_no_test_says_so_and_a_long_series_keeps_to_its_budget(tmp_p
 
 
 def test_a_map_that_loses_to_area_leads_with_that(tmp_path):
-    recipe = made.town(tmp_path) | {"model": {"method": "proportional", "prior": "hill"}}
+    recipe = made.town(tmp_path, zones=100)
+    recipe["layers"]["bare"] = {"formula": "built == 0"}
+    recipe["model"] = {"method": "proportional", "prior": "bare"}
     result = dwellgrid.map_population(recipe, out=tmp_path / "out")
     assert "to check In 2020 the model does worse than spreading people by area" in text_of(result)
     assert "does worse than" in str(result)

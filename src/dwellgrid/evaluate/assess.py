@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from dwellgrid.evaluate.by_size import estimated_by_size, with_measured
 from dwellgrid.evaluate.held_out import HeldOut
 from dwellgrid.evaluate.trials import Trial, held_out_of, on_held_out, on_validation
 from dwellgrid.evaluate.validation import (
@@ -12,7 +13,7 @@ from dwellgrid.evaluate.validation import (
 )
 from dwellgrid.population.series import Series
 from dwellgrid.study.study import Study
-from dwellgrid.summary.errors import DirectRecord, ErrorRecord, UnmeasuredRecord
+from dwellgrid.summary.errors import DirectRecord, ErrorRecord, SizeErrorRecord, UnmeasuredRecord
 from dwellgrid.when import When
 from dwellgrid.zonal.homes import PeopleMap
 from dwellgrid.zones.placed import Placed, nearest_census
@@ -77,7 +78,7 @@ class Assessor:
         -------
         list of ErrorRecord or UnmeasuredRecord
             Its entries in the summary's `errors`. The first is on unseen counts, or says that
-            there are none.
+            there are none. In a census year it also gives the error of small areas.
         """
         trials = sorted(self._validation_trials(when, read_map), key=lambda trial: trial.seen)
         has_unseen = any(not trial.seen for trial in trials)
@@ -89,7 +90,17 @@ class Assessor:
             elif not has_unseen:
                 on_census.append(self._unmeasured(when, trial))
         validated = [self._record(trial) for trial in trials]
-        return [*validated, *on_census] if has_unseen else [*on_census, *validated]
+        first, *others = [*validated, *on_census] if has_unseen else [*on_census, *validated]
+        if by_size := self._by_size(when, trials):
+            first = first.model_copy(update={"by_size": by_size})
+        return [first, *others]
+
+    def _by_size(self, when: When, validations: list[Trial]) -> list[SizeErrorRecord]:
+        if not self._is_census_year(when):
+            return []
+        census = nearest_census(self._series.calendar.censuses, when.year)
+        estimates = estimated_by_size(self._series, census, self.held_out(when))
+        return with_measured(estimates, [trial for trial in validations if not trial.seen])
 
     def _validation_trials(self, when: When, read_map: Callable[[When], PeopleMap]) -> list[Trial]:
         trials = []

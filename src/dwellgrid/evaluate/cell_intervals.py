@@ -1,15 +1,18 @@
 """The 90% interval of each cell of one date's map."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from dwellgrid.errors import listed
 from dwellgrid.evaluate.held_out import HeldOut
 from dwellgrid.evaluate.intervals import DRIFT_A_YEAR, FEWEST_TO_CALIBRATE, LEVEL, Law, Parts
+from dwellgrid.evaluate.rival_maps import rival_maps
 from dwellgrid.grid import Tile
 from dwellgrid.layers.field import Field
+from dwellgrid.population.allocate import Allocation
 from dwellgrid.population.carry import remembered
 from dwellgrid.population.series import Series
 from dwellgrid.summary.years import IntervalRecord
@@ -72,6 +75,8 @@ class CellIntervals:
         The zones whose counts the map keeps.
     census : PinningZones or None
         Those of a census of another year whose pattern it carries.
+    rivals : mapping of str to Allocation
+        The same people as each rival model spreads them, by its name.
     statement : str
         What the intervals rest on, in words.
     """
@@ -81,6 +86,7 @@ class CellIntervals:
     law: Law
     kept: PinningZones
     census: PinningZones | None
+    rivals: Mapping[str, Allocation]
     statement: str
 
     @classmethod
@@ -124,9 +130,11 @@ class CellIntervals:
 
         is_counted = bool(calendar.census(when.year) or calendar.total(when))
         law = Law.calibrated(held.counted, held.split(), held.group)
+        rivals = rival_maps(series, when, source, held)
+        law = law.with_rivals(has_layers=len(rivals) > 1)
         law = law.aged(years_away, carried, counted=is_counted)
-        statement = _statement(when, learned_year, len(held.zones), law)
-        return cls(when, source.bands[0], law, kept, census_zones, statement)
+        statement = _statement(when, learned_year, len(held.zones), law, list(rivals))
+        return cls(when, source.bands[0], law, kept, census_zones, rivals, statement)
 
     def tiles(self, engine: Engine) -> Iterator[tuple[Tile, np.ndarray]]:
         """Compute the bounds a tile at a time.
@@ -149,7 +157,10 @@ class CellIntervals:
         cell_people = np.nan_to_num(mapped).astype(np.float64)
         kept_parts = self.kept.parts(tile, cell_people)
         census_parts = None if self.census is None else self.census.parts(tile, cell_people)
-        bounds = np.array(self.law.bounds(cell_people, kept_parts, census_parts), np.float32)
+        by_rivals = [rival.people.read(tile).ravel() for rival in self.rivals.values()]
+        surplus = np.nan_to_num(by_rivals) - cell_people
+        low_and_high = self.law.bounds(cell_people, kept_parts, census_parts, surplus)
+        bounds = np.array(low_and_high, np.float32)
         return tile, np.where(np.isnan(mapped), np.float32(np.nan), bounds)
 
 
@@ -194,10 +205,11 @@ def why_no_intervals(when: When) -> str:
     )
 
 
-def _statement(when: When, learned_year: int, zones: int, law: Law) -> str:
+def _statement(when: When, learned_year: int, zones: int, law: Law, rivals: list[str]) -> str:
     sentences = [
         f"The {LEVEL:.0%} intervals of {when} are calibrated on {zones:,} held-out zones of "
-        f"{learned_year}, and carried down to cells by a law that those zones cannot test."
+        f"{learned_year}, and carried down to cells by a law that those zones cannot test.",
+        f"They reach as far as the rival models that the counts allow: {listed(rivals)}.",
     ]
     if law.years:
         sentences.append(

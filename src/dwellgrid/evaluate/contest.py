@@ -118,7 +118,8 @@ class Contest(ABC):
             The contest on those zones.
         """
         answer = self.trial.answer.only(kept)
-        trial = replace(self.trial, answer=answer, mapped=self.trial.mapped[kept])
+        group = None if self.trial.group is None else self.trial.group[kept]
+        trial = replace(self.trial, answer=answer, mapped=self.trial.mapped[kept], group=group)
         return replace(self, trial=trial, parent=self.parent[kept])
 
 

@@ -8,6 +8,9 @@ people, that sums to::
 
 The last term is the least that dividing whole people can have. `scale` is calibrated on held-out
 merged zones, and the bounds are those of a gamma distribution.
+
+Those errors cancel from zone to zone, but a wrong model is wrong in the same way in all of them. So
+each bound also reaches towards the figure that the furthest rival model gives the same sum.
 """
 
 import math
@@ -37,6 +40,14 @@ _DRIFT_OF_TOTAL = 0.1
 # This carries the calibration from zones down to cells. It is empirical: it has been checked on
 # real blocks, small areas and counties, but on no counts of single cells.
 _EXPONENT = 1 / 3
+
+# Rivals account for about this share of the variance that held-out zones show, where any layer is
+# among them. The scale never falls below the second number, as few zones can agree by luck. A bound
+# reaches the third number times as far as a rival, since a rival that is right has errors too. All
+# three are chosen for the coverage of real fine zones, and of sums of them.
+_SHARE_OF_RIVALS = 0.5
+_LEAST_REAL_SCALE = 2.0
+_REACH = 1.1
 
 # The scale is sought between these bounds. Halving its log this often finds it to six figures.
 _LEAST_SCALE = 1e-6
@@ -130,6 +141,9 @@ class Law:
         How far that census's finer zones still pin the map down, from 0 to 1.
     counted : bool
         False where the total itself is interpolated.
+    reach : float
+        How far a bound goes towards the furthest rival, as a share of the way. With 0, the law
+        has no rivals.
 
     Examples
     --------
@@ -145,6 +159,7 @@ class Law:
     years: int = 0
     carried: float = 0.0
     counted: bool = True
+    reach: float = 0.0
 
     @classmethod
     def calibrated(cls, counted: np.ndarray, mapped: np.ndarray, group: np.ndarray) -> Self:
@@ -187,6 +202,22 @@ class Law:
                 too_small = middle
         return cls(enough)
 
+    def with_rivals(self, has_layers: bool) -> Self:
+        """Add doubt about the model itself to a calibrated law.
+
+        Parameters
+        ----------
+        has_layers : bool
+            Whether any rival follows a layer, and so can stand for some of the held-out error.
+
+        Returns
+        -------
+        Law
+            A law whose bounds need the rivals' figures.
+        """
+        scale = self.scale * (1 - _SHARE_OF_RIVALS) if has_layers else self.scale
+        return replace(self, scale=max(scale, _LEAST_REAL_SCALE), reach=_REACH)
+
     def aged(self, years: int, carried: float, counted: bool) -> Self:
         """Take the same scale to a year that may have no census.
 
@@ -219,12 +250,9 @@ class Law:
         numpy.ndarray
             Each part's variance, in people squared.
         """
-        whole = np.maximum(whole, _TINY_PEOPLE)
-        # A part and the rest share one error, so the smaller decides.
-        smaller = np.minimum(part, whole - part).clip(0)
-        fineness = np.maximum(smaller, _TINY_PEOPLE) ** -_EXPONENT - whole**-_EXPONENT
-        of_whole_people = smaller * (1 - smaller / whole)
-        return self.scale * smaller**2 * fineness + of_whole_people
+        share_of_rest = (1 - part / np.maximum(whole, _TINY_PEOPLE)).clip(0)
+        of_whole_people = part.clip(0) * share_of_rest
+        return self.scale * unit_variance(part, whole) + of_whole_people
 
     def drifting(self, part: np.ndarray, whole: np.ndarray) -> np.ndarray:
         """Compute the variance that the years since the census add to that of `dividing`.
@@ -272,7 +300,7 @@ class Law:
         return variance
 
     def bounds(
-        self, people: np.ndarray, kept: Parts, census: Parts | None
+        self, people: np.ndarray, kept: Parts, census: Parts | None, rivals: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Compute the interval of some sums of the map.
 
@@ -284,6 +312,8 @@ class Law:
             The sums, as parts of the zones whose counts the map keeps.
         census : Parts or None
             The same sums as parts of the zones of a carried census, if there is one.
+        rivals : numpy.ndarray
+            How many more people each rival has than the map, by (rival, sum). There may be none.
 
         Returns
         -------
@@ -291,11 +321,37 @@ class Law:
             Bounds about the sums of the parts. They are stretched to hold the map's own figure,
             which slivers can move.
         """
-        low, high = bounds(kept.added(kept.people), self.variance(people, kept, census))
+        middle = kept.added(kept.people)
+        low, high = bounds(middle, self.variance(people, kept, census))
+        most_fewer = -rivals.min(axis=0, initial=0)
+        most_more = rivals.max(axis=0, initial=0)
+        # The two kinds of error are independent, so their squares add up.
+        low = (middle - np.hypot(middle - low, self.reach * most_fewer)).clip(0)
+        high = middle + np.hypot((high - middle).clip(0), self.reach * most_more)
         if self.counted:
             # A sum cannot hold more than all the people of the zones that it touches.
             high = np.minimum(high, kept.added(kept.whole))
         return np.minimum(low, people), np.maximum(high, people)
+
+
+def unit_variance(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """Compute the first term of the module's equation, for a scale of one.
+
+    Parameters
+    ----------
+    part, whole : numpy.ndarray
+        The people of each part, and those of its zone.
+
+    Returns
+    -------
+    numpy.ndarray
+        Each part's variance, in people squared.
+    """
+    whole = np.maximum(whole, _TINY_PEOPLE)
+    # A part and the rest share one error, so the smaller decides.
+    smaller = np.minimum(part, whole - part).clip(0)
+    fineness = np.maximum(smaller, _TINY_PEOPLE) ** -_EXPONENT - whole**-_EXPONENT
+    return smaller**2 * fineness
 
 
 def bounds(mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

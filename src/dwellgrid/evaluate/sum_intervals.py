@@ -1,19 +1,22 @@
 """Intervals for sums of a map. Those of cells cannot be added up: within a zone, errors cancel.
 
 `interval_YEAR.tif` carries the year's law of error in a tag, and `interval_YEAR.parquet` the zones
-that it refers to. A sum's error comes only from the zones that it takes a part of.
+that it refers to. A sum's error comes only from the zones that it takes a part of. The
+maps of the model's rivals are in `rivals_YEAR.tif`.
 """
 
 import json
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
+from typing import NamedTuple
 
 import geopandas as gpd
 import numpy as np
 import shapely
 
 from dwellgrid.evaluate.intervals import Law, Parts, whole_people
+from dwellgrid.evaluate.rival_sums import rival_sums
 from dwellgrid.read.rasters import tags_of
 from dwellgrid.tiles import Engine
 from dwellgrid.zonal.exposure import Exposure
@@ -31,6 +34,23 @@ _FLOAT32_ERROR = 1e-7
 _LEAST_PEOPLE = 1e-30
 # An interval belongs to a map if they agree in these tags.
 _RUN_TAGS = ("recipe_hash", "year", "scenario")
+# A rival's sum is compared to a thousandth of a person, as the last bits would widen a bound.
+_SURPLUS_DECIMALS = 3
+
+
+class _StoredIntervals(NamedTuple):
+    """A map's law of error, and its files. A law with no `reach` has no file of rivals."""
+
+    law: Law
+    zones_path: Path
+    rivals_path: Path
+
+
+class _Divided(NamedTuple):
+    """Some sums as parts of zones, and for each of their rows whether it is of whole zones only."""
+
+    parts: Parts
+    of_whole_zones: np.ndarray
 
 
 def law_tag(law: Law) -> dict[str, str]:
@@ -94,10 +114,9 @@ def sum_intervals(
         The low and the high bounds in whole people, by the exposure's (row, code). It is None
         unless the raster has the interval files of its own run beside it.
     """
-    found = _stored_law(raster)
-    if found is None:
+    stored = _stored_intervals(raster)
+    if stored is None:
         return None
-    law, zones_path = found
     grid = exposure.source.grid
     people = exposure.people[..., 0]
 
@@ -105,34 +124,61 @@ def sum_intervals(
         return exposure.of_others(engine, Zoning.of(pieces, grid))[..., 0]
 
     shapes = _valid(project(polygons, grid)) if len(polygons) else None
-    roles = gpd.read_parquet(zones_path).groupby("role")
-    parts = {role: _parts(zones, shapes, people, sum_over) for role, zones in roles}
-    low, high = law.bounds(people.ravel(), parts["kept"], parts.get("census"))
+    roles = gpd.read_parquet(stored.zones_path).groupby("role")
+    divided = {role: _divided(zones, shapes, people, sum_over) for role, zones in roles}
+    kept = divided["kept"]
+    census_parts = divided["census"].parts if "census" in divided else None
+    surplus = np.empty((0, people.size))
+    if stored.law.reach:
+        by_rivals = rival_sums(engine, stored.rivals_path, polygons, exposure)
+        surplus = _surplus(by_rivals, people, kept.of_whole_zones)
+    low, high = stored.law.bounds(people.ravel(), kept.parts, census_parts, surplus)
     low = np.minimum(low * (1 + _FLOAT32_ERROR), low + 0.5)
     high = np.maximum(high * (1 - _FLOAT32_ERROR), high - 0.5)
     low, high = whole_people(low, high)
     return low.reshape(people.shape), high.reshape(people.shape)
 
 
-def _stored_law(raster: str) -> tuple[Law, Path] | None:
-    """Find a map's law and the file of its zones, if those of its own run lie beside it."""
+def _stored_intervals(raster: str) -> _StoredIntervals | None:
+    """Find a map's law and the files that it needs, if those of its own run all lie beside it."""
     name = Path(raster).name
     interval = Path(raster).with_name(name.replace("population_", "interval_", 1))
     if interval.name == name:
         return None
     zones_path = interval.with_suffix(".parquet")
-    if not (interval.is_file() and zones_path.is_file()):
+    if not (zones_path.is_file() and _of_same_run(interval, raster)):
         return None
     tags = tags_of(str(interval))
-    map_tags = tags_of(raster)
-    if "law" not in tags or any(tags.get(key) != map_tags.get(key) for key in _RUN_TAGS):
+    if "law" not in tags:
         return None
-    return Law(**json.loads(tags["law"])), zones_path
+    law = Law(**json.loads(tags["law"]))
+    rivals_path = interval.with_name(name.replace("population_", "rivals_", 1))
+    # Bounds that left the rivals out would be too narrow, and look no different.
+    if law.reach and not _of_same_run(rivals_path, raster):
+        return None
+    return _StoredIntervals(law, zones_path, rivals_path)
 
 
-def _parts(
+def _of_same_run(path: Path, raster: str) -> bool:
+    if not path.is_file():
+        return False
+    tags = tags_of(str(path))
+    map_tags = tags_of(raster)
+    return all(tags.get(key) == map_tags.get(key) for key in _RUN_TAGS)
+
+
+def _surplus(by_rivals: np.ndarray, people: np.ndarray, of_whole_zones: np.ndarray) -> np.ndarray:
+    """Give how many more people each rival has than the map, by (rival, flat sum)."""
+    # Every rival keeps the counts, so over whole zones it can differ only by slivers.
+    rival_totals = np.maximum(by_rivals.sum(axis=2), _LEAST_PEOPLE)
+    correction = np.where(of_whole_zones, people.sum(axis=1) / rival_totals, 1)
+    surplus = by_rivals * correction[..., None] - people
+    return surplus.reshape(len(by_rivals), -1).round(_SURPLUS_DECIMALS)
+
+
+def _divided(
     zones: gpd.GeoDataFrame, shapes: np.ndarray | None, people: np.ndarray, sum_over: SumOver
-) -> Parts:
+) -> _Divided:
     """Divide each sum among the zones that it lies in.
 
     The sums are `people`, by (row, code). The rows are the `shapes`, then all that lies outside
@@ -160,7 +206,9 @@ def _parts(
     whole = area >= _WHOLE * zone_area[zone]
     area_in_wholes = np.bincount(row, np.where(whole, area, 0))
     only_wholes = area_in_wholes[row] >= _WHOLE * np.bincount(row, area)[row]
-    inside[only_wholes & ~whole] = 0
+    is_real = whole | ~only_wholes
+    inside[~is_real] = 0
+    of_whole_zones = np.isin(np.arange(len(people)), row[only_wholes])
     row_sums = np.maximum(_added(row, inside, len(people)), _LEAST_PEOPLE)
     inside *= (people / row_sums)[row]
     # A whole zone has its count, whatever share of its border cells the sum has taken.
@@ -170,16 +218,21 @@ def _parts(
     if shapes is not None:
         # The last row has what the shapes leave of each zone, split by code as that row is.
         left = (zone_people - np.bincount(zone, inside.sum(axis=1), zone_count)).clip(0)
-        left[np.bincount(zone, area, zone_count) >= _WHOLE * zone_area] = 0
+        is_covered = np.bincount(zone, area, zone_count) >= _WHOLE * zone_area
+        left[is_covered] = 0
+        of_whole_zones[-1] = only_wholes.all()
+        is_real = np.append(is_real, ~is_covered)
         code_shares = people[-1] / max(people[-1].sum(), _LEAST_PEOPLE)
         row = np.append(row, np.full(zone_count, len(shapes)))
         zone = np.append(zone, np.arange(zone_count))
         inside = np.vstack([inside, np.outer(left, code_shares)])
 
-    pair, code = np.nonzero(inside > 0)
+    # A part in which the map has nobody is kept, since its zone's people might yet live there.
+    pair, code = np.nonzero(np.broadcast_to(is_real[:, None], inside.shape))
     of_sum = row[pair] * code_count + code
     whole_zone = zone_people[zone[pair]]
-    return Parts(people.size, of_sum, np.minimum(inside[pair, code], whole_zone), whole_zone)
+    parts = Parts(people.size, of_sum, np.minimum(inside[pair, code], whole_zone), whole_zone)
+    return _Divided(parts, of_whole_zones)
 
 
 def _cut(

@@ -7,6 +7,7 @@ import numpy as np
 from dwellgrid.evaluate.held_out import HeldOut, hold_out
 from dwellgrid.evaluate.scores import Answer
 from dwellgrid.evaluate.validation import Validation, parent_zones
+from dwellgrid.evaluate.verdict import against_area
 from dwellgrid.population.series import Series
 from dwellgrid.summary.errors import BaselineRecord, DirectRecord, ErrorRecord
 from dwellgrid.when import When
@@ -43,6 +44,8 @@ class Trial:
         Sentences on what the trial does not show.
     seen : bool
         Whether the map or its model was given these counts, or ones that add up to them.
+    group : numpy.ndarray or None
+        The merged zone that each was split from, if they are held-out zones.
     """
 
     when: When
@@ -52,6 +55,7 @@ class Trial:
     mapped: np.ndarray
     caveats: list[str] = field(default_factory=list)
     seen: bool = False
+    group: np.ndarray | None = None
 
     @property
     def baseline(self) -> np.ndarray:
@@ -93,11 +97,17 @@ class Trial:
             f"the error is {self.error:.1%} of the people counted, against "
             f"{self.baseline_error:.1%} for spreading them by area. It is measured on {self.scale}."
         )
+        sentences = [headline]
+        verdict = None
+        if not self.seen:
+            verdict = against_area(answer.counted, self.mapped, self.baseline, self.group)
+        if verdict == "too few to tell":
+            sentences.append("The zones are too few to tell which of the two is better.")
         return ErrorRecord(
             year=self.when.year,
             scenario=self.when.scenario,
             measured=True,
-            statement=" ".join([headline, *self.caveats]),
+            statement=" ".join([*sentences, *self.caveats]),
             kind=self.kind,
             scale=self.scale,
             seen=self.seen,
@@ -112,6 +122,7 @@ class Trial:
             worst=answer.worst(self.mapped),
             points=answer.points(self.mapped) if points else None,
             direct=direct,
+            against_area=verdict,
         )
 
 
@@ -206,12 +217,30 @@ def held_out_of(series: Series, census: Placed, thorough: bool = False) -> HeldO
         The zones, their groups and their predictions.
     """
     held = hold_out(series.fit(census), thorough)
+    kept = keeping_zones(series, census)
+    return held if kept is None else held.regrouped(kept[held.zones])
+
+
+def keeping_zones(series: Series, census: Placed) -> np.ndarray | None:
+    """Find the zones whose totals a map keeps in the place of its census.
+
+    Parameters
+    ----------
+    series : Series
+        The series that makes the map.
+    census : Placed
+        One of its censuses.
+
+    Returns
+    -------
+    numpy.ndarray or None
+        The zone of the totals that each census zone lies in, or -1. It is None if the census
+        itself is kept, or its year has no totals.
+    """
     if series.calendar.census(census.when.year):
-        return held
+        return None
     totals = series.calendar.total(census.when)
-    if not totals:
-        return held
-    return held.regrouped(parent_zones(census.zoning, totals.zoning)[held.zones])
+    return parent_zones(census.zoning, totals.zoning) if totals else None
 
 
 def on_held_out(series: Series, census: Placed, held: HeldOut) -> Trial | None:
@@ -253,7 +282,7 @@ def on_held_out(series: Series, census: Placed, held: HeldOut) -> Trial | None:
             f"It leaves out {masked_share:.1%} of the people, whose zones lie wholly outside the "
             "mask."
         )
-    return Trial(census.when, held.kind, scale, answer, held.split(), caveats)
+    return Trial(census.when, held.kind, scale, answer, held.split(), caveats, group=held.group)
 
 
 def _typical_size(answer: Answer) -> str:

@@ -1,12 +1,14 @@
 """The first two things that a reader must know of a run: how many people, and how accurate."""
 
+import math
 from typing import NamedTuple
 
 from dwellgrid.errors import listed
 from dwellgrid.report.numbers import as_figure, as_length, as_percent, as_spoken, as_whole
-from dwellgrid.summary.errors import ErrorRecord
+from dwellgrid.summary.errors import ErrorRecord, SizeErrorRecord
 from dwellgrid.summary.growth import GrowthRecord, SkillRecord
 from dwellgrid.summary.whole import Summary
+from dwellgrid.when import When
 
 STOCK_SYMBOLS = {"m3": "m³", "km2": "km²"}
 """How a reader is shown each unit of growth."""
@@ -17,6 +19,11 @@ STOCK_NAMES = {"m3": "Built volume", "km2": "Urban land"}
 # A sentence names only so many of these, to stay readable.
 _MOST_SCENARIOS = 5
 _MOST_UNMEASURED_DATES = 3
+
+# The size of area whose error a reader meets first. Zones from a fifth of it to five times it, such
+# as census tracts, are neighbourhoods too, so an error that was measured on them leads instead.
+_NEIGHBOURHOOD_PEOPLE = 1000
+_NEIGHBOURHOOD_RATIO = 5
 
 
 class Headline(NamedTuple):
@@ -132,6 +139,27 @@ def accuracy_headline(summary: Summary) -> Headline:
     Returns
     -------
     Headline
+        Any estimate for a neighbourhood, and then what was measured.
+    """
+    measured = measured_headline(summary)
+    estimate = estimate_headline(summary)
+    if estimate is None:
+        return measured
+    figure = measured.figure if summary.growth else estimate.figure
+    return Headline(figure, f"{estimate.sentence} {measured.sentence}")
+
+
+def measured_headline(summary: Summary) -> Headline:
+    """Say what the run's own tests showed.
+
+    Parameters
+    ----------
+    summary : Summary
+        The run's findings.
+
+    Returns
+    -------
+    Headline
         The best error of a comparison, the skill of growth, or the most telling error of a map.
     """
     if comparison := summary.comparison:
@@ -140,6 +168,57 @@ def accuracy_headline(summary: Summary) -> Headline:
     if summary.growth:
         return _growth_accuracy(summary, summary.growth)
     return _map_accuracy(summary)
+
+
+def errors_by_size(summary: Summary) -> dict[When, list[SizeErrorRecord]]:
+    """Gather the errors of small areas.
+
+    Parameters
+    ----------
+    summary : Summary
+        The run's findings.
+
+    Returns
+    -------
+    dict of When to list of SizeErrorRecord
+        Those of each census year's map, the earliest first.
+    """
+    errors = sorted(summary.errors, key=lambda error: error.year)
+    return {error.when: error.by_size for error in errors if error.by_size}
+
+
+def estimate_headline(summary: Summary) -> Headline | None:
+    """Say how wrong the latest census year's map is likely to be in a neighbourhood.
+
+    Parameters
+    ----------
+    summary : Summary
+        The run's findings.
+
+    Returns
+    -------
+    Headline or None
+        None if no census year is mapped, or if the error of such areas was measured.
+    """
+    by_date = errors_by_size(summary)
+    if not by_date:
+        return None
+    when, by_size = by_date.popitem()
+
+    def remoteness(size: SizeErrorRecord) -> float:
+        return abs(math.log(size.people / _NEIGHBOURHOOD_PEOPLE))
+
+    nearest = min(by_size, key=remoteness)
+    near = [size for size in by_size if remoteness(size) <= math.log(_NEIGHBOURHOOD_RATIO)]
+    if any(size.measured for size in [nearest, *near]):
+        return None
+    error = as_percent(nearest.relative_mae, decimals=0)
+    people = as_whole(nearest.people)
+    sentence = (
+        f"For a neighbourhood of {people} people, the map of {when} is likely to be off by about "
+        f"{error}. This is an estimate, as no counts of such areas have tested it."
+    )
+    return Headline(f"About {error} error for {people} people", sentence)
 
 
 def _map_accuracy(summary: Summary) -> Headline:

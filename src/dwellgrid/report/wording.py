@@ -5,7 +5,13 @@ from pathlib import Path
 
 from dwellgrid.errors import listed
 from dwellgrid.models.methods import METHODS
-from dwellgrid.report.headlines import Headline, accuracy_headline, amount_headline, telling_errors
+from dwellgrid.report.headlines import (
+    Headline,
+    amount_headline,
+    estimate_headline,
+    measured_headline,
+    telling_errors,
+)
 from dwellgrid.report.numbers import as_count, as_figure, as_percent, as_whole
 from dwellgrid.summary.comparison import RankedRecord
 from dwellgrid.summary.errors import ErrorRecord
@@ -16,10 +22,6 @@ from dwellgrid.when import When
 # A map earns a warning if more than this share of its cells is unlike any that the model saw. The
 # value is a judgement.
 _MANY_UNSEEN = 0.05
-
-# A model that only spreads by area ties with the baseline, and must not lose to it by rounding.
-_TIE_RATIO = 1.001
-_TIE_MARGIN = 1e-6
 
 # These keep a headline to a few lines, and a command's closing lines to about one screen.
 _HEADLINE_CHARACTERS = 200
@@ -111,17 +113,24 @@ def concerns(summary: Summary) -> list[str]:
 
 
 def _failings(summary: Summary) -> Iterator[str]:
-    years = {error.year for error in summary.measured_errors if _loses_to_area(error)}
+    tests = [error for error in summary.measured_errors if not error.seen]
+    # Finer counts test the map itself, so they overrule the held-out zones of their year.
+    vindicated = {
+        error.year
+        for error in tests
+        if error.kind == "validation" and error.against_area == "better"
+    }
+    years = {
+        error.year
+        for error in tests
+        if error.against_area == "worse"
+        and (error.kind == "validation" or error.year not in vindicated)
+    }
     if years:
         yield (
             f"In {listed(sorted(years))} the model does worse than spreading people by area. "
             "Add better layers."
         )
-
-
-def _loses_to_area(error: ErrorRecord) -> bool:
-    tie = _TIE_RATIO * error.baseline_relative_mae + _TIE_MARGIN
-    return not error.seen and error.relative_mae > tie
 
 
 def _doubts(summary: Summary) -> Iterator[str]:
@@ -224,7 +233,10 @@ def _model_in_short(model: ModelRecord) -> str:
 
 
 def _error_lines(summary: Summary) -> Iterator[tuple[str, str]]:
-    yield "Error", accuracy_headline(summary).sentence
+    estimate = estimate_headline(summary)
+    if estimate:
+        yield "Error", estimate.sentence
+    yield "" if estimate else "Error", measured_headline(summary).sentence
     others = [error for error in telling_errors(summary)[1:] if not error.seen]
     others.sort(key=lambda error: error.year)
     if others:

@@ -4,6 +4,9 @@ from typing import Literal
 
 from dwellgrid.summary.record import DatedRecord, Number, OptionalNumber, Record
 
+Verdict = Literal["better", "worse", "same", "too few to tell"]
+"""What some zones show of a map, beside spreading the same people by area."""
+
 
 class MeasuresRecord(Record):
     """The agreement of counted and mapped values, as docs/errors.md defines it.
@@ -150,6 +153,24 @@ class DirectRecord(Record):
     log_density: MeasuresRecord
 
 
+class SizeErrorRecord(Record):
+    """A map's error in areas of one size.
+
+    Attributes
+    ----------
+    people : int
+        The people of such an area.
+    relative_mae : float
+        The error, as a share of them.
+    measured : True, optional
+        Given if validation zones of this size measured it. Without it, the error is an estimate.
+    """
+
+    people: int
+    relative_mae: Number
+    measured: Literal[True] | None = None
+
+
 class ErrorRecord(DatedRecord):
     """One map's error on one set of counted zones.
 
@@ -186,6 +207,10 @@ class ErrorRecord(DatedRecord):
         The zones one by one. Only a run's first few errors have them, to keep the file small.
     direct : DirectRecord, optional
         The test with no rescaling, where one was made.
+    against_area : {"better", "worse", "same", "too few to tell"}, optional
+        What the zones show of the map beside the baseline. Zones that were `seen` show nothing.
+    by_size : list of SizeErrorRecord, optional
+        The error of small areas, the smallest first. Only a census year's first entry has it.
     """
 
     measured: Literal[True]
@@ -204,6 +229,8 @@ class ErrorRecord(DatedRecord):
     worst: list[MissRecord]
     points: PointsRecord | None = None
     direct: DirectRecord | None = None
+    against_area: Verdict | None = None
+    by_size: list[SizeErrorRecord] | None = None
 
 
 class UnmeasuredRecord(DatedRecord):
@@ -215,7 +242,10 @@ class UnmeasuredRecord(DatedRecord):
         Tells it from an `ErrorRecord` in the file.
     statement : str
         Why the error is not measured, and what is known of the nearest census.
+    by_size : list of SizeErrorRecord, optional
+        The estimated error of small areas, in a census year.
     """
 
     measured: Literal[False]
     statement: str
+    by_size: list[SizeErrorRecord] | None = None

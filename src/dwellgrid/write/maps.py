@@ -32,7 +32,7 @@ def map_names(dates: Sequence[When], density: bool, intervals: bool) -> list[str
     dates : sequence of When
         The dates to be mapped.
     density, intervals : bool
-        Whether each date also gets a raster of people per km2, and one of intervals.
+        Whether each date also gets a raster of people per km2, and those of intervals.
 
     Returns
     -------
@@ -43,7 +43,7 @@ def map_names(dates: Sequence[When], density: bool, intervals: bool) -> list[str
     if density:
         subjects.append("density")
     if intervals:
-        subjects.append("interval")
+        subjects += ["interval", "rivals"]
     return [raster_name(subject, when) for when in dates for subject in subjects]
 
 
@@ -173,4 +173,16 @@ def write_intervals(outputs: Outputs, intervals: CellIntervals) -> IntervalRecor
     if intervals.census is not None:
         zones_by_role["census"] = (intervals.census.zoning, intervals.census.people)
     write_zones((outputs.folder / name).with_suffix(".parquet"), zones_by_role)
+    _write_rivals(outputs, intervals)
     return interval_record(when, name, intervals.statement)
+
+
+def _write_rivals(outputs: Outputs, intervals: CellIntervals) -> None:
+    engine = outputs.study.engine
+    when = intervals.when
+    name = raster_name("rivals", when)
+    bands = list(intervals.rivals)
+    fields = [rival.people for rival in intervals.rivals.values()]
+    homes = Homes.stacked([rival.homes for rival in intervals.rivals.values()])
+    tiles = tiles_of(engine, fields, intervals.kept.zoning.tiles(engine), f"Rivals of {when}")
+    outputs.write_tiles(name, tiles, bands, _tags_of_people(outputs, name, when, homes, bands))

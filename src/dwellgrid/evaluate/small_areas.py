@@ -1,0 +1,208 @@
+"""Estimate the error of areas that are smaller than the census zones, with no counts of them.
+
+For areas of one size it has three independent parts:
+
+- *Unseen*: the differences between places that no layer shows. The held-out error measures them
+  between zones, and the law of `intervals` carries that down.
+- *Misdrawn*: a share of the contrast that the layers do show, since no model draws it quite right.
+- *Missed*: the contrast that a rival shows, and the model does not.
+
+Their three factors are fitted to real cases with finer counts. docs/errors.md says how well they
+carry over to a region that was left out.
+"""
+
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from dwellgrid.evaluate.contrast import CellRow, part_of_zone
+from dwellgrid.evaluate.held_out import HeldOut
+from dwellgrid.evaluate.intervals import unit_variance
+from dwellgrid.evaluate.rivals import rival_models
+from dwellgrid.models.gather import SAMPLED_CELLS
+from dwellgrid.models.groups import effective_zones, misplaced
+from dwellgrid.models.model import Model
+from dwellgrid.models.sample import Sample
+
+# The factors of the three parts, by least squares on the logarithm of real errors.
+_UNSEEN_FACTOR = 0.9
+_MISDRAWN_FACTOR = 0.35
+_MISSED_FACTOR = 0.7
+
+# The held-out error over the law's is kept within these bounds, which are empirical. Real cases
+# below the first had few zones and luck. Above the second, the error was one of whole regions, and
+# did not grow in smaller areas.
+_LEAST_ROUGHNESS = 1.0
+_MOST_ROUGHNESS = 2.5
+
+# With no layer to show any contrast, it is taken as this multiple of the unseen part. It is fitted
+# to real cases that were spread by area.
+_CONTRAST_WITHOUT_LAYERS = 2.0
+
+# The held-out error of this many zones is half believed. It is a judgement.
+_HALF_BELIEVED_ZONES = 10
+
+# A map that keeps its counts can at worst put everyone in the wrong place, which counts twice.
+_WORST_ERROR = 2.0
+
+# The smallest area that is listed. Each next one is about three times as large.
+_SMALLEST_PEOPLE = 100
+
+
+class ErrorParts(NamedTuple):
+    """What an estimate is made from. Each attribute has a relative error for each size of area.
+
+    Attributes
+    ----------
+    unseen : numpy.ndarray
+        The held-out error, carried down to that size.
+    contrast : numpy.ndarray
+        The largest contrast of the model and its rivals.
+    own_contrast : numpy.ndarray
+        The model's own.
+    least : numpy.ndarray
+        What the held-out zones show the error to be at least.
+    """
+
+    unseen: np.ndarray
+    contrast: np.ndarray
+    own_contrast: np.ndarray
+    least: np.ndarray
+
+    @classmethod
+    def of(
+        cls, model: Model, sample: Sample, held: HeldOut, kept: np.ndarray, sizes: np.ndarray
+    ) -> Self:
+        """Gather the evidence on one model.
+
+        Parameters
+        ----------
+        model : Model
+            The fitted model.
+        sample : Sample
+            What it was fitted to.
+        held : HeldOut
+            Its held-out zones, of which there may be none.
+        kept : numpy.ndarray
+            For each of the sample's zones, the zone whose count the map keeps, or -1 to leave it
+            out. Some zone that is left in must have people and sampled cells.
+        sizes : numpy.ndarray
+            The people of an area.
+
+        Returns
+        -------
+        ErrorParts
+            The evidence for each size.
+        """
+        zones = _kept_zones(sample, kept)
+        unseen = _roughness(held) * _error_by_law(zones.count, sizes)
+        row = CellRow.of(zones)
+        own_contrast = row.contrast(np.fmax(model.weights(zones.cells), 0), sizes)
+        # The first rival is area, which has no contrast.
+        _, *layers = rival_models(sample, held)
+        contrasts = [row.contrast(layer.weights(zones.cells), sizes) for layer in layers]
+        if not sample.columns:
+            contrasts.append(_CONTRAST_WITHOUT_LAYERS * unseen)
+        contrast = np.max([own_contrast, *contrasts], axis=0)
+        return cls(unseen, contrast, own_contrast, _least_error(held, sizes))
+
+    @property
+    def estimate(self) -> np.ndarray:
+        """The relative mean absolute error at each size."""
+        unseen = _UNSEEN_FACTOR * self.unseen
+        misdrawn = _MISDRAWN_FACTOR * self.contrast
+        missed = _MISSED_FACTOR * (self.contrast - self.own_contrast)
+        combined = np.sqrt(unseen**2 + misdrawn**2 + missed**2)
+        return combined.clip(self.least, _WORST_ERROR)
+
+
+def typical_people(count: np.ndarray) -> float:
+    """Give the size of some zones: the count of the zone that the median person lives in.
+
+    Parameters
+    ----------
+    count : numpy.ndarray
+        Each zone's people.
+
+    Returns
+    -------
+    float
+        The median of the counts, weighted by people.
+
+    Examples
+    --------
+    >>> typical_people(np.array([0, 10, 10, 300, 500]))
+    500.0
+    """
+    ascending = np.sort(count)
+    return float(ascending[np.searchsorted(ascending.cumsum(), ascending.sum() / 2)])
+
+
+def area_sizes(zone_people: float) -> np.ndarray:
+    """List the sizes of area whose error is given.
+
+    Parameters
+    ----------
+    zone_people : float
+        The size of the zones whose counts the map keeps.
+
+    Returns
+    -------
+    numpy.ndarray
+        100, 300, 1,000 people and so on, up to that size. The first is always there.
+
+    Examples
+    --------
+    >>> area_sizes(3500).tolist(), area_sizes(40).tolist()
+    ([100, 300, 1000, 3000], [100])
+    """
+    largest = max(zone_people, _SMALLEST_PEOPLE)
+    decades = _SMALLEST_PEOPLE * 10 ** np.arange(math.ceil(math.log10(largest)))
+    sizes = np.outer(decades, [1, 3]).ravel()
+    return sizes[sizes <= largest]
+
+
+def _kept_zones(sample: Sample, kept: np.ndarray) -> Sample:
+    """Merge the zones into those that are kept, and drop those with no people or no cells."""
+    has_cells = np.bincount(sample.zone, minlength=len(sample)) > 0
+    usable = (kept >= 0) & has_cells & (sample.count > 0)
+    # A census of very many zones has a larger sample than this needs, so every few zones will do.
+    step = max(len(sample.cells) // SAMPLED_CELLS, 1)
+    usable &= np.isin(kept, np.unique(kept[usable])[::step])
+    # An empty zone is still part of the larger one that it is merged into.
+    usable = has_cells & np.isin(kept, kept[usable])
+    labels = np.full(len(sample), -1)
+    _, labels[usable] = np.unique(kept[usable], return_inverse=True)
+    return sample.merged(labels)
+
+
+def _error_by_law(count: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Give the relative deviation of each size of area, by the law of error with a scale of one."""
+    errors = []
+    for size in sizes:
+        part, averaging = part_of_zone(size, count)
+        deviation = np.sqrt(unit_variance(part, count))
+        errors.append(np.average(deviation / part * averaging, weights=count))
+    return np.array(errors)
+
+
+def _roughness(held: HeldOut) -> float:
+    """Give the held-out error over that of the law. An untested model is taken to be rough."""
+    if not held.counted.any():
+        return _MOST_ROUGHNESS
+    mapped = held.split()
+    whole = np.bincount(held.group, held.counted)[held.group]
+    by_law = max(np.sqrt(unit_variance(mapped, whole)).sum(), 1.0)
+    roughness = np.abs(mapped - held.counted).sum() / by_law
+    return float(np.clip(roughness, _LEAST_ROUGHNESS, _MOST_ROUGHNESS))
+
+
+def _least_error(held: HeldOut, sizes: np.ndarray) -> np.ndarray:
+    """Areas are no surer than larger held-out zones, as far as there are enough of those."""
+    if not held.counted.any():
+        return np.zeros(len(sizes))
+    zones = effective_zones(held.counted)
+    belief = zones / (zones + _HALF_BELIEVED_ZONES)
+    error = misplaced(held.counted, held.predicted, held.group)
+    return np.where(sizes <= typical_people(held.counted), belief * error, 0)
