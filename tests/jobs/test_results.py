@@ -129,13 +129,14 @@ def test_the_plot_is_in_the_grids_coordinates_and_dark_where_people_are(series):
 def test_the_closing_summary_is_a_few_lines(series):
     lines, error = str(series).splitlines(), series.summary["errors"][-1]
     assert (
-        len(lines) <= 6
+        len(lines) <= 7
         and "from 700 in 2000" in lines[0]
         and lines[1] == "Model   proportional, from built"
     )
     assert (
-        error["statement"] in lines[2]
-        and "not measured for 2000" in lines[2]
+        "This is an estimate" in lines[2]
+        and error["statement"] in lines[3]
+        and "not measured for 2000" in lines[3]
         and str(series.folder) in lines[-1]
     )
 

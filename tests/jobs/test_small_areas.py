@@ -105,6 +105,15 @@ def test_a_measured_error_takes_the_estimates_place_at_its_scale(tmp_path):
     assert f"Error   {entry['statement']}" in str(result)
 
 
+def test_of_several_validations_that_of_neighbourhoods_is_met_first(tmp_path):
+    recipe, people = city(tmp_path, zone_cells=16, noise=1)
+    recipe["validation"] = [squares(tmp_path, people, cells) for cells in (8, 2)]
+    result = run(recipe, tmp_path)
+    coarse, fine = result.summary["errors"]
+    assert sum("measured" in size for size in coarse["by_size"]) == 2
+    assert f"about {fine['relative_mae']:.0%}, as measured" in str(result).splitlines()[2]
+
+
 def test_counts_that_the_map_was_given_measure_nothing(tmp_path):
     recipe, _ = city(tmp_path)
     blind = by_size(run(recipe, tmp_path))

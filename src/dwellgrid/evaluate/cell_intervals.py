@@ -12,7 +12,6 @@ from dwellgrid.evaluate.intervals import DRIFT_A_YEAR, FEWEST_TO_CALIBRATE, LEVE
 from dwellgrid.evaluate.rival_maps import rival_maps
 from dwellgrid.grid import Tile
 from dwellgrid.layers.field import Field
-from dwellgrid.population.allocate import Allocation
 from dwellgrid.population.carry import remembered
 from dwellgrid.population.series import Series
 from dwellgrid.summary.years import IntervalRecord
@@ -75,7 +74,7 @@ class CellIntervals:
         The zones whose counts the map keeps.
     census : PinningZones or None
         Those of a census of another year whose pattern it carries.
-    rivals : mapping of str to Allocation
+    rivals : mapping of str to PeopleMap
         The same people as each rival model spreads them, by its name.
     statement : str
         What the intervals rest on, in words.
@@ -86,7 +85,7 @@ class CellIntervals:
     law: Law
     kept: PinningZones
     census: PinningZones | None
-    rivals: Mapping[str, Allocation]
+    rivals: Mapping[str, PeopleMap]
     statement: str
 
     @classmethod
@@ -157,7 +156,7 @@ class CellIntervals:
         cell_people = np.nan_to_num(mapped).astype(np.float64)
         kept_parts = self.kept.parts(tile, cell_people)
         census_parts = None if self.census is None else self.census.parts(tile, cell_people)
-        by_rivals = [rival.people.read(tile).ravel() for rival in self.rivals.values()]
+        by_rivals = [rival.bands[0].read(tile).ravel() for rival in self.rivals.values()]
         surplus = np.nan_to_num(by_rivals) - cell_people
         low_and_high = self.law.bounds(cell_people, kept_parts, census_parts, surplus)
         bounds = np.array(low_and_high, np.float32)

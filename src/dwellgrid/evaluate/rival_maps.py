@@ -6,7 +6,7 @@ import numpy as np
 
 from dwellgrid.evaluate.held_out import HeldOut
 from dwellgrid.evaluate.rivals import rival_models
-from dwellgrid.population.allocate import Allocation, allocate
+from dwellgrid.population.allocate import allocate
 from dwellgrid.population.carry import carried
 from dwellgrid.population.series import Series
 from dwellgrid.store import key_of
@@ -18,7 +18,7 @@ from dwellgrid.zones.placed import nearest_census
 
 def rival_maps(
     series: Series, when: When, source: PeopleMap, held: HeldOut
-) -> dict[str, Allocation]:
+) -> dict[str, PeopleMap]:
     """Spread one date's people again, by each rival of its model.
 
     The census has tested the model between its zones, and only the spread within them is in doubt.
@@ -37,7 +37,7 @@ def rival_maps(
 
     Returns
     -------
-    dict of str to Allocation
+    dict of str to PeopleMap
         Each rival's people, by its name. They keep the map's counts, and its mask.
     """
     engine = series.stack.engine
@@ -56,8 +56,10 @@ def rival_maps(
     for model in rival_models(fit.sample, held):
         rival = replace(fit, model=model, key=key_of(fit.key, model.method))
         weights = rival.weights(series.stack, when, zonings).stored(series.scratch)
-        people = allocate(engine, weights, census.zoning, in_census_zones, label)
+        allocation = allocate(engine, weights, census.zoning, in_census_zones, label)
         if not keeps_census:
-            people = allocate(engine, carried(people, weights), own.zoning, own.count, label)
-        maps[model.method] = people
+            corrected = carried(allocation, weights).stored(series.scratch)
+            allocation = allocate(engine, corrected, own.zoning, own.count, label)
+        people = allocation.people.stored(series.scratch)
+        maps[model.method] = PeopleMap([people], allocation.homes)
     return maps

@@ -139,14 +139,14 @@ def accuracy_headline(summary: Summary) -> Headline:
     Returns
     -------
     Headline
-        Any estimate for a neighbourhood, and then what was measured.
+        The error of a neighbourhood, and then what was measured.
     """
     measured = measured_headline(summary)
-    estimate = estimate_headline(summary)
-    if estimate is None:
+    neighbourhood = neighbourhood_headline(summary)
+    if neighbourhood is None:
         return measured
-    figure = measured.figure if summary.growth else estimate.figure
-    return Headline(figure, f"{estimate.sentence} {measured.sentence}")
+    figure = measured.figure if summary.growth else neighbourhood.figure
+    return Headline(figure, f"{neighbourhood.sentence} {measured.sentence}")
 
 
 def measured_headline(summary: Summary) -> Headline:
@@ -187,7 +187,7 @@ def errors_by_size(summary: Summary) -> dict[When, list[SizeErrorRecord]]:
     return {error.when: error.by_size for error in errors if error.by_size}
 
 
-def estimate_headline(summary: Summary) -> Headline | None:
+def neighbourhood_headline(summary: Summary) -> Headline | None:
     """Say how wrong the latest census year's map is likely to be in a neighbourhood.
 
     Parameters
@@ -198,7 +198,7 @@ def estimate_headline(summary: Summary) -> Headline | None:
     Returns
     -------
     Headline or None
-        None if no census year is mapped, or if the error of such areas was measured.
+        None if no census year is mapped, or if the most telling error is that of such areas.
     """
     by_date = errors_by_size(summary)
     if not by_date:
@@ -208,16 +208,20 @@ def estimate_headline(summary: Summary) -> Headline | None:
     def remoteness(size: SizeErrorRecord) -> float:
         return abs(math.log(size.people / _NEIGHBOURHOOD_PEOPLE))
 
-    nearest = min(by_size, key=remoteness)
     near = [size for size in by_size if remoteness(size) <= math.log(_NEIGHBOURHOOD_RATIO)]
-    if any(size.measured for size in [nearest, *near]):
+    measured = [size for size in near if size.measured]
+    size = min(measured or by_size, key=remoteness)
+    if size.measured and size.relative_mae == telling_errors(summary)[0].relative_mae:
         return None
-    error = as_percent(nearest.relative_mae, decimals=0)
-    people = as_whole(nearest.people)
+    error = as_percent(size.relative_mae, decimals=0)
+    people = as_whole(size.people)
+    opening = f"For a neighbourhood of {people} people, the map{when.after(' of ')} is"
     sentence = (
-        f"For a neighbourhood of {people} people, the map of {when} is likely to be off by about "
-        f"{error}. This is an estimate, as no counts of such areas have tested it."
+        f"{opening} likely to be off by about {error}. This is an estimate, as no counts of such "
+        "areas have tested it."
     )
+    if size.measured:
+        sentence = f"{opening} off by about {error}, as measured on validation zones."
     return Headline(f"About {error} error for {people} people", sentence)
 
 

@@ -8,8 +8,8 @@ from dwellgrid.models.methods import METHODS
 from dwellgrid.report.headlines import (
     Headline,
     amount_headline,
-    estimate_headline,
     measured_headline,
+    neighbourhood_headline,
     telling_errors,
 )
 from dwellgrid.report.numbers import as_count, as_figure, as_percent, as_whole
@@ -233,10 +233,10 @@ def _model_in_short(model: ModelRecord) -> str:
 
 
 def _error_lines(summary: Summary) -> Iterator[tuple[str, str]]:
-    estimate = estimate_headline(summary)
-    if estimate:
-        yield "Error", estimate.sentence
-    yield "" if estimate else "Error", measured_headline(summary).sentence
+    neighbourhood = neighbourhood_headline(summary)
+    if neighbourhood:
+        yield "Error", neighbourhood.sentence
+    yield "" if neighbourhood else "Error", measured_headline(summary).sentence
     others = [error for error in telling_errors(summary)[1:] if not error.seen]
     others.sort(key=lambda error: error.year)
     if others:

@@ -182,7 +182,7 @@ def _write_rivals(outputs: Outputs, intervals: CellIntervals) -> None:
     when = intervals.when
     name = raster_name("rivals", when)
     bands = list(intervals.rivals)
-    fields = [rival.people for rival in intervals.rivals.values()]
-    homes = Homes.stacked([rival.homes for rival in intervals.rivals.values()])
+    fields = [rival.bands[0] for rival in intervals.rivals.values()]
+    homes = Homes.stacked([rival.homes for rival in intervals.rivals.values() if rival.homes])
     tiles = tiles_of(engine, fields, intervals.kept.zoning.tiles(engine), f"Rivals of {when}")
     outputs.write_tiles(name, tiles, bands, _tags_of_people(outputs, name, when, homes, bands))
