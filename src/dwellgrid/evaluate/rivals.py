@@ -10,14 +10,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from dwellgrid.evaluate.held_out import HeldOut
-from dwellgrid.models.groups import misplaced
+from dwellgrid.models.groups import effective_zones, misplaced
 from dwellgrid.models.model import Model
 from dwellgrid.models.sample import Cells, Sample
 from dwellgrid.models.simple import Area
 
-# A layer is a rival if its error on merged zones is within this ratio of the best. The estimates
-# of real cases hardly change between 1.25 and having no limit.
+# A layer is a rival if its error on merged zones is within this ratio of the best. The ratio is
+# wider by the second number over the zones, as few can rule little out. Both are judgements.
 _ABOUT_AS_GOOD = 1.5
+_WIDENING_ZONES = 5
 # Each rival costs a band of a raster, and further layers mostly repeat the first few.
 _MOST_RIVAL_LAYERS = 3
 # Every cell has this share of the layer's mean density as well. So a zone that lacks the layer is
@@ -79,6 +80,7 @@ def _rival_columns(sample: Sample, held: HeldOut) -> list[int]:
     errors = {index: error_of(sample.sums[held.zones, index]) for index in usable}
     best = min([error_of(sample.area_km2[held.zones]), *errors.values()])
     # Among few zones some layer may fit by luck, so the bar is never above the model's own error.
-    worst_allowed = _ABOUT_AS_GOOD * max(best, error_of(held.predicted))
+    ratio = _ABOUT_AS_GOOD + _WIDENING_ZONES / effective_zones(held.counted)
+    worst_allowed = ratio * max(best, error_of(held.predicted))
     allowed = [index for index in usable if errors[index] <= worst_allowed]
     return sorted(allowed, key=lambda index: errors[index])[:_MOST_RIVAL_LAYERS]

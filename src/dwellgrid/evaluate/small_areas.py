@@ -26,21 +26,21 @@ from dwellgrid.models.model import Model
 from dwellgrid.models.sample import Sample
 
 # The factors of the three parts, by least squares on the logarithm of real errors.
-_UNSEEN_FACTOR = 0.9
+_UNSEEN_FACTOR = 0.8
 _MISDRAWN_FACTOR = 0.35
-_MISSED_FACTOR = 0.7
+_MISSED_FACTOR = 0.8
 
-# The held-out error over the law's is kept within these bounds, which are empirical. Real cases
-# below the first had few zones and luck. Above the second, the error was one of whole regions, and
-# did not grow in smaller areas.
-_LEAST_ROUGHNESS = 1.0
+# The *roughness* is the held-out error over the law's. Real cases above this bound had errors of
+# whole regions, which did not grow in smaller areas.
 _MOST_ROUGHNESS = 2.5
+# Where the zones say little it is taken to be this, which is on the rough side of real cases.
+_USUAL_ROUGHNESS = 2.0
 
-# With no layer to show any contrast, it is taken as this multiple of the unseen part. It is fitted
-# to real cases that were spread by area.
-_CONTRAST_WITHOUT_LAYERS = 2.0
+# With no rival layer to show any contrast, it is taken as this multiple of the unseen part. It is
+# fitted to real cases that were spread by area.
+_CONTRAST_WITHOUT_LAYERS = 1.4
 
-# The held-out error of this many zones is half believed. It is a judgement.
+# The held-out error of this many equal zones is half believed. It is a judgement.
 _HALF_BELIEVED_ZONES = 10
 
 # A map that keeps its counts can at worst put everyone in the wrong place, which counts twice.
@@ -102,7 +102,7 @@ class ErrorParts(NamedTuple):
         # The first rival is area, which has no contrast.
         _, *layers = rival_models(sample, held)
         contrasts = [row.contrast(layer.weights(zones.cells), sizes) for layer in layers]
-        if not sample.columns:
+        if not layers:
             contrasts.append(_CONTRAST_WITHOUT_LAYERS * unseen)
         contrast = np.max([own_contrast, *contrasts], axis=0)
         return cls(unseen, contrast, own_contrast, _least_error(held, sizes))
@@ -188,21 +188,26 @@ def _error_by_law(count: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 
 
 def _roughness(held: HeldOut) -> float:
-    """Give the held-out error over that of the law. An untested model is taken to be rough."""
+    """Give the held-out error over that of the law. Few zones leave it near the usual one."""
     if not held.counted.any():
-        return _MOST_ROUGHNESS
+        return _USUAL_ROUGHNESS
     mapped = held.split()
     whole = np.bincount(held.group, held.counted)[held.group]
     by_law = max(np.sqrt(unit_variance(mapped, whole)).sum(), 1.0)
-    roughness = np.abs(mapped - held.counted).sum() / by_law
-    return float(np.clip(roughness, _LEAST_ROUGHNESS, _MOST_ROUGHNESS))
+    roughness = min(np.abs(mapped - held.counted).sum() / by_law, _MOST_ROUGHNESS)
+    belief = _belief(held)
+    return float(belief * roughness + (1 - belief) * _USUAL_ROUGHNESS)
+
+
+def _belief(held: HeldOut) -> float:
+    """Say how far to believe the error of some held-out zones, from 0 to 1."""
+    zones = effective_zones(held.counted)
+    return zones / (zones + _HALF_BELIEVED_ZONES)
 
 
 def _least_error(held: HeldOut, sizes: np.ndarray) -> np.ndarray:
     """Areas are no surer than larger held-out zones, as far as there are enough of those."""
     if not held.counted.any():
         return np.zeros(len(sizes))
-    zones = effective_zones(held.counted)
-    belief = zones / (zones + _HALF_BELIEVED_ZONES)
     error = misplaced(held.counted, held.predicted, held.group)
-    return np.where(sizes <= typical_people(held.counted), belief * error, 0)
+    return np.where(sizes <= typical_people(held.counted), _belief(held) * error, 0)
