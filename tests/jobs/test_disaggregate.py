@@ -30,7 +30,8 @@ def test_frames_and_arrays_give_the_recipes_map_and_leave_no_files(town, tmp_pat
     result = dwellgrid.map_population(recipe, report=False)
     np.testing.assert_allclose(people, result.population[0], rtol=1e-5)
     assert people.relative_mae == pytest.approx(result.summary["errors"][0]["relative_mae"])
-    assert people.error.startswith("The error is") and people.model == "auto"
+    assert people.error.startswith("For a neighbourhood") and "The error is" in people.error
+    assert people.model == "auto"
     people.rio.to_raster("people.tif")
 
 

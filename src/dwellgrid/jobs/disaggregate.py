@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from dwellgrid.draft.arguments import recipe_of_arguments
 from dwellgrid.jobs.map import map_population
-from dwellgrid.report import wording
+from dwellgrid.report import headlines, wording
 from dwellgrid.summary.errors import ErrorRecord
 from dwellgrid.summary.whole import Summary
 
@@ -98,7 +98,8 @@ def disaggregate(
         warnings.warn(concern, stacklevel=2)
 
     (error,) = summary.errors
-    people = people.assign_attrs(model=summary.models[0].method, error=error.statement)
+    statement = headlines.accuracy_headline(summary).sentence
+    people = people.assign_attrs(model=summary.models[0].method, error=statement)
     if isinstance(error, ErrorRecord):
         people.attrs["relative_mae"] = error.relative_mae
         people.attrs["baseline_relative_mae"] = error.baseline_relative_mae
