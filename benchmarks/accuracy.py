@@ -27,7 +27,7 @@ def run(quick: bool) -> Iterator[Row]:
         yield from _compared("the defaults", [auto for auto, *_ in table], best_other)
         if not quick:
             yield from _compared("its region left out", left_out_errors(REAL, out), best_other)
-    yield from intervals.run(quick=False)
+    yield from intervals.run(quick)
 
 
 def _compared(how: str, auto: Sequence[float], best_other: Sequence[float]) -> Iterator[Row]:

@@ -9,7 +9,8 @@ import pytest
 import rasterio
 
 import dwellgrid
-from benchmarks.intervals import CASES, coverage
+from benchmarks.cases import REAL
+from benchmarks.intervals import coverage
 from tests import made
 
 
@@ -194,6 +195,6 @@ def test_too_few_zones_give_no_interval_and_say_so(tmp_path):
 
 @pytest.mark.parametrize("recipe", ["tokyo/wards.toml", "saomiguel/map.toml"])
 def test_a_real_map_knows_the_error_of_its_small_areas(cases, tmp_path, recipe):
-    (found,) = coverage(next(case for case in CASES if case.recipe == recipe), tmp_path)
+    (found,) = coverage(next(case for case in REAL if case.recipe_file == recipe), tmp_path)
     assert 0.8 <= found.covered <= 0.97
     assert 1 / 1.5 < found.estimate / found.error < 1.5
