@@ -173,6 +173,14 @@ def test_the_polygons_are_cut_once_however_many_maps_there_are(run, wards, monke
     assert len(totals(folder, wards).table[MAP].drop_duplicates()) == 9
     assert len(cuts) == 1
 
+    # Intervals need further overlays, of which two futures need no more than one does.
+    counts = []
+    for scenarios in (["high"], ["high", "low road"]):
+        cuts.clear()
+        assert totals(run, wards, scenario=scenarios, group="all").table["low"].notna().all()
+        counts.append(len(cuts))
+    assert counts[0] == counts[1]
+
 
 @pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".gpkg", ".parquet"])
 def test_the_command_writes_each_format_and_only_a_ledger_beside_it(run, wards, tmp_path, suffix):

@@ -6,26 +6,27 @@ maps of the model's rivals are in `rivals_YEAR.tif`.
 """
 
 import json
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 import shapely
 
 from dwellgrid.evaluate.intervals import Law, Parts, whole_people
 from dwellgrid.evaluate.rival_sums import rival_sums
 from dwellgrid.read.rasters import tags_of
+from dwellgrid.store import digest_of
 from dwellgrid.tiles import Engine
-from dwellgrid.zonal.exposure import Exposure
+from dwellgrid.zonal.exposure import Exposure, sums_over_others
 from dwellgrid.zonal.stored import in_coordinates
 from dwellgrid.zones.place import project
 from dwellgrid.zones.zoning import Zoning
 
-# Takes polygons, and gives the map's people in them by (polygon, code).
-SumOver = Callable[[gpd.GeoSeries], np.ndarray]
 # This share of a zone's area is all of it, as two drawings of one zone differ by slivers.
 _WHOLE = 0.999
 # A float32 raster holds a count only to its seventh figure, which is no reason to widen it.
@@ -44,6 +45,15 @@ class _StoredIntervals(NamedTuple):
     law: Law
     zones_path: Path
     rivals_path: Path
+
+
+class _Cut(NamedTuple):
+    """Polygons cut by the outlines of zones. The last three fields have a value for each piece."""
+
+    outline_area: np.ndarray
+    pieces: np.ndarray
+    row: np.ndarray
+    outline: np.ndarray
 
 
 class _Divided(NamedTuple):
@@ -93,46 +103,85 @@ def write_zones(path: Path, roles: dict[str, tuple[Zoning, np.ndarray]]) -> None
 
 
 def sum_intervals(
-    engine: Engine, raster: str, polygons: gpd.GeoSeries, exposure: Exposure
-) -> tuple[np.ndarray, np.ndarray] | None:
-    """Give the bounds of a map's sums.
+    engine: Engine, polygons: gpd.GeoSeries, rasters: Sequence[str], exposures: Sequence[Exposure]
+) -> list[tuple[np.ndarray, np.ndarray] | None]:
+    """Give the bounds of some maps' sums. Maps that rest on the same zones share their overlay.
 
     Parameters
     ----------
     engine : Engine
         Runs the work on tiles.
-    raster : str
-        The path of a ``population_YEAR.tif``.
     polygons : geopandas.GeoSeries
-        The polygons that it was summed over, in any CRS. There may be none.
-    exposure : Exposure
-        Its sums over them.
+        The polygons that they were summed over, in any CRS. There may be none.
+    rasters : sequence of str
+        The path of each ``population_YEAR.tif``. They have one grid.
+    exposures : sequence of Exposure
+        The sums of each over the polygons.
 
     Returns
     -------
-    (numpy.ndarray, numpy.ndarray) or None
-        The low and the high bounds in whole people, by the exposure's (row, code). It is None
-        unless the raster has the interval files of its own run beside it.
+    list of (numpy.ndarray, numpy.ndarray) or None
+        For each map, the low and the high bounds in whole people, by its exposure's (row, code).
+        It is None unless the raster has the interval files of its own run beside it.
     """
-    stored = _stored_intervals(raster)
-    if stored is None:
-        return None
-    grid = exposure.source.grid
-    people = exposure.people[..., 0]
+    found = enumerate(map(_stored_intervals, rasters))
+    stored = {number: files for number, files in found if files is not None}
+    bounds: list[tuple[np.ndarray, np.ndarray] | None] = [None] * len(rasters)
+    if not stored:
+        return bounds
+    divided = _divided_by_role(engine, polygons, stored, exposures)
+    rivalled = [number for number, files in stored.items() if files.law.reach]
+    rival_paths = [stored[number].rivals_path for number in rivalled]
+    sums = rival_sums(engine, rival_paths, polygons, [exposures[number] for number in rivalled])
+    by_rivals = dict(zip(rivalled, sums, strict=True))
+    for number, files in stored.items():
+        people = exposures[number].people[..., 0]
+        bounds[number] = _bounds(files.law, people, divided[number], by_rivals.get(number))
+    return bounds
 
-    def sum_over(pieces: gpd.GeoSeries) -> np.ndarray:
-        return exposure.of_others(engine, Zoning.of(pieces, grid))[..., 0]
 
+def _divided_by_role(
+    engine: Engine,
+    polygons: gpd.GeoSeries,
+    stored: Mapping[int, _StoredIntervals],
+    exposures: Sequence[Exposure],
+) -> dict[int, dict[str, _Divided]]:
+    """Divide each map's sums among its zones of each role. Each set of outlines is cut once."""
+    outlines_by_key = {}
+    users_by_key = defaultdict(list)
+    for number, files in stored.items():
+        for role, zones in gpd.read_parquet(files.zones_path).groupby("role"):
+            key = digest_of(shapely.get_coordinates(zones.geometry), len(zones))
+            outlines_by_key[key] = zones.geometry
+            users_by_key[key].append((number, role, zones[["zone", "people"]]))
+
+    grid = exposures[0].source.grid
     shapes = _valid(project(polygons, grid)) if len(polygons) else None
-    roles = gpd.read_parquet(stored.zones_path).groupby("role")
-    divided = {role: _divided(zones, shapes, people, sum_over) for role, zones in roles}
+    divided: dict[int, dict[str, _Divided]] = defaultdict(dict)
+    for key, users in users_by_key.items():
+        outlines = outlines_by_key[key]
+        cut = _cut(shapes, _valid(np.array(outlines.array)))
+        summed = [exposures[number] for number, _, _ in users]
+        in_pieces = [each.people[:0] for each in summed]
+        if len(cut.pieces):
+            zoning = Zoning.of(gpd.GeoSeries(cut.pieces, crs=outlines.crs), grid)
+            in_pieces = sums_over_others(engine, zoning, summed)
+        for (number, role, zones), piece_people in zip(users, in_pieces, strict=True):
+            people = exposures[number].people[..., 0]
+            divided[number][role] = _divided(zones, shapes, cut, people, piece_people[..., 0])
+    return divided
+
+
+def _bounds(
+    law: Law, people: np.ndarray, divided: Mapping[str, _Divided], by_rivals: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Bound one map's sums, which are `people` by (row, code)."""
     kept = divided["kept"]
     census_parts = divided["census"].parts if "census" in divided else None
     surplus = np.empty((0, people.size))
-    if stored.law.reach:
-        by_rivals = rival_sums(engine, stored.rivals_path, polygons, exposure)
+    if by_rivals is not None:
         surplus = _surplus(by_rivals, people, kept.of_whole_zones)
-    low, high = stored.law.bounds(people.ravel(), kept.parts, census_parts, surplus)
+    low, high = law.bounds(people.ravel(), kept.parts, census_parts, surplus)
     low = np.minimum(low * (1 + _FLOAT32_ERROR), low + 0.5)
     high = np.maximum(high * (1 - _FLOAT32_ERROR), high - 0.5)
     low, high = whole_people(low, high)
@@ -177,29 +226,28 @@ def _surplus(by_rivals: np.ndarray, people: np.ndarray, of_whole_zones: np.ndarr
 
 
 def _divided(
-    zones: gpd.GeoDataFrame, shapes: np.ndarray | None, people: np.ndarray, sum_over: SumOver
+    zones: pd.DataFrame,
+    shapes: np.ndarray | None,
+    cut: _Cut,
+    people: np.ndarray,
+    piece_people: np.ndarray,
 ) -> _Divided:
     """Divide each sum among the zones that it lies in.
 
     The sums are `people`, by (row, code). The rows are the `shapes`, then all that lies outside
     them. A *pair* is a row and a zone that share ground.
     """
-    outlines = _valid(np.array(zones.geometry.array))
     zone_of_outline = zones["zone"].to_numpy()
     zone_count = zone_of_outline.max() + 1
-    zone_area = np.bincount(zone_of_outline, shapely.area(outlines))
+    zone_area = np.bincount(zone_of_outline, cut.outline_area)
     zone_people = np.zeros(zone_count)
     zone_people[zone_of_outline] = zones["people"]
     code_count = people.shape[1]
 
-    pieces, piece_row, piece_outline = _cut(shapes, outlines)
-    piece_people = np.empty((0, code_count))
-    if len(pieces):
-        piece_people = sum_over(gpd.GeoSeries(pieces, crs=zones.crs))
-    piece_keys = piece_row * zone_count + zone_of_outline[piece_outline]
+    piece_keys = cut.row * zone_count + zone_of_outline[cut.outline]
     pairs, piece_pair = np.unique(piece_keys, return_inverse=True)
     row, zone = np.divmod(pairs, zone_count)
-    area = np.bincount(piece_pair, shapely.area(pieces), len(pairs))
+    area = np.bincount(piece_pair, shapely.area(cut.pieces), len(pairs))
     inside = _added(piece_pair, piece_people, len(pairs))
 
     # A row that is made of whole zones has nobody in its slivers of others.
@@ -235,15 +283,15 @@ def _divided(
     return _Divided(parts, of_whole_zones)
 
 
-def _cut(
-    shapes: np.ndarray | None, outlines: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Cut shapes by outlines; give the pieces, and the shape and the outline of each.
+def _cut(shapes: np.ndarray | None, outlines: np.ndarray) -> _Cut:
+    """Cut shapes by outlines.
 
     With no shapes, the one row is the whole map, and its pieces are the outlines.
     """
+    outline_area = shapely.area(outlines)
     if shapes is None:
-        return outlines, np.zeros(len(outlines), np.int64), np.arange(len(outlines))
+        rows = np.zeros(len(outlines), np.int64)
+        return _Cut(outline_area, outlines, rows, np.arange(len(outlines)))
     shapely.prepare(outlines)
     outline, row = shapely.STRtree(shapes).query(outlines, "intersects")
     pieces = shapes[row]
@@ -251,7 +299,7 @@ def _cut(
     pieces[crossing] = shapely.intersection(pieces[crossing], outlines[outline[crossing]])
     pieces, pair = shapely.get_parts(pieces, return_index=True)
     has_area = shapely.area(pieces) > 0
-    return pieces[has_area], row[pair[has_area]], outline[pair[has_area]]
+    return _Cut(outline_area, pieces[has_area], row[pair[has_area]], outline[pair[has_area]])
 
 
 def _added(labels: np.ndarray, rows: np.ndarray, label_count: int) -> np.ndarray:

@@ -230,8 +230,7 @@ def totals(
         inquiries = []
         for opened, when in zip(rasters, dates, strict=True):
             banding, averaging = asking.weighers(when, opened.grid)
-            bounds = partial(sum_intervals, engine, opened.path, polygons)
-            inquiries.append(Inquiry(opened, banding, averaging, bounds))
+            inquiries.append(Inquiry(opened, banding, averaging))
         sums, notes = _sum_by_grid(engine, inquiries, polygons, paths)
 
     if run is None:
@@ -263,6 +262,7 @@ def _sum_by_grid(
     engine: Engine, inquiries: list[Inquiry], polygons: gpd.GeoSeries, paths: dict[str, str]
 ) -> tuple[list[RasterSums], list[list[str]]]:
     """Give each raster's sums and its notes. Two commands may have left two grids in one folder."""
+    bounds = partial(sum_intervals, engine, polygons)
     sums = {}
     notes = {}
     for grid in dict.fromkeys(inquiry.raster.grid for inquiry in inquiries):
@@ -274,7 +274,7 @@ def _sum_by_grid(
         zoning = Zoning.of(polygons, grid)
         first_path = inquiries[min(on_grid)].raster.path
         off_raster = off_raster_notes(zoning, polygons.index, paths | {"raster": first_path})
-        found = sum_rasters(engine, zoning, list(on_grid.values()))
+        found = sum_rasters(engine, zoning, list(on_grid.values()), bounds)
         for number, raster_sums in zip(on_grid, found, strict=True):
             sums[number] = raster_sums
             notes[number] = [*off_raster, *notes_on_sums(raster_sums, polygons.index)]

@@ -1,5 +1,6 @@
 """The people of finished maps in any polygons and bands, in rows that add up to each whole map."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -74,26 +75,6 @@ class Exposure:
     codes: list[float]
     moments: np.ndarray | None = None
 
-    def of_others(self, engine: Engine, zoning: Zoning) -> np.ndarray:
-        """Sum other zones, with the same gaps and codes.
-
-        Parameters
-        ----------
-        engine : Engine
-            Runs the work on tiles.
-        zoning : Zoning
-            The other zones, on the map's grid.
-
-        Returns
-        -------
-        numpy.ndarray
-            The people by (zone, code, map's band).
-        """
-        polygons = Polygons.on(zoning, self.source.homes)
-        question = Question(self.source, self.banding)
-        (sums,) = _answers(engine, polygons, [question], [self.survey.gaps])
-        return _stacked(sums, self.codes, len(polygons), self.source)[:-1]
-
 
 def exposures_of(engine: Engine, zoning: Zoning, questions: Sequence[Question]) -> list[Exposure]:
     """Sum the whole of several maps, inside some zones and outside them.
@@ -135,6 +116,42 @@ def exposures_of(engine: Engine, zoning: Zoning, questions: Sequence[Question]) 
         _exposure(question, surveys[position], answers[position], in_union.get(position))
         for position, question in enumerate(questions)
     ]
+
+
+def sums_over_others(
+    engine: Engine, zoning: Zoning, exposures: Sequence[Exposure]
+) -> list[np.ndarray]:
+    """Sum maps over other zones, each with the gaps and the codes of its exposure.
+
+    The zones are overlaid once for all the maps that have the same homes.
+
+    Parameters
+    ----------
+    engine : Engine
+        Runs the work on tiles.
+    zoning : Zoning
+        The other zones, on the maps' grid.
+    exposures : sequence of Exposure
+        The maps' sums over the first zones.
+
+    Returns
+    -------
+    list of numpy.ndarray
+        The people of each map, by (zone, code, map's band).
+    """
+    by_land: dict[str | None, dict[int, Exposure]] = defaultdict(dict)
+    for position, exposure in enumerate(exposures):
+        homes = exposure.source.homes
+        by_land[None if homes is None else homes.zoning.key][position] = exposure
+    people = {}
+    for alike in by_land.values():
+        polygons = Polygons.on(zoning, alike[min(alike)].source.homes)
+        questions = [Question(each.source, each.banding) for each in alike.values()]
+        gaps = [each.survey.gaps for each in alike.values()]
+        answers = _answers(engine, polygons, questions, gaps)
+        for (position, each), sums in zip(alike.items(), answers, strict=True):
+            people[position] = _stacked(sums, each.codes, len(polygons), each.source)[:-1]
+    return [people[position] for position in range(len(exposures))]
 
 
 def _exposure(

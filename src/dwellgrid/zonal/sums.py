@@ -24,7 +24,9 @@ _MOST_NEGATIVE = 0.001
 # Pixels are measured in float32, so the share of people who have a value is good to these decimals.
 _KNOWN_DECIMALS = 4
 
-BoundsOfSums = Callable[[Exposure], tuple[np.ndarray, np.ndarray] | None]
+# The `low` and `high` bounds of a map's sums by (row, code), or None if it has no intervals.
+LowAndHigh = tuple[np.ndarray, np.ndarray] | None
+BoundsOfSums = Callable[[Sequence[str], Sequence[Exposure]], list[LowAndHigh]]
 
 
 class Inquiry(NamedTuple):
@@ -38,15 +40,11 @@ class Inquiry(NamedTuple):
         Its codes split the sums.
     averaging : Averaging or None
         A raster to average under the same codes.
-    bounds : callable
-        Takes the exposure of a map of one band. It gives the `low` and `high` bounds of its sums
-        by (row, code), or None if the map has no intervals.
     """
 
     raster: OpenRaster
     banding: Splitter | None
     averaging: Averaging | None
-    bounds: BoundsOfSums
 
 
 @dataclass(frozen=True)
@@ -95,7 +93,9 @@ class _Term(NamedTuple):
     sign: int
 
 
-def sum_rasters(engine: Engine, zoning: Zoning, inquiries: Sequence[Inquiry]) -> list[RasterSums]:
+def sum_rasters(
+    engine: Engine, zoning: Zoning, inquiries: Sequence[Inquiry], bounds: BoundsOfSums
+) -> list[RasterSums]:
     """Sum several rasters. The zones are overlaid once for all the maps that have the same land.
 
     Parameters
@@ -106,6 +106,8 @@ def sum_rasters(engine: Engine, zoning: Zoning, inquiries: Sequence[Inquiry]) ->
         The zones on the rasters' grid, of which there may be none.
     inquiries : sequence of Inquiry
         The rasters, and what is asked of each.
+    bounds : callable
+        Takes the paths and the exposures of maps of one band, and bounds the sums of each.
 
     Returns
     -------
@@ -134,7 +136,18 @@ def sum_rasters(engine: Engine, zoning: Zoning, inquiries: Sequence[Inquiry]) ->
         exposures = exposures_of(engine, zoning, questions)
         for (number, terms), exposure in zip(terms_by_inquiry.items(), exposures, strict=True):
             found[number].append((terms, exposure))
-    return [_raster_sums(*pair) for pair in zip(inquiries, found, strict=True)]
+
+    lone_maps = {
+        number: exposure
+        for number, ((terms, exposure), *others) in enumerate(found)
+        if len(terms) == 1 and not others
+    }
+    paths = [inquiries[number].raster.path for number in lone_maps]
+    bounded = dict(zip(lone_maps, bounds(paths, list(lone_maps.values())), strict=True))
+    return [
+        _raster_sums(inquiry, found[number], bounded.get(number))
+        for number, inquiry in enumerate(inquiries)
+    ]
 
 
 def with_codes(
@@ -166,7 +179,9 @@ def with_codes(
     return widened
 
 
-def _raster_sums(inquiry: Inquiry, found: list[tuple[list[_Term], Exposure]]) -> RasterSums:
+def _raster_sums(
+    inquiry: Inquiry, found: list[tuple[list[_Term], Exposure]], low_and_high: LowAndHigh
+) -> RasterSums:
     exposures = [exposure for _, exposure in found]
     codes = sorted({code for exposure in exposures for code in exposure.codes})
     figures: list[dict[str, np.ndarray]] = [{} for _ in inquiry.raster.bands]
@@ -184,8 +199,6 @@ def _raster_sums(inquiry: Inquiry, found: list[tuple[list[_Term], Exposure]]) ->
                 moments = [_rows(exposure, each, band, 0, codes) for each in exposure.moments]
                 own |= _means(moments, people)
 
-    is_one_map = len(exposures) == 1 and len(exposures[0].source.bands) == 1
-    low_and_high = inquiry.bounds(exposures[0]) if is_one_map else None
     if low_and_high is not None:
         (own,) = figures
         for name, bound in zip(("low", "high"), low_and_high, strict=True):
