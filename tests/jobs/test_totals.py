@@ -12,7 +12,7 @@ from dwellgrid import map_population
 from dwellgrid.cli import main
 from dwellgrid.errors import InputError, LimitError, OutputError, RecipeError
 from dwellgrid.jobs.totals import totals
-from dwellgrid.zonal.table import OUTSIDE, TWICE
+from dwellgrid.zonal.totals.table import OUTSIDE, TWICE
 from tests.features import saved
 from tests.made import CRS, LEFT, TOP, box, counts, raster, town, voronoi
 

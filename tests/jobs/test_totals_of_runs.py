@@ -16,8 +16,8 @@ from dwellgrid.cli import main
 from dwellgrid.errors import InputError, RecipeError
 from dwellgrid.when import When
 from dwellgrid.zonal import overlay
-from dwellgrid.zonal.dated import dated_paths
-from dwellgrid.zonal.table import OUTSIDE, TWICE
+from dwellgrid.zonal.totals.dated import dated_paths
+from dwellgrid.zonal.totals.table import OUTSIDE, TWICE
 from tests import made
 
 DATES = {

@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dwellgrid
-from dwellgrid.zonal.table import TWICE
+from dwellgrid.zonal.totals.table import TWICE
 from tests import made
 
 seeds = st.integers(0, 10_000)

@@ -10,7 +10,7 @@ import shapely
 
 from dwellgrid.read.shapes import repair
 from dwellgrid.tiles import Engine
-from dwellgrid.zonal.exposure import Exposure, sums_over_others
+from dwellgrid.zonal.bands.exposure import Exposure, sums_over_others
 from dwellgrid.zonal.homes import PeopleMap
 from dwellgrid.zonal.opening import open_files, people_map
 from dwellgrid.zones.zoning import Zoning

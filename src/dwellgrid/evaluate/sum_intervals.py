@@ -22,7 +22,7 @@ from dwellgrid.evaluate.rival_sums import rival_sums
 from dwellgrid.read.rasters import tags_of
 from dwellgrid.store import digest_of
 from dwellgrid.tiles import Engine
-from dwellgrid.zonal.exposure import Exposure, sums_over_others
+from dwellgrid.zonal.bands.exposure import Exposure, sums_over_others
 from dwellgrid.zonal.stored import in_coordinates
 from dwellgrid.zones.place import project
 from dwellgrid.zones.zoning import Zoning

@@ -14,8 +14,7 @@ from dwellgrid.evaluate.sum_intervals import sum_intervals
 from dwellgrid.jobs.delivery import require_free_outputs, run_of, workspace
 from dwellgrid.tiles import Engine
 from dwellgrid.write.table import OUTPUT_SUFFIXES, csv_text, write_table
-from dwellgrid.zonal.asking import Asking, near_source
-from dwellgrid.zonal.banding import band_edges
+from dwellgrid.zonal.bands.banding import band_edges
 from dwellgrid.zonal.inputs import (
     local_paths,
     off_raster_notes,
@@ -23,10 +22,11 @@ from dwellgrid.zonal.inputs import (
     refuse_idle_options,
 )
 from dwellgrid.zonal.opening import open_raster
-from dwellgrid.zonal.remarks import notes_by_date, notes_on_groups, notes_on_sums
 from dwellgrid.zonal.run import date_in_tags
-from dwellgrid.zonal.sums import Inquiry, RasterSums, sum_rasters
-from dwellgrid.zonal.table import long_table, wide_table
+from dwellgrid.zonal.totals.asking import Asking, near_source
+from dwellgrid.zonal.totals.remarks import notes_by_date, notes_on_groups, notes_on_sums
+from dwellgrid.zonal.totals.sums import Inquiry, RasterSums, sum_rasters
+from dwellgrid.zonal.totals.table import long_table, wide_table
 from dwellgrid.zones.zoning import Zoning
 
 # A notebook shows as many rows as pandas does by default.

@@ -10,5 +10,9 @@ These terms are used throughout:
 - A *subcell* is one of the equal squares that a cell is divided into, to see which side of it lies
   under which code.
 
-Start at `survey`, which every sum goes through. `division` holds the rule itself.
+Start at `survey`, which every sum goes through. `division` holds the rule itself, and `opening`
+reads a map with its homes. Two packages rest on those:
+
+- `bands` splits and weighs the sums, by another raster or by distance.
+- `totals` holds what only that command needs: its options, its tables and its notes.
 """

@@ -18,11 +18,11 @@ from dwellgrid.recipe.values import known_crs
 from dwellgrid.sources.files import RASTER_SUFFIXES, expand, short_name
 from dwellgrid.sources.sources import Sources
 from dwellgrid.when import When
-from dwellgrid.zonal.averaging import Averaging, Splitter
-from dwellgrid.zonal.banding import Banding, open_banding_files
-from dwellgrid.zonal.dated import files_by_date
-from dwellgrid.zonal.landmarks import Landmarks
-from dwellgrid.zonal.nearness import Nearness, distance_edges
+from dwellgrid.zonal.bands.averaging import Averaging, Splitter
+from dwellgrid.zonal.bands.banding import Banding, open_banding_files
+from dwellgrid.zonal.bands.landmarks import Landmarks
+from dwellgrid.zonal.bands.nearness import Nearness, distance_edges
+from dwellgrid.zonal.totals.dated import files_by_date
 
 
 def near_source(layer: str | None, where: str | None, crs: str | None) -> VectorSource:

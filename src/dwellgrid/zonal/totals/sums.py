@@ -10,8 +10,8 @@ import numpy as np
 from dwellgrid.errors import InputError
 from dwellgrid.sources.files import short_name
 from dwellgrid.tiles import Engine
-from dwellgrid.zonal.averaging import Averaging, Moment, Splitter
-from dwellgrid.zonal.exposure import Exposure, Question, exposures_of
+from dwellgrid.zonal.bands.averaging import Averaging, Moment, Splitter
+from dwellgrid.zonal.bands.exposure import Exposure, Question, exposures_of
 from dwellgrid.zonal.opening import MapBand, OpenRaster, people_map, terms_of
 from dwellgrid.zones.zoning import Zoning
 

@@ -10,15 +10,15 @@ import shapely
 
 from dwellgrid.read.shapes import repair
 from dwellgrid.tiles import Engine
-from dwellgrid.zonal.averaging import Averaging, Moment, Splitter
-from dwellgrid.zonal.banded import SumsByKey, Weighing, weigh_maps
-from dwellgrid.zonal.banding import NO_DATA
+from dwellgrid.zonal.bands.averaging import Averaging, Moment, Splitter
+from dwellgrid.zonal.bands.banded import SumsByKey, Weighing, weigh_maps
+from dwellgrid.zonal.bands.banding import NO_DATA
+from dwellgrid.zonal.bands.weights import Weigher
 from dwellgrid.zonal.division import Gaps
 from dwellgrid.zonal.homes import PeopleMap
 from dwellgrid.zonal.overlay import ROUNDING
 from dwellgrid.zonal.polygons import Polygons
 from dwellgrid.zonal.survey import Survey, survey_maps
-from dwellgrid.zonal.weights import Weigher
 from dwellgrid.zones.zoning import Zoning
 
 # A remainder under this share of the map is what float64 leaves of a sum, and not people.

@@ -9,10 +9,10 @@ import pandas as pd
 
 from dwellgrid.sources.files import short_name
 from dwellgrid.when import When
-from dwellgrid.zonal.nearness import Nearness
+from dwellgrid.zonal.bands.nearness import Nearness
 from dwellgrid.zonal.opening import OpenRaster
 from dwellgrid.zonal.run import EVERYONE, RunRaster
-from dwellgrid.zonal.sums import FEWEST_PEOPLE, PEOPLE_DECIMALS, RasterSums, with_codes
+from dwellgrid.zonal.totals.sums import FEWEST_PEOPLE, PEOPLE_DECIMALS, RasterSums, with_codes
 
 # The names of the rows that are no zone.
 EVERYWHERE = "(all)"

@@ -10,7 +10,7 @@ from dwellgrid.layers.field import Field
 from dwellgrid.layers.regrid import regridded
 from dwellgrid.layers.warp import warps_between
 from dwellgrid.tiles import TILE_SIZE
-from dwellgrid.zonal.weights import MOST_SUBCELLS, Patch, Scale
+from dwellgrid.zonal.bands.weights import MOST_SUBCELLS, Patch, Scale
 
 # The most pixels along a tile's side, which bounds the memory.
 _MOST_PIXELS = 1500

@@ -10,10 +10,10 @@ import numpy as np
 from dwellgrid.grid import Grid, Tile
 from dwellgrid.layers.field import Field
 from dwellgrid.layers.regrid import regridded
-from dwellgrid.zonal.banding import NO_DATA, Banding
-from dwellgrid.zonal.nearness import Nearness
-from dwellgrid.zonal.pixels import pixels_in_subcells, scale_for, share_of_subcells
-from dwellgrid.zonal.weights import Patch, Scale, Weights
+from dwellgrid.zonal.bands.banding import NO_DATA, Banding
+from dwellgrid.zonal.bands.nearness import Nearness
+from dwellgrid.zonal.bands.pixels import pixels_in_subcells, scale_for, share_of_subcells
+from dwellgrid.zonal.bands.weights import Patch, Scale, Weights
 
 # Whatever splits people into bands or classes.
 Splitter = Banding | Nearness

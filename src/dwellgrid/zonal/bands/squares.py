@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from dwellgrid.grid import Grid
-from dwellgrid.zonal.landmarks import arc_m, degrees_at, in_space_m
+from dwellgrid.zonal.bands.landmarks import arc_m, degrees_at, in_space_m
 
 
 class _Anchors(NamedTuple):

@@ -14,11 +14,11 @@ import numpy as np
 from dwellgrid.grid import Tile
 from dwellgrid.kernels.subcells import subdivided
 from dwellgrid.tiles import Engine, tiles_over
+from dwellgrid.zonal.bands.weights import Patch, Scale, Weigher, Weights
 from dwellgrid.zonal.division import Division, Gaps
 from dwellgrid.zonal.homes import PeopleMap
 from dwellgrid.zonal.overlay import ROUNDING, TileOverlay, cut_parts, parts_of, position_of
 from dwellgrid.zonal.polygons import Polygons
-from dwellgrid.zonal.weights import Patch, Scale, Weigher, Weights
 
 # People under each of a weigher's keys, by (polygon, map's band). A last row is for those outside.
 SumsByKey = dict[Any, np.ndarray]

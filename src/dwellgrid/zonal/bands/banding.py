@@ -14,8 +14,8 @@ from dwellgrid.grid import Grid, Tile
 from dwellgrid.layers.field import Field
 from dwellgrid.layers.mosaic import as_tiles, mosaic_of, open_bands
 from dwellgrid.read.rasters import Band
-from dwellgrid.zonal.pixels import pixels_in_subcells, scale_for, share_of_subcells
-from dwellgrid.zonal.weights import Patch, Scale, Weights
+from dwellgrid.zonal.bands.pixels import pixels_in_subcells, scale_for, share_of_subcells
+from dwellgrid.zonal.bands.weights import Patch, Scale, Weights
 
 # Each class costs a pass over a tile's pixels. The limit is a chosen one, which any byte fits.
 MAX_CLASSES = 256

@@ -7,11 +7,11 @@ import pandas as pd
 
 from dwellgrid.errors import listed
 from dwellgrid.when import When
-from dwellgrid.zonal.banding import NO_DATA, Banding
-from dwellgrid.zonal.exposure import Exposure
+from dwellgrid.zonal.bands.banding import NO_DATA, Banding
+from dwellgrid.zonal.bands.exposure import Exposure
 from dwellgrid.zonal.run import EVERYONE, RunRaster
-from dwellgrid.zonal.sums import RasterSums
-from dwellgrid.zonal.table import TWICE
+from dwellgrid.zonal.totals.sums import RasterSums
+from dwellgrid.zonal.totals.table import TWICE
 
 # A zone with less of its ground known is named, as its sum may be of a small part of its people.
 _MOSTLY_KNOWN = 0.5

@@ -15,10 +15,10 @@ import pandas as pd
 from dwellgrid.errors import RecipeError
 from dwellgrid.grid import Grid
 from dwellgrid.tiles import TILE_SIZE
-from dwellgrid.zonal.banding import NO_DATA
-from dwellgrid.zonal.landmarks import Landmarks, degrees_at
-from dwellgrid.zonal.squares import Squares
-from dwellgrid.zonal.weights import MOST_SUBCELLS, Patch, Scale, Weights
+from dwellgrid.zonal.bands.banding import NO_DATA
+from dwellgrid.zonal.bands.landmarks import Landmarks, degrees_at
+from dwellgrid.zonal.bands.squares import Squares
+from dwellgrid.zonal.bands.weights import MOST_SUBCELLS, Patch, Scale, Weights
 
 # Cells are first tried in blocks of this many a side. It is empirical, and bears only on speed.
 _BLOCK_CELLS = 8
