@@ -83,7 +83,7 @@ def test_a_table_replaces_its_own_in_a_moved_folder_with_no_home(tmp_path, zones
     write_table(zones, tmp_path / "here" / "t.xlsx", "assign")
     moved = (tmp_path / "here").rename(tmp_path / "there")
     write_table(zones[:2], moved / "t.xlsx", "assign")
-    assert len(pd.read_excel(moved / "t.xlsx")) == 2
+    assert len(pd.read_excel(moved / "t.xlsx", engine="openpyxl")) == 2
     assert list(tmp_path.iterdir()) == [moved]
 
 
@@ -100,9 +100,11 @@ def test_a_geopackage_keeps_the_kind_of_shape(tmp_path, zones):
 )
 def test_a_named_index_mixed_values_and_second_shapes_are_kept(tmp_path, zones, suffix, read):
     frame = zones.assign(mixed=[1, "a"] * 3, middle=zones.centroid).set_index("zone")
+    frame[2020] = 1
     write_table(frame, tmp_path / f"t{suffix}")
     back = read(tmp_path / f"t{suffix}")
     assert back["zone"].tolist() == NAMES
+    assert back["2020"].sum() == len(NAMES)
     assert back["mixed"].tolist() == ["1", "a"] * 3
     assert str(back["middle"][0]) == zones.centroid[0].wkt
 

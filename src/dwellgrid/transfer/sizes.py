@@ -171,7 +171,12 @@ class Sizing:
             stated_m2 = homes.evaluate(self.point_footprint)
             footprint_m2 = np.where(footprint_m2 > 0, footprint_m2, stated_m2)
         _, height_m = self.tally.heights_m(homes)
-        stated = unknown if self.stated_size is None else _known(homes.evaluate(self.stated_size))
+        stated = unknown
+        if self.stated_size is not None:
+            try:
+                stated = _known(homes.evaluate(self.stated_size))
+            except InputError as error:
+                raise InputError(f"{error} If it is no size, give --size or --height.") from error
         return Measures(_known(footprint_m2), _known(height_m), stated)
 
     def sizes(

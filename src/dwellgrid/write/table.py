@@ -110,9 +110,9 @@ def _without_geometry(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _typed(frame: pd.DataFrame) -> pd.DataFrame:
-    """Turn a column of mixed or of no type into text, as a file's column has one type."""
+    """A file's column has one type and a name of text, so turn any others into text."""
     untyped = [name for name, column in frame.items() if _is_untyped(column)]
-    return frame.astype(dict.fromkeys(untyped, "str"))
+    return frame.astype(dict.fromkeys(untyped, "str")).rename(columns=str)
 
 
 def _is_untyped(column: pd.Series) -> bool:
@@ -135,7 +135,7 @@ def _write_package(
         return
     kinds: set[str] = set()
     if isinstance(frame, gpd.GeoDataFrame):
-        kinds = set(frame.geom_type.dropna())
+        kinds = set(frame.geom_type.dropna().unique())
         frame = _with_one_geometry(frame)
     # Polygons among multipolygons become those, so that the layer has one type.
     promote = len(kinds) == 2 and any(f"Multi{kind}" in kinds for kind in kinds)
