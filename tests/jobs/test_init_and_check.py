@@ -127,7 +127,7 @@ def test_init_knows_tiles_years_bands_zips_and_features(folder):
 def test_init_makes_no_guess_without_ground(folder):
     zones(alpha=PEOPLE, beta=PEOPLE[::-1]).to_file("bare.gpkg")
     result = init("bare.gpkg", "census_2021.xlsx")
-    assert written()["census"] == [{"zones": "bare.gpkg", "id": "fid", "year": 0}]
+    assert written()["census"] == [{"zones": "bare.gpkg"}]
     assert "set `count`" in result.problems[0]
     with pytest.raises(OutputError, match="already there"):
         init("zones.gpkg")
@@ -135,7 +135,7 @@ def test_init_makes_no_guess_without_ground(folder):
 
 def test_init_leaves_out_no_people_unasked(folder):
     pd.DataFrame({"code": [*CODES, "0999"], "pop": [*PEOPLE, 77]}).to_csv("counts.csv", index=False)
-    result = init("zones.gpkg", ["counts.csv"])
+    result = init("zones.gpkg", ["counts.csv"], year=2020)
     assert "unmatched" not in written()["census"][0] and "0999 (row 8: 77)" in result.problems[0]
 
 
@@ -349,7 +349,9 @@ def test_a_resolution_meant_as_degrees_is_refused_for_a_small_region_too(folder)
         (["2010", "2020"], 2010, "2010"),
         (["Total", "pop_65plus"], None, "Total"),
         (["F_TL", "T_TL"], None, "T_TL"),
-        (["Population (thousands)", "other"], None, None),
+        (["Population (thousands)", "other"], None, "Population (thousands)"),
+        (["pop_65", "TOT_P"], None, "TOT_P"),
+        (["pop_65", "pop_0_14"], None, None),
     ],
 )
 def test_init_takes_the_column_of_all_the_people_of_the_year(folder, columns, year, count):

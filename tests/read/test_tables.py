@@ -46,7 +46,12 @@ def test_a_table_is_the_same_however_it_was_saved(tmp_path, text):
     ("text", "expected"),
     [
         ('code,people\na,"1,234"\nb,"2,345"\n', [1234, 2345]),
-        ("code,people\na,1.234\nb,2.345\n", [1.234, 2.345]),
+        ("code,people\na,1.234\nb,2.345\n", None),
+        (
+            "code,people\na,1.234\nb,2.345\nc,1.001\nd,3.118\ne,2.007\n",
+            [1234, 2345, 1001, 3118, 2007],
+        ),
+        ("code;people;lat\na;1.937;45.1234\nb;567;45.2\nc;1.230;45.25\n", [1937, 567, 1230]),
         ("code;people\na;1,234\nb;2,5\n", [1.234, 2.5]),
         ("code;people\na;1.230\nb;567\n", [1230, 567]),
         ("code;people;area\na;1.234;0,5\nb;2.345;12,25\n", [1234, 2345]),
@@ -94,7 +99,7 @@ def test_formatted_counts_are_read_right_or_refused_but_never_misread(
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("code,people\na,5\nb,1234*\n", r"'1234\*' in row 3"),
+        ("code,people\na,5\nb,12x4\n", "'12x4' in row 3"),
         ("code;people\na;1,5\nb;2.5\n", "mixes '2.5' and '1,5'"),
         ("code,people\na,1,234\nb,5\n", "row 2 has more cells"),
         ("code,people,people\na,1,2\n", "several columns named 'people'"),
@@ -214,8 +219,8 @@ def test_every_shape_of_years_becomes_long(tmp_path, text):
 def test_iamc_units_are_multiplied_out_or_refused(tmp_path):
     table = read(
         tmp_path,
-        "Region,Variable,Unit,2020\na,Urban,%,45\na,GDP,billion US$2005/yr,2\na,People,lakh,3\n",
+        "Region,Variable,Unit,2020\na,Urban,%,45\na,GDP,billion US$2005/yr,2\na,People,dozen,3\n",
     )
     assert [by_year(table, name).numbers(name)[0] for name in ("Urban", "GDP")] == [0.45, 2e9]
-    with pytest.raises(InputError, match="unit 'lakh' is unknown"):
+    with pytest.raises(InputError, match="unit 'dozen' is unknown"):
         by_year(table, "People")

@@ -1,25 +1,39 @@
 """Guess a `[[census]]` block: the ids, the table of counts, the column of people and the year."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from dwellgrid.draft.columns import (
-    count_line,
+    PEOPLE_NAME,
     is_named_like_id,
     is_numbering,
+    is_row_number,
     numeric_columns,
-    people_column,
     possible_ids,
-    without_other_years,
 )
+from dwellgrid.draft.count import count_line, people_column, without_other_years
+from dwellgrid.draft.groups import group_lines
 from dwellgrid.draft.join import Join
 from dwellgrid.draft.line import Line
+from dwellgrid.draft.long import long_lines
 from dwellgrid.draft.names import recipe_path, year_in
+from dwellgrid.errors import listed
+from dwellgrid.expression.expression import Expression
 from dwellgrid.read.names import words
 from dwellgrid.read.table import Table
-from dwellgrid.zones.join import find_subtotals, match_ids
+from dwellgrid.read.terms import year_of
+from dwellgrid.read.years import with_year_column
+from dwellgrid.zones.faults import several
+from dwellgrid.zones.ids import IdKey, id_columns, written_ids
+from dwellgrid.zones.subtotals import find_subtotals
+
+# A title with one of these words dates the counts. Another may date only the download.
+_OF_A_CENSUS = re.compile(r"[cz]ensus|censo|recensement|国勢調査|普查")
+# A review names this many of the ids that zones share.
+_MOST_IDS_LISTED = 3
 
 
 def census_lines(zones: Table, join: Join | None, year: int | None) -> list[Line]:
@@ -39,112 +53,180 @@ def census_lines(zones: Table, join: Join | None, year: int | None) -> list[Line
     list of Line
         The keys, in the order in which to write them.
     """
-    if year is None:
-        return _best_lines(zones, join)
-    zones = without_other_years(zones, year)
-    if join is not None:
-        join = replace(join, table=without_other_years(join.table, year))
-    lines = [line for line in _best_lines(zones, join) if line.key != "year"]
-    return [*lines, Line("year", year)]
-
-
-def _best_lines(zones: Table, join: Join | None) -> list[Line]:
-    """Take the table's counts, unless those are in doubt and the zones' own are not."""
-    own = _own_lines(zones, join)
+    own = _own_lines(zones, join, year)
     if join is None:
         return own
-    joined = _joined_lines(zones, join)
-    doubts = [line.reason for line in joined if not line.grounded]
-    if not doubts or not all(line.grounded for line in own) or people_column(zones) is None:
+    joined = _joined_lines(zones, join, year)
+    doubts = [line.reason for line in joined if not line.grounded and line.key != "year"]
+    are_own_sure = all(line.grounded for line in own if line.key != "year")
+    if not doubts or not are_own_sure or people_column(zones) is None:
         return joined
     reason = f"the zones' own counts are used, as {' and '.join(doubts)}"
     return [*own, Line("table", recipe_path(join.file), reason, grounded=False)]
 
 
-def _own_lines(zones: Table, join: Join | None) -> list[Line]:
+def _own_lines(zones: Table, join: Join | None, year: int | None) -> list[Line]:
     """Give the keys for counts that are among the zones' attributes."""
     sources = [zones.source] if join is None else [zones.source, join.table.source]
-    id_column = _own_id_column(zones)
-    if id_column is None:
-        return _count_and_year_lines(zones, "", sources)
-    id_line = Line("id", id_column, "it is named like an id, and differs for every zone")
-    return [id_line, *_count_and_year_lines(zones, id_column, sources)]
-
-
-def _own_id_column(zones: Table) -> str | None:
-    """Find a column of ids or names that differs for every zone."""
-    unique = {name: ids for name, ids in possible_ids(zones).items() if len(ids) == len(zones)}
-    named = [name for name in unique if is_named_like_id(name) or "name" in words(name)]
-
-    def merit(name: str) -> tuple[bool, bool]:
-        return not is_numbering(unique[name]), is_named_like_id(name)
-
-    return max(named, key=merit, default=None)
-
-
-def _joined_lines(zones: Table, join: Join) -> list[Line]:
-    """Give the keys for counts that are in a table."""
-    table = join.table
-    filled_ids = [text for text in zones.text(join.zone_column) if text]
-    zone_ids = pd.unique(np.array(filled_ids, object))
-    row_ids = table.text(join.table_column)
-    zone_of_row = match_ids(row_ids, zone_ids)
-    matched = zone_of_row >= 0
-    zones_found = len(set(zone_of_row[matched]))
-
-    reason = (
-        f"{zones_found:,} of its {len(zone_ids):,} values "
-        f"are in the table's column {join.table_column!r}"
-    )
-    lines = [Line("id", join.zone_column, reason)]
-    keys = {"table": recipe_path(join.file), "sheet": join.sheet, "table_id": join.table_column}
-    lines += [Line(key, value) for key, value in keys.items() if value]
-    sources = [table.source, zones.source]
-    lines += _count_and_year_lines(table.take(matched), join.table_column, sources)
-
-    count = next(line for line in lines if line.key == "count")
-    if count.grounded and not table.find("year"):
-        ids = np.where(matched, zone_ids[zone_of_row], row_ids)
-        lines += _unmatched_lines(table, count.value, ids, matched)
-    if zones_found < len(zone_ids):
-        reason = f"{len(zone_ids) - zones_found:,} zones have no row in {table.source}"
-        advice = "This would leave them empty."
-        lines = [line for line in lines if line.key != "missing"]
-        lines.append(Line("missing", "skip", reason, advice, grounded=False))
+    dated = with_year_column(zones if year is None else without_other_years(zones, year), year)
+    count = count_line(dated)
+    lines = [*_own_id_lines(dated, count), count, *_year_lines(dated, count, sources, year)]
+    if count.grounded:
+        lines += [*_empty_lines(dated, count.value), *group_lines(dated, count.value)]
     return lines
 
 
-def _unmatched_lines(
-    table: Table, count_column: str, ids: np.ndarray, matched: np.ndarray
-) -> list[Line]:
-    """Offer the key `unmatched`, if rows that are no subtotals have people and no zone."""
-    people = numeric_columns(table, [count_column]).get(count_column, np.zeros(len(ids)))
-    subtotals = find_subtotals(ids, people, matched)
-    strays = np.count_nonzero(~matched & (people > 0) & ~subtotals)
+def _own_id_lines(zones: Table, count: Line) -> list[Line]:
+    """Find a column of ids or names, and notice a zone whose parts each repeat its whole count."""
+    ids_by_column = {
+        name: ids
+        for name, ids in possible_ids(zones).items()
+        if (is_named_like_id(name) or "name" in words(name)) and not is_row_number(name)
+    }
+    people = numeric_columns(zones, [count.value]).get(count.value) if count.grounded else None
+    codes = [name for name, ids in ids_by_column.items() if not is_numbering(ids)]
+    if people is not None and not zones.find("year"):
+        for name in sorted(
+            codes, key=lambda name: (-len(ids_by_column[name]), not is_named_like_id(name))
+        ):
+            if lines := _repeated_lines(name, zones.text(name), people):
+                return lines
+    unique = [name for name, ids in ids_by_column.items() if len(ids) == len(zones)]
+    if not unique:
+        return []
+    best = max(unique, key=lambda name: (name in codes, is_named_like_id(name)))
+    return [Line("id", best, "it is named like an id, and differs for every zone")]
+
+
+def _repeated_lines(column: str, ids: np.ndarray, people: np.ndarray) -> list[Line]:
+    """Features with one id and one count are a zone and its islands. A few agree by chance."""
+    features = pd.DataFrame({"id": ids, "people": people}).dropna()
+    repeated = features[features.duplicated("id", keep=False) & (features["people"] > 0)]
+    is_same = repeated.groupby("id")["people"].nunique() == 1
+    if not is_same.any() or is_same.mean() < 1 / 2:
+        return []
+    shared = listed(is_same.index[is_same], _MOST_IDS_LISTED)
+    reason = f"the features of {shared} have one id and the same count, as a zone's islands do"
+    id_line = Line("id", column, "it is named like an id")
+    if is_same.all() and is_named_like_id(column):
+        return [id_line, Line("repeats", "once", reason, "That count is taken once.")]
+    advice = 'This would take it once, and "sum" would add them up.'
+    return [id_line, Line("repeats", "once", reason, advice, grounded=False)]
+
+
+def _joined_lines(zones: Table, join: Join, year: int | None) -> list[Line]:
+    """Give the keys for counts that are in a table."""
+    table = join.table if year is None else without_other_years(join.table, year)
+    table = with_year_column(table, year)
+    matched = join.zone_of_row >= 0
+    zoned = table.take(matched)
+    count = count_line(zoned, id_columns(join.table_column, join.table))
+    keys = {
+        "table": recipe_path(join.file),
+        "sheet": join.sheet,
+        "table_id": _value(join.table_column),
+    }
+    id_line = _id_line(zones, join)
+    lines = [id_line, *(Line(key, value) for key, value in keys.items() if value), count]
+    if not id_line.grounded:
+        lines = [
+            replace(line, grounded=False) if line.key == "table_id" else line for line in lines
+        ]
+    sources = [join.sheet or "", *_dating_titles(table), table.source, zones.source]
+    lines += _year_lines(zoned, count, sources, year)
+
+    missing_lines = []
+    if count.grounded and id_line.grounded:
+        shape = long_lines(zoned, join.zone_of_row[matched], count.value)
+        lines += shape
+        if not any(line.key.startswith("groups.") or line.key == "age" for line in shape):
+            lines += group_lines(_filtered(zoned, shape), count.value)
+        if not shape:
+            missing_lines = _empty_lines(zoned, count.value)
+        lines += _unmatched_lines(table, count.value, join, is_plain=not shape)
+    if lacking := len(join.zone_ids) - join.zones_found:
+        reason = f"{table.source} has no row for {several(lacking, 'zone')}"
+        missing_lines = [
+            Line("missing", "skip", reason, "This would leave them empty.", grounded=False)
+        ]
+    return [*lines, *missing_lines]
+
+
+def _filtered(table: Table, lines: list[Line]) -> Table:
+    """Keep the rows that a guessed `table_where` would."""
+    for line in lines:
+        if line.key == "table_where" and line.grounded:
+            table = table.where(Expression(line.value))
+    return table
+
+
+def _id_line(zones: Table, join: Join) -> Line:
+    """A name that several zones have, and several rows, is that of different places."""
+    zone_ids = pd.Series(written_ids(zones, join.zone_column))
+    features = zone_ids.value_counts().reindex(join.zone_ids).to_numpy()
+    rows = np.bincount(join.zone_of_row[join.zone_of_row >= 0], minlength=len(join.zone_ids))
+    is_shared = (features > 1) & (rows > rows[rows > 0].min())
+    if is_shared.any() and not is_named_like_id(str(join.zone_column)):
+        shared = listed(join.zone_ids[is_shared], _MOST_IDS_LISTED)
+        reason = f"several zones and several rows are called {shared}"
+        advice = "Set `id` and `table_id` to columns, or lists of them, that tell those apart."
+        return Line("id", _value(join.zone_column), reason, advice, grounded=False)
+    where = "column" if isinstance(join.table_column, str) else "columns"
+    reason = (
+        f"{join.zones_found:,} of its {len(join.zone_ids):,} values "
+        f"are in the table's {where} {_value(join.table_column)!r}"
+    )
+    return Line("id", _value(join.zone_column), reason)
+
+
+def _value(key: IdKey) -> str | list[str]:
+    return key if isinstance(key, str) else list(key)
+
+
+def _unmatched_lines(table: Table, count: str, join: Join, *, is_plain: bool) -> list[Line]:
+    """Offer the key `unmatched`, if rows that are no subtotals have people and no zone.
+
+    Unless the table `is_plain`, with one row a zone, that is left for `check` to find.
+    """
+    people = numeric_columns(table, [count]).get(count)
+    matched = join.zone_of_row >= 0
+    if people is None or not is_plain or matched.sum() > join.zones_found:
+        return []
+    row_ids = written_ids(join.table, join.table_column, join.zone_ids)
+    ids = np.where(matched, join.zone_ids[join.zone_of_row], row_ids)
+    strays = np.count_nonzero(~matched & (people > 0) & ~find_subtotals(ids, people, matched))
     if not strays:
         return []
-    reason = f"{strays:,} rows of {table.source} have people and no zone"
+    reason = f"{table.source} has {several(int(strays), 'row')} with people and no zone"
     return [Line("unmatched", "ignore", reason, "This would leave them out.", grounded=False)]
 
 
-def _count_and_year_lines(table: Table, id_column: str, sources: list[str]) -> list[Line]:
-    """Guess the count, its year from its name or those of its `sources`, and any empty figures."""
-    count = count_line(table, id_column)
-    lines = [count, *_year_lines(table, [count.value, *sources])]
-    if count.grounded:
-        people = numeric_columns(table, [count.value])[count.value]
-        if empty := np.isnan(people).sum():
-            reason = f"{empty:,} zones have no figure, so they are left empty"
-            lines.append(Line("missing", "skip", reason))
-    return lines
-
-
-def _year_lines(table: Table, names: list[str]) -> list[Line]:
-    """Take the year from the first name that has one, unless the table has a column of years."""
-    if table.find("year"):
+def _empty_lines(table: Table, count: str) -> list[Line]:
+    people = numeric_columns(table, [count]).get(count)
+    empty = 0 if people is None else int(np.isnan(people).sum())
+    if not empty:
         return []
-    for name in names:
-        if year := year_in(name):
-            return [Line("year", year, f"from the name {name!r}")]
-    reason = "a placeholder, as nothing tells the year of the counts"
-    return [Line("year", 0, reason, "Put it here, or give --year.")]
+    reason = f"there is no figure for {several(empty, 'zone')}"
+    return [Line("missing", "skip", reason, "The map is left empty there.")]
+
+
+def _dating_titles(table: Table) -> list[str]:
+    return [
+        title
+        for title in table.margins.titles
+        if PEOPLE_NAME.search(words(title)) or _OF_A_CENSUS.search(words(title)) or year_of(title)
+    ]
+
+
+def _year_lines(table: Table, count: Line, sources: list[str], year: int | None) -> list[Line]:
+    """Take the year from the first name that has one, unless the table has a column of years."""
+    if year is not None:
+        return [Line("year", year)]
+    is_variable = count.grounded and table.find("variable") and not table.find(count.value)
+    if table.find("year") or is_variable:
+        return []
+    for name in [count.value, *table.headings_of(count.value), *sources]:
+        if found := year_in(name):
+            return [Line("year", found, f"from {name!r}")]
+    reason = "nothing tells the year of the counts"
+    return [Line("year", "", reason, "Put it here, or give --year.", grounded=False)]

@@ -9,9 +9,9 @@ import numpy as np
 import shapely
 from geopandas import GeoSeries
 
-from dwellgrid.draft.columns import people_column
+from dwellgrid.draft.count import people_column
 from dwellgrid.draft.line import Line
-from dwellgrid.draft.names import stem
+from dwellgrid.draft.names import in_expression, stem
 from dwellgrid.errors import InputError
 from dwellgrid.grid import Grid
 from dwellgrid.notes import Code
@@ -110,7 +110,7 @@ def _building_columns(features: Features, dimension: int) -> dict[str, str]:
             continue
         for column in features.table.columns:
             if re.fullmatch(pattern, words(column)):
-                columns[key] = _quoted(column)
+                columns[key] = in_expression(column)
     return columns
 
 
@@ -121,7 +121,7 @@ def _room_lines(name: str, features: Features, path: Any) -> list[Line]:
         named = _ROOM.search(words(column))
         if named and features.table.cells(column).dtype.kind in "iuf":
             key = "_".join([name, *words(column).split()])
-            setting = {"sum": path, "value": f"max({_quoted(column)}, 0)"}
+            setting = {"sum": path, "value": f"max({in_expression(column)}, 0)"}
             lines.append(Line(key, setting, f"the column's name has {named[0]!r}, so it is summed"))
     return lines
 
@@ -130,8 +130,3 @@ def _with_crs(line: Line, crs: str) -> Line:
     """State in a layer the CRS that was guessed for its file."""
     advice = f"{line.advice} It states no CRS, and falls on the zones in theirs.".lstrip()
     return replace(line, value=line.value | {"crs": crs}, advice=advice)
-
-
-def _quoted(column: str) -> str:
-    """Write a column's name as an expression must."""
-    return column if column.isidentifier() else f"`{column}`"

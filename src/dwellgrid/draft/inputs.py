@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from dwellgrid.read.tables import TABLE_SUFFIXES
+from dwellgrid.read.tables import TABLE_SUFFIXES, is_documentation
 from dwellgrid.read.vectors import VECTOR_SUFFIXES, VectorSource
 from dwellgrid.recipe.values import as_list, known_crs
 from dwellgrid.sources.files import RASTER_SUFFIXES, expand
@@ -58,7 +58,8 @@ def other_files(files: Any, folder: Path, zones: VectorSource) -> list[str]:
     paths = [_on_disk(file, folder, "data") for file in as_list(files)]
     found = expand(paths, (*RASTER_SUFFIXES, *VECTOR_SUFFIXES, *TABLE_SUFFIXES))
     zone_files = {os.path.realpath(file) for file in expand(zones.paths)}
-    return [file for file in found if os.path.realpath(file) not in zone_files]
+    others = [file for file in found if os.path.realpath(file) not in zone_files]
+    return [file for file in others if file in paths or not is_documentation(file)]
 
 
 def _on_disk(given: Any, folder: Path, default_name: str) -> str:

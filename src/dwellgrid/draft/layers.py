@@ -18,6 +18,7 @@ from dwellgrid.errors import DwellgridError, InputError
 from dwellgrid.grid import Grid, Tile
 from dwellgrid.read.names import words
 from dwellgrid.read.rasters import band_names, grid_of, open_band
+from dwellgrid.read.tables import PLAIN_TEXT_SUFFIXES
 from dwellgrid.recipe.values import Kind
 from dwellgrid.sources.files import (
     RASTER_SUFFIXES,
@@ -123,7 +124,7 @@ def _left_out_line(files: list[str], error: DwellgridError) -> Line:
     path: Path | list[Path] = paths if len(paths) > 1 else paths[0]
     family = "raster" if has_suffix(files[0], RASTER_SUFFIXES) else "sum"
     reason = "left out"
-    if has_suffix(files[0], (*TEXT_SUFFIXES, *SHEET_SUFFIXES)):
+    if has_suffix(files[0], (*TEXT_SUFFIXES, *PLAIN_TEXT_SUFFIXES, *SHEET_SUFFIXES)):
         reason = "left out: it is not the best match to the zones' ids, nor points"
     return Line(_layer_name(files), {family: path}, reason, str(error), grounded=False)
 

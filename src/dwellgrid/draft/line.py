@@ -49,8 +49,8 @@ class Line:
     @property
     def summary(self) -> str:
         """The guess and its review on one line, in which a layer is shown by its kind or family."""
-        if not self.grounded:
-            return f"{self.key}: {self.review}"
+        if not self.grounded or self.key.startswith("groups."):
+            return f"{self.key.partition('.')[0]}: {self.review}"
         value = self.value
         if isinstance(value, dict):
             family = next(iter(value))
@@ -92,7 +92,7 @@ def _printable(text: str) -> str:
 
 def _setting(key: object, value: Any, folder: Path) -> str:
     name = str(key)
-    if not re.fullmatch(r"[A-Za-z0-9_-]+", name):
+    if not re.fullmatch(r"(groups\.)?[A-Za-z0-9_-]+", name):
         name = _quoted(name)
     return f"{name} = {_value(value, folder)}"
 

@@ -31,6 +31,22 @@ def year_in(name: str) -> int | None:
     return int(years.pop()) if len(years) == 1 else None
 
 
+def in_expression(column: str) -> str:
+    """Write a column's name as an expression must.
+
+    Parameters
+    ----------
+    column : str
+        The name as the file spells it.
+
+    Returns
+    -------
+    str
+        The name, in backticks unless it is one word.
+    """
+    return column if column.isidentifier() else f"`{column}`"
+
+
 def stem(file: str) -> str:
     """Give a file's bare name.
 

@@ -66,7 +66,7 @@ class DraftRecipe:
         zones = GeoSeries(features.geometry, crs=features.crs)
 
         tables = [file for file in files if has_suffix(file, TABLE_SUFFIXES)]
-        join = best_join(features.table, tables)
+        join = best_join(features.table, tables, year)
         given = {"zones": recipe_path(source.paths[0]), "layer": source.layer, "crs": source.crs}
         census = [Line(key, value) for key, value in given.items() if value]
         census += census_lines(features.table, join, year)

@@ -12,6 +12,7 @@ from dwellgrid.expression.operations import (
     OPERATORS,
     as_number,
     as_single,
+    as_text,
     both,
     compare_values,
     either,
@@ -43,6 +44,25 @@ def evaluate_tree(
         return _Evaluation(values, decide_nulls).number(tree)
 
 
+def evaluate_texts(tree: Node, values: Mapping[str, np.ndarray]) -> np.ndarray:
+    """Compute a checked tree as texts, as for ids.
+
+    Parameters
+    ----------
+    tree : Node
+        The parsed expression.
+    values : mapping of str to numpy.ndarray
+        Numbers or texts for each name in the tree, in arrays that broadcast together.
+
+    Returns
+    -------
+    numpy.ndarray of object
+        Texts, with None wherever the answer is unknown.
+    """
+    with np.errstate(all="ignore"):
+        return as_text(_Evaluation(values, decide_nulls=False).value(tree))
+
+
 def takes_numbers(node: Node) -> bool:
     """Say whether a step reads its arguments as numbers.
 
@@ -54,9 +74,11 @@ def takes_numbers(node: Node) -> bool:
     Returns
     -------
     bool
-        False for the steps that can take texts: `in`, `known`, `==`, `!=`, and any other comparison
-        with a quoted text.
+        False for the steps that can take texts: the functions of texts, `in`, `known`, `==`, `!=`,
+        and any other comparison with a quoted text.
     """
+    if node.kind == "call" and FUNCTIONS[str(node.value)].of_texts:
+        return False
     signs = set(node.signs)
     if node.kind == "in" or node.value == "known" or signs & {"==", "!="}:
         return False
@@ -93,7 +115,8 @@ class _Evaluation:
             return array.astype(object, copy=False) if is_text(array) else as_number(array)
         if node.kind == "call":
             function = FUNCTIONS[str(node.value)]
-            return np.asarray(function.apply(*self.operands(node)), np.float64)
+            dtype = object if function.of_texts else np.float64
+            return np.asarray(function.apply(*self.operands(node)), dtype)
         if node.kind == "in":
             return self.membership(node)
         if node.signs[0] in COMPARISONS:

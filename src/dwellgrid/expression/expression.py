@@ -1,13 +1,14 @@
 """The one expression language of `formula`, `where`, `value`, `mask` and `exclude`."""
 
+import copy
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from dwellgrid.errors import RecipeError, suggestion
-from dwellgrid.expression.evaluation import evaluate_tree, takes_numbers
+from dwellgrid.expression.evaluation import evaluate_texts, evaluate_tree, takes_numbers
 from dwellgrid.expression.operations import FUNCTIONS, as_number
 from dwellgrid.expression.syntax import Node, parse, quoted
 
@@ -40,7 +41,9 @@ class Expression:
     _tree: Node = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        tree = parse(self.text)
+        self._take_tree(parse(self.text))
+
+    def _take_tree(self, tree: Node) -> None:
         uses = list(self._uses(tree, numeric=True))
         names = tuple(dict.fromkeys(name for name, _ in uses))
         maybe_texts = {name for name, numeric in uses if not numeric}
@@ -96,6 +99,70 @@ class Expression:
         """
         answer = self._run(values, decide_nulls=True)
         return np.asarray(np.abs(answer) > 0)
+
+    def texts(self, values: Mapping[str, np.ndarray]) -> np.ndarray:
+        """Compute the expression as a text, such as an id.
+
+        Parameters
+        ----------
+        values : mapping of str to numpy.ndarray
+            Numbers or texts for each of `names`, in arrays that broadcast together.
+
+        Returns
+        -------
+        numpy.ndarray of object
+            Texts, with None wherever the answer is unknown.
+
+        Examples
+        --------
+        >>> code = Expression("concat(state, pad(county, 3))")
+        >>> code.texts({"state": np.array(["06"]), "county": np.array([37])}).tolist()
+        ['06037']
+        """
+        return evaluate_texts(self._tree, values)
+
+    def expanded(self, matches: Mapping[str, Sequence[str]]) -> "Expression":
+        """Put the names that wildcards stand for in their place.
+
+        Parameters
+        ----------
+        matches : mapping of str to sequence of str
+            The names that each wildcard stands for. A wildcard must be an argument of a function
+            that takes any number, such as `sum`.
+
+        Returns
+        -------
+        Expression
+            One with the same text. A name that several arguments stand for is taken once.
+
+        Examples
+        --------
+        >>> Expression("sum(F_6*, F_65)").expanded({"F_6*": ["F_60", "F_65"]}).names
+        ('F_60', 'F_65')
+        """
+        expanded = copy.copy(self)
+        expanded._take_tree(self._expand(self._tree, matches))
+        return expanded
+
+    def _expand(self, node: Node, matches: Mapping[str, Sequence[str]]) -> Node:
+        takes_any = node.kind == "call" and FUNCTIONS[str(node.value)].arguments is None
+        if node.kind == "name" and len(matches.get(str(node.value), ())) > 1:
+            raise RecipeError(
+                f"In {quoted(self.text)}, {node.value} stands for several columns. "
+                f"Add them up with sum({node.value})."
+            )
+        if node.kind == "name":
+            return Node("name", matches.get(str(node.value), [node.value])[0])
+        arguments: list[Node] = []
+        for argument in node.arguments:
+            if takes_any and argument.kind == "name":
+                names = matches.get(str(argument.value), [str(argument.value)])
+                arguments += [Node("name", name) for name in names]
+            else:
+                arguments.append(self._expand(argument, matches))
+        if takes_any and any("*" in name for name in matches):
+            arguments = list(dict.fromkeys(arguments))
+        return node._replace(arguments=tuple(arguments))
 
     def _run(self, values: Mapping[str, np.ndarray], *, decide_nulls: bool) -> np.ndarray:
         for name in self.names:

@@ -14,6 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 _TRUTHS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+# No code is nearly this long, so padding to a greater length is a slip.
+_LONGEST_TEXT = 1000
 _EQUALITIES = ("==", "!=")
 _ORDERS: dict[str, Callable[[Any, Any], Any]] = {
     "==": operator.eq,
@@ -229,6 +231,10 @@ def _max(*values: np.ndarray) -> np.ndarray:
     return reduce(np.maximum, values)
 
 
+def _sum(*values: np.ndarray) -> np.ndarray:
+    return reduce(np.add, values)
+
+
 def _mean(*values: np.ndarray) -> np.ndarray:
     """Average the values that are known."""
     total = sum(np.where(np.isnan(value), 0.0, value) for value in values)
@@ -244,6 +250,51 @@ def _coalesce(first: np.ndarray, *others: np.ndarray) -> np.ndarray:
     return answer
 
 
+def as_text(value: np.ndarray) -> np.ndarray:
+    """Write a value as texts.
+
+    Parameters
+    ----------
+    value : numpy.ndarray
+        Numbers or texts.
+
+    Returns
+    -------
+    numpy.ndarray of object
+        Texts of the same shape, with None for what is unknown. A whole number has no decimals.
+
+    Examples
+    --------
+    >>> as_text(np.array([1001.0, 2.5, np.nan])).tolist()
+    ['1001', '2.5', None]
+    """
+    if is_text(value):
+        return value
+    texts = [f"{cell:.16g}" if math.isfinite(cell) else None for cell in value.ravel().tolist()]
+    return np.array(texts, object).reshape(value.shape)
+
+
+def _on_texts(operation: Callable[[str, int], str]) -> Callable[..., np.ndarray]:
+    """Make a function of a text and a length, which is unknown where either is."""
+
+    def on_cell(text: str | None, length: float) -> str | None:
+        if text is None or not 0 <= length <= _LONGEST_TEXT:
+            return None
+        return operation(text, int(length)) or None
+
+    def apply(texts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        return np.frompyfunc(on_cell, 2, 1)(as_text(texts), as_number(lengths))
+
+    return apply
+
+
+def _concat(*values: np.ndarray) -> np.ndarray:
+    def on_cells(*texts: str) -> str | None:
+        return None if None in texts else "".join(texts)
+
+    return reduce(np.frompyfunc(on_cells, 2, 1), map(as_text, values))
+
+
 class Function(NamedTuple):
     """A function that an expression may call.
 
@@ -253,10 +304,13 @@ class Function(NamedTuple):
         Computes it, from an array for each argument.
     arguments : int or None
         How many arguments it takes: None for one or more.
+    of_texts : bool
+        Whether it takes and gives texts, and not numbers.
     """
 
     apply: Callable[..., np.ndarray]
     arguments: int | None = 1
+    of_texts: bool = False
 
 
 OPERATORS: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
@@ -275,6 +329,7 @@ FUNCTIONS = {
     "where": Function(_where, arguments=3),
     "min": Function(_min, arguments=None),
     "max": Function(_max, arguments=None),
+    "sum": Function(_sum, arguments=None),
     "mean": Function(_mean, arguments=None),
     "coalesce": Function(_coalesce, arguments=None),
     "clip": Function(np.clip, arguments=3),
@@ -289,4 +344,8 @@ FUNCTIONS = {
     "floor": Function(np.floor),
     "ceil": Function(np.ceil),
     "round": Function(np.round),
+    "left": Function(_on_texts(lambda text, length: text[:length]), 2, of_texts=True),
+    "right": Function(_on_texts(lambda text, length: text[::-1][:length][::-1]), 2, of_texts=True),
+    "pad": Function(_on_texts(str.zfill), 2, of_texts=True),
+    "concat": Function(_concat, arguments=None, of_texts=True),
 }

@@ -33,7 +33,8 @@ _REMEDIES = {
 }
 _USUAL_REMEDY = "Put text in 'quotes', and names with spaces or signs in `backticks`."
 _TOKEN = re.compile(
-    r"""(?P<number>(?:[0-9]+(?:_[0-9]+)*(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
+    r"""(?P<wildcard>(?:(?<=[(,])\s*\*\w+\*?|(?<!\w)\w+\*)(?=\s*[,)]))
+      | (?P<number>(?:[0-9]+(?:_[0-9]+)*(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
       | (?P<text>'[^']*'|"[^"]*")
       | (?P<name>`[^`]+`|[^\W\d]\w*)
       | (?P<sign>\*\*|//|==|!=|<=|>=|<>|[-+*/%<>=(),\[\]])
@@ -129,6 +130,9 @@ def _token(match: re.Match[str]) -> _Token:
     """Make a token, with one spelling for each keyword and sign."""
     kind = str(match.lastgroup)
     text = match.group()
+    if kind == "wildcard":
+        # A star that ends or starts an argument cannot multiply, so it is part of a name.
+        return _Token("name", text.strip(), match.start())
     if kind == "name" and text.lower() in _KEYWORDS:
         return _Token("sign", text.lower(), match.start())
     return _Token(kind, _SPELLINGS.get(text, text), match.start())

@@ -1,7 +1,7 @@
 """Look at a newcomer's files, and write a first recipe."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,9 @@ class InitResult:
         What `check` found that would still stop `map_population`. With none, the recipe can run.
     warnings : list of str
         What else `check` found that is worth a look.
+    tables : list of str
+        How the counts were understood: the header, the unit, the first rows, the total of people
+        and the rows left out.
 
     Examples
     --------
@@ -41,10 +44,12 @@ class InitResult:
     reviews: list[str]
     problems: list[str]
     warnings: list[str]
+    tables: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
         lines = [f"Wrote {self.path}. Review in it:"]
         lines += [f"  {review}" for review in self.reviews]
+        lines += self.tables
         lines += [f"Note: {warning}" for warning in self.warnings]
         if self.problems:
             lines.append("Before it can run:")
@@ -123,4 +128,4 @@ def init(
     draft = DraftRecipe.guessed(source, other_files(files, folder, source), year)
     draft.write(path, folder)
     checked = check(path)
-    return InitResult(path, draft.reviews, checked.problems, checked.warnings)
+    return InitResult(path, draft.reviews, checked.problems, checked.warnings, checked.tables)

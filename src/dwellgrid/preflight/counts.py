@@ -1,5 +1,6 @@
 """Read a recipe's counts as far as they can be read, and lay those out on a grid."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import get_args
 
@@ -10,15 +11,16 @@ from dwellgrid.layers.stack import Stack
 from dwellgrid.notes import Note, Problem
 from dwellgrid.preflight.findings import CheckFindings
 from dwellgrid.read.rasters import grid_of
-from dwellgrid.read.tables import read_table
 from dwellgrid.recipe.load import CACHE, Loaded
 from dwellgrid.recipe.schema import CountsBlock, GridSection, Recipe
+from dwellgrid.sources.files import short_name
 from dwellgrid.store import Store
 from dwellgrid.study.calendar import Calendar
 from dwellgrid.study.study import Study, lay_out
 from dwellgrid.tiles import Engine
-from dwellgrid.zones.counts import Counts, Role, first_faults, survey_counts
+from dwellgrid.zones.counts import Counts, Role, first_faults, read_counts_table, survey_counts
 from dwellgrid.zones.faults import several
+from dwellgrid.zones.look import first_cells_lines, layout_lines
 
 # This stands in for a grid that cannot be laid out, since it reaches every layer's files.
 WORLD_GRID = Grid("EPSG:4326", -180, 90, 1, 1, 180, 360)
@@ -105,14 +107,22 @@ def _survey(block: CountsBlock, role: Role, key: str, findings: CheckFindings) -
         for counts in dated:
             findings.add_new(Note(text, key=key, when=counts.when) for text in counts.notes)
         findings.facts.append(_counts_fact(dated, role))
+        if dated[-1].look:
+            findings.tables.append(_look(block, key, dated[-1].look))
         return dated
 
     # The table is not read if the zones cannot be, and it may have a fault of its own.
     if block.table is not None:
         with findings.caught(key):
-            id_column = str(block.table_id or block.id)
-            read_table(block.table, [id_column], block.sheet, block.encoding)
+            table = read_counts_table(block)
+            lines = [*layout_lines(table), *first_cells_lines(table)]
+            findings.tables.append(_look(block, key, lines))
     return []
+
+
+def _look(block: CountsBlock, key: str, lines: Sequence[str]) -> str:
+    name = short_name(block.table or block.zones or ())
+    return "\n  ".join([f"{key}: {name} was read as", *lines])
 
 
 def _counts_fact(dated: list[Counts], role: Role) -> str:

@@ -19,6 +19,8 @@ class CheckFindings:
         What is worth a look, but would not stop a run.
     facts : list of str
         What the inputs hold, such as the number of people and the size of the grid.
+    tables : list of str
+        How each block's counts were understood, in a few lines.
 
     Examples
     --------
@@ -34,6 +36,7 @@ class CheckFindings:
         self.problems: list[Problem] = []
         self.notes = Notes()
         self.facts: list[str] = []
+        self.tables: list[str] = []
         # These are the problems' sentences before any key was put in front of them.
         self._told: set[str] = set()
 

@@ -7,6 +7,13 @@ from dwellgrid.read.table import plain_name
 # This is found in the `words` of a column that is likely to hold zones' ids.
 ID_NAME = re.compile(r"code|id\b|fips|\bags\b|insee|\biso|\bgid|key|代码|コード")
 
+# This is found in the `words` of a column that holds rates, and so no people.
+RATE_NAME = re.compile(
+    r"%|\b(rates?|pct|percent\w*|dens|densit\w+|densidade?|\w*dichte|popdens\w*|taux|tasa|taxa"
+    r"|\w*anteil|porcentaje|sex ratio|per (sq\w*|km2?|ha|hectare|cent|capita|household|10+))\b"
+    r"|率|比重|密度|性别比|性比|割合"
+)
+
 # A word ends before a capital that follows a small letter, and before a year that follows a letter.
 _WORD_BREAK = r"(?<=[a-z])(?=[A-Z])|(?<=[^\W\d])(?=\d{4})"
 

@@ -3,33 +3,50 @@
 Whether a comma or a point is the decimal mark is decided for a whole column, never cell by cell.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 # In a cell such as 1,234, the doubtful mark is the fourth character from the end.
 DOUBTFUL_MARK_AT = -4
+# Only this many rows are searched for a table's decimal mark, which bounds the work.
+_DECIMAL_ROWS = 1000
 _OTHER = {".": ",", ",": "."}
+# What offices put after a figure: Eurostat's letters, such as p for provisional, and the marks of
+# footnotes. No letter that could mean a multiple, such as k or m, is among them.
+_FLAG = r"(?: (?:[bcdefprsuz]{1,3}|n)| ?[EPRepr]| ?[*†‡]+| ?\([0-9a-z]\)| ?\[[0-9a-z ]+\])$"
+# Zones are hardly ever so small that this many of them have a median of under ten people, each
+# counted to the thousandth. Their mark then separates thousands.
+_ZONES_TO_JUDGE = 5
+_FEWEST_PEOPLE = 10
 
 
-def tidy(cells: pd.Series) -> pd.Series:
-    """Undo typography, and drop the "m" after a length.
+def tidy(cells: pd.Series, *, flagged: bool = False) -> pd.Series:
+    """Undo typography, and drop a flag after a count or the "m" after a length.
 
     Parameters
     ----------
     cells : pandas.Series of str
         Texts that may have full-width digits, no-break spaces, true minus signs or curly
         apostrophes.
+    flagged : bool
+        Whether they are an office's figures, which may have flags, and not lengths.
 
     Returns
     -------
     pandas.Series of str
         The same in plain characters, as the other functions here need them.
     """
-    plain = cells.str.normalize("NFKC")
+    # The raised number of a footnote would otherwise become the figure's last digit.
+    plain = cells.str.replace("[¹²³⁰⁴-⁹]+[)⁾]?", "", regex=True)
+    plain = plain.str.normalize("NFKC")
     plain = plain.str.replace("−", "-")
     plain = plain.str.replace("’", "'")
     plain = plain.str.strip()
+    if flagged:
+        return plain.str.replace(rf"([0-9:]){_FLAG}", r"\1", regex=True)
     return plain.str.replace(r"(\d) m$", r"\1", regex=True)
 
 
@@ -84,6 +101,28 @@ def witnesses(cells: pd.Series) -> dict[str, str]:
     return proven
 
 
+def shown_decimal(columns: Iterable[pd.Series]) -> str | None:
+    """Find the decimal mark that a table as a whole shows.
+
+    Parameters
+    ----------
+    columns : iterable of pandas.Series
+        The cells as they were stored, but not the ids, which may look like 1.01.
+
+    Returns
+    -------
+    str or None
+        The mark that the columns of numbers agree on, if any proves one.
+    """
+    marks: set[str] = set()
+    for column in columns:
+        texts = [cell for cell in column.head(_DECIMAL_ROWS).tolist() if isinstance(cell, str)]
+        if marked := [text for text in texts if "." in text or "," in text]:
+            cells = tidy(pd.Series(marked, dtype="str"))
+            marks |= {mark for mark in witnesses(cells) if fits(cells, mark).all()}
+    return marks.pop() if len(marks) == 1 else None
+
+
 def has_two_readings(cells: pd.Series) -> np.ndarray:
     """Say which cells, like 1,234, have two readings a thousand times apart.
 
@@ -129,11 +168,13 @@ def likely_mark(cells: pd.Series, delimiter: str | None, *, people: bool) -> str
     grouped = people and cells.str.fullmatch("[1-9][0-9]{0,2}").any()
     if grouped and doubtful.str.endswith("0").any():
         return _OTHER[mark]
-    if mark == ",":
-        # Where the comma is the decimal mark, files are separated by semicolons.
-        is_point = delimiter == "," or (grouped and delimiter != ";")
-    else:
-        is_point = not people or (delimiter == "," and not grouped)
+    whole_parts = doubtful.str[:DOUBTFUL_MARK_AT].astype(float)
+    if people and len(doubtful) >= _ZONES_TO_JUDGE and whole_parts.median() < _FEWEST_PEOPLE:
+        return _OTHER[mark]
+    if mark == ".":
+        return None if people else "."
+    # Where the comma is the decimal mark, files are separated by semicolons.
+    is_point = delimiter == "," or (grouped and delimiter != ";")
     return "." if is_point else None
 
 

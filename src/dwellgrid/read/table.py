@@ -4,9 +4,10 @@ Its errors name the file and the row.
 """
 
 import contextlib
+import re
 import unicodedata
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any, Self
 
@@ -17,6 +18,7 @@ from dwellgrid.errors import InputError, listed, suggestion
 from dwellgrid.expression.expression import Expression
 from dwellgrid.expression.operations import as_number
 from dwellgrid.read import numbers
+from dwellgrid.read.terms import is_total
 
 # A message lists many names, since the user must choose one, but only a few faulty cells.
 MOST_LISTED_NAMES = 30
@@ -32,10 +34,36 @@ _FLOAT32_TYPES = ("float32", "Float32", "float32[pyarrow]")
 
 
 @dataclass(frozen=True)
+class Margins:
+    """What stands around the data, in a table that was made for people.
+
+    Attributes
+    ----------
+    titles : tuple of str
+        The lines above the header.
+    header_rows : range
+        The numbers of the header's rows, as a spreadsheet shows them.
+    headings : mapping of str to tuple of str
+        All the texts that stand over a column, by its name.
+    notes : mapping of int to str
+        The lines under the data, by their numbers.
+    decimal : str or None
+        The decimal mark that the table as a whole shows.
+    """
+
+    titles: tuple[str, ...] = ()
+    header_rows: range = range(0)
+    headings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    notes: Mapping[int, str] = field(default_factory=dict)
+    decimal: str | None = None
+
+
+@dataclass(frozen=True)
 class Table:
     """Cells as they were stored.
 
-    A column may be named in any case and spacing, as long as only one fits.
+    A column may be named in any case and spacing, as long as only one fits. Under a header of
+    several rows, it may also be named by any heading that is its alone.
 
     Attributes
     ----------
@@ -44,11 +72,13 @@ class Table:
     frame : pandas.DataFrame
         The cells. Its index holds the row numbers that the user sees.
     decimal : str or None
-        The decimal mark that the user gave, or that the file as a whole shows.
+        The decimal mark that the user gave.
     delimiter : str or None
         What separates the cells, if the file is delimited text.
     free_text : bool
         Whether a few cells of a numeric column may hold anything, as OpenStreetMap's heights do.
+    margins : Margins
+        Its titles, headings and notes.
 
     Examples
     --------
@@ -62,6 +92,7 @@ class Table:
     decimal: str | None = None
     delimiter: str | None = None
     free_text: bool = False
+    margins: Margins = field(default_factory=Margins)
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -89,7 +120,31 @@ class Table:
         str or None
             The table's own spelling of it, if the table has that column.
         """
-        return find_name(name, self.columns)
+        if found := find_name(name, self.columns):
+            return found
+        under = self._under(name)
+        if len(under) > 1:
+            # A heading over Men, Women and Total stands for the total.
+            shared = set.intersection(*(set(self.margins.headings[column]) for column in under))
+            own = {column: set(self.margins.headings[column]) - shared for column in under}
+            under = [column for column in under if all(map(is_total, own[column]))]
+        return under[0] if len(under) == 1 else None
+
+    def headings_of(self, name: str) -> tuple[str, ...]:
+        """Give all that the header says of a column.
+
+        Parameters
+        ----------
+        name : str
+            The column.
+
+        Returns
+        -------
+        tuple of str
+            The texts that stand over it, from the top down, or else just its name.
+        """
+        column = self.find(name) or name
+        return self.margins.headings.get(column) or (column,)
 
     def cells(self, name: str) -> pd.Series:
         """Give a column as it was stored.
@@ -104,7 +159,13 @@ class Table:
         pandas.Series
             Its cells, by row number.
         """
-        cells = self.frame[require_name(name, self.columns, self.source)]
+        column = self.find(name)
+        if column is None and (under := self._under(name)):
+            raise InputError(
+                f"{self.source} has several columns under {name!r}: "
+                f"{listed(map(repr, under), MOST_LISTED_NAMES)}. Give the whole name of one."
+            )
+        cells = self.frame[column or require_name(name, self.columns, self.source)]
         if isinstance(cells, pd.DataFrame):
             message = f"{self.source} has several columns named {name!r}. Rename all but one."
             raise InputError(message)
@@ -154,13 +215,17 @@ class Table:
         numpy.ndarray of object
             Texts without stray spaces, and None for empty cells. 1001.0 is "1001".
         """
-        codes, distinct = pd.factorize(self.cells(name))
+        cells = self.cells(name)
+        if isinstance(cells.dtype, pd.ArrowDtype):
+            # Lists and structs cannot be compared as they are.
+            cells = cells.astype(object).map(str, na_action="ignore")
+        codes, distinct = pd.factorize(cells)
         # An empty cell has the code -1, and so takes the last text.
-        texts = np.array([*map(cell_text, distinct), None], object)
+        texts = np.array([*map(cell_text, distinct.to_numpy(object)), None], object)
         return texts[codes]
 
-    def numbers(self, name: str, people: bool = False) -> np.ndarray:
-        """Read a column as numbers.
+    def numbers(self, name: str, people: bool = False, *, flagged: bool = False) -> np.ndarray:
+        """Read a column as numbers. A figure that cannot be read is an error.
 
         Parameters
         ----------
@@ -168,25 +233,58 @@ class Table:
             The column, which may be of any type.
         people : bool
             Whether whole numbers are expected, which bears on how 1.234 is read.
+        flagged : bool
+            Whether a figure may have a flag or the mark of a footnote after it, as people may.
 
         Returns
         -------
         numpy.ndarray of float64
             The numbers, with NaN for cells that are empty or hold a sign such as `-` or `x`.
         """
-        cells = self.cells(name)
-        if pd.api.types.is_numeric_dtype(cells):
-            return cells.to_numpy(np.float64, na_value=np.nan)
-        if isinstance(cells.dtype, pd.StringDtype):
-            return self._parse(cells, people=people)
-        # A spreadsheet mixes numbers and texts in a column.
-        is_number = np.array([isinstance(cell, Real) for cell in cells], bool)
-        values = np.empty(len(cells))
-        values[is_number] = cells.to_numpy(object)[is_number]
-        has_numbers = bool(np.isfinite(values[is_number]).any())
-        texts = pd.Series(self.text(name), cells.index, "str", cells.name)[~is_number]
-        values[~is_number] = self._parse(texts, people=people, beside_numbers=has_numbers)
+        values, unread = self.readable_numbers(name, people, flagged=flagged)
+        allowed = 0
+        if self.free_text and unread.any():
+            number_count = int(np.isfinite(values).sum())
+            allowed = max(_FREE_TEXT_FIGURES, number_count // _NUMBERS_PER_FREE_TEXT_FIGURE)
+        if np.count_nonzero(unread) > allowed:
+            raise self._unreadable(name, unread)
         return values
+
+    def readable_numbers(
+        self, name: str, people: bool = False, *, flagged: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Read what can be read of a column, for a caller that will not use every row.
+
+        Parameters
+        ----------
+        name, people, flagged : object
+            As for `numbers`.
+
+        Returns
+        -------
+        values : numpy.ndarray of float64
+            The numbers, with NaN for every other cell. Words with no number at all are an error.
+        unread : numpy.ndarray of bool
+            The cells that have digits but are no number. A word among numbers means no value.
+        """
+        cells = self.cells(name)
+        unread = np.zeros(len(cells), bool)
+        if pd.api.types.is_numeric_dtype(cells):
+            return cells.to_numpy(np.float64, na_value=np.nan), unread
+        values = np.empty(len(cells))
+        is_text = np.ones(len(cells), bool)
+        if not isinstance(cells.dtype, pd.StringDtype):
+            # A spreadsheet mixes numbers and texts in a column.
+            stored = cells.to_numpy(object)
+            is_text = np.array([not isinstance(cell, float | Real) for cell in stored], bool)
+            values[~is_text] = stored[~is_text]
+            cells = pd.Series(self.take(is_text).text(name), cells.index[is_text], "str", name)
+        values[is_text], unread[is_text] = self._parse(cells, people, flagged=flagged or people)
+        if unread.any():
+            if not np.isfinite(values).any():
+                raise self._unreadable(name, unread)
+            unread[unread] = [bool(re.search(r"\d", text)) for text in self.take(unread).text(name)]
+        return values, unread
 
     def values(
         self, expression: Expression, given: Mapping[str, np.ndarray] | None = None
@@ -257,40 +355,41 @@ class Table:
             # It is compared as it was stored.
             return self.numbers(name).astype(np.float32)
         if name in expression.numeric_names or pd.api.types.is_numeric_dtype(cells):
-            return self.numbers(name)
+            return self.numbers(name, flagged=not self.free_text)
         return self.text(name)
 
-    def _parse(self, cells: pd.Series, *, people: bool, beside_numbers: bool = False) -> np.ndarray:
-        """Read texts as numbers. `beside_numbers` says that their column has real numbers too."""
-        if not people and self.decimal != ",":
+    def _under(self, heading: str) -> list[str]:
+        """List the columns that have a heading."""
+        headings = self.margins.headings
+        described = [name for name in self.columns if len(headings.get(name, ())) > 1]
+        return [name for name in described if find_name(heading, headings[name])]
+
+    def _parse(
+        self, cells: pd.Series, people: bool, *, flagged: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Read texts as numbers, and say which are neither that nor a sign for no value."""
+        if not people and (self.decimal or self.margins.decimal) != ",":
             with contextlib.suppress(ValueError):
-                return numbers.cast(cells)
-        cells = numbers.tidy(cells)
+                return numbers.cast(cells), np.zeros(len(cells), bool)
+        if not cells.str.contains("[^0-9]|^$").any():
+            return numbers.cast(cells), np.zeros(len(cells), bool)
+        cells = numbers.tidy(cells, flagged=flagged)
         values = numbers.convert(cells, self._decimal_mark(cells, people=people)).copy()
         is_blank = cells.fillna("").str.fullmatch(_NO_VALUE).to_numpy(bool)
         unread = np.isnan(values) & ~is_blank
         # This reads true and false.
         values[unread] = as_number(cells[unread].to_numpy(object))
         unread &= ~np.isfinite(values)
-        if unread.any():
-            number_count = np.isfinite(values).sum()
-            if beside_numbers:
-                number_count += 1
-            self._refuse_unread(cells[unread], number_count)
-        return np.where(unread, np.nan, values)
+        return np.where(unread, np.nan, values), unread
 
-    def _refuse_unread(self, unread: pd.Series, number_count: int) -> None:
-        """Let a word mean no value among numbers, but never drop a figure like 1234* in silence."""
-        faulty = unread[unread.str.contains(r"\d")] if number_count else unread
-        allowed = 0
-        if self.free_text and number_count:
-            allowed = max(_FREE_TEXT_FIGURES, number_count // _NUMBERS_PER_FREE_TEXT_FIGURE)
-        if len(faulty) > allowed:
-            places = (f"{cell!r} in row {row}" for row, cell in faulty.items())
-            raise InputError(
-                f"{self.source}: column {unread.name!r} should hold numbers, but has "
-                f"{listed(places, MOST_LISTED_CELLS)}. Correct those cells, or name another column."
-            )
+    def _unreadable(self, name: str, unread: np.ndarray) -> InputError:
+        faulty = self.take(unread)
+        cells = zip(faulty.rows, faulty.text(name), strict=True)
+        places = (f"{cell!r} in row {row}" for row, cell in cells)
+        return InputError(
+            f"{self.source}: column {self.find(name)!r} should hold numbers, but has "
+            f"{listed(places, MOST_LISTED_CELLS)}. Correct those cells, or name another column."
+        )
 
     def _decimal_mark(self, cells: pd.Series, *, people: bool) -> str:
         """Take the mark that a cell proves, or else the table's, or else the likely one."""
@@ -302,9 +401,17 @@ class Table:
             )
         if proven:
             return next(iter(proven))
-        if mark := self.decimal or numbers.likely_mark(cells, self.delimiter, people=people):
-            return mark
         doubtful = cells[numbers.has_two_readings(cells)]
+        shown = self.margins.decimal
+        if people and shown and doubtful.str.contains(shown, regex=False).any():
+            # A latitude of 45.1234 in the next column does not make 1.937 a fraction of people.
+            shown = None
+        if (
+            mark := self.decimal
+            or shown
+            or numbers.likely_mark(cells, self.delimiter, people=people)
+        ):
+            return mark
         row, cell = next(iter(doubtful.items()))
         raise InputError(
             f"{self.source}: {cell!r} in column {cells.name!r}, row {row}, is ambiguous: its "
@@ -384,6 +491,34 @@ def find_name(name: str, names: Iterable[str]) -> str | None:
         return name
     alike = {other for other in known if plain_name(other) == plain_name(name)}
     return alike.pop() if len(alike) == 1 else None
+
+
+def matching_names(pattern: str, names: Iterable[str]) -> list[str]:
+    """List the names that a wildcard stands for.
+
+    Parameters
+    ----------
+    pattern : str
+        A name in which each ``*`` stands for any characters. Case and spacing need not match.
+    names : iterable of str
+        The names that there are.
+
+    Returns
+    -------
+    list of str
+        Those that fit, in their order. There are none if the pattern has no ``*``.
+
+    Examples
+    --------
+    >>> matching_names("f_6*", ["F_05_09", "F_60_64", "F_65_69", "M_60_64"])
+    ['F_60_64', 'F_65_69']
+    """
+    if "*" not in pattern:
+        return []
+    # A star is no part of a word, so the spaces beside it are kept.
+    parts = plain_name(pattern).split("*")
+    wildcard = re.compile(".*".join(map(re.escape, parts)))
+    return [name for name in names if name and wildcard.fullmatch(plain_name(name))]
 
 
 def require_name(name: str, names: list[str], source: str) -> str:

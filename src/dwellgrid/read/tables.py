@@ -1,23 +1,29 @@
 """Read a table of counts or of demand, whole.
 
-It may be delimited text, a spreadsheet, Parquet, or a GIS file's attributes.
+It may be delimited text, a spreadsheet, Parquet, or a GIS file's attributes. The first two go
+through the steps that `layout` lists.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
-from python_calamine import CalamineError
 
 from dwellgrid.errors import InputError, listed, suggestion
-from dwellgrid.read import layout
-from dwellgrid.read.table import MOST_LISTED_NAMES, Table, find_name
+from dwellgrid.read.layout.body import body_frame, body_rows, refuse_split_numbers
+from dwellgrid.read.layout.cells import Sheet, read_sheets, text_sheet
+from dwellgrid.read.layout.header import Header, one_row_header, read_header
+from dwellgrid.read.layout.kinds import Row, count_expected_names, texts_of
+from dwellgrid.read.layout.labels import with_own_labels
+from dwellgrid.read.layout.start import find_header_row, find_start
+from dwellgrid.read.numbers import shown_decimal
+from dwellgrid.read.table import MOST_LISTED_NAMES, Margins, Table, find_name
 from dwellgrid.recipe.text import decode_text
 from dwellgrid.sources.files import (
     GIS_SUFFIXES,
@@ -31,10 +37,11 @@ from dwellgrid.sources.files import (
     unreadable,
 )
 
-TABLE_SUFFIXES = (*TEXT_SUFFIXES, *SHEET_SUFFIXES, *PARQUET_SUFFIXES)
+PLAIN_TEXT_SUFFIXES = (".txt", ".txt.gz")
+TABLE_SUFFIXES = (*TEXT_SUFFIXES, *PLAIN_TEXT_SUFFIXES, *SHEET_SUFFIXES, *PARQUET_SUFFIXES)
 
-# A number such as 1,234 without quotes, in a row that is joined by commas.
-_SPLIT_NUMBER = r",[0-9]{1,3},[0-9]{3}[.,]"
+# The names of the files that come with a download to describe it.
+_DOCUMENTATION = re.compile(r"(?i)read.?me|licen[cs]e|meta.?da(t|do)|(\b|_)(notes|meta)(\b|_)")
 # Beside nulls, pandas would make floats or objects of these types.
 _NULLABLE_TYPES = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
 
@@ -46,7 +53,7 @@ def read_table(
     encoding: str | None = None,
     decimal: str | None = None,
 ) -> Table:
-    """Read a table as it was saved, leaving out titles, blank rows and footnotes.
+    """Read a table as it was saved, with its titles and notes set apart.
 
     Parameters
     ----------
@@ -68,6 +75,8 @@ def read_table(
         Its rows, of which there is at least one.
     """
     files = expand(path, TABLE_SUFFIXES)
+    files = [file for file in files if not is_documentation(file)] or files
+    files = [file for file in files if not has_suffix(file, PLAIN_TEXT_SUFFIXES)] or files
     if len(files) > 1:
         raise InputError(
             f"{path} stands for several tables: {short_name(files)}. "
@@ -79,111 +88,161 @@ def read_table(
     elif has_suffix(file, (".dbf", *GIS_SUFFIXES)):
         table = _read_attributes(file, sheet, encoding)
     elif has_suffix(file, SHEET_SUFFIXES):
-        table = _read_sheet(file, sheet, expect)
+        cells, source = choose_sheet(file, sheet, expect)
+        table = published_table(cells, expect, source)
     else:
         table = _read_text(file, encoding, expect)
     if not len(table):
         raise InputError(f"{table.source} has no rows under its header ({listed(table.columns)}).")
-    return replace(table, decimal=decimal or layout.shown_decimal(table.frame, expect))
+    return replace(with_shown_decimal(table, *expect[:1]), decimal=decimal)
 
 
-def read_sheets(path: str) -> dict[str, list[layout.Row]]:
-    """Read every cell of a workbook.
+def each_table(path: str, expect: Sequence[str]) -> Iterator[tuple[str | None, Table]]:
+    """Read all the tables of a file, passing over the sheets that cannot be read.
 
     Parameters
     ----------
     path : str
-        One spreadsheet file.
+        One file.
+    expect : sequence of str
+        Names of columns that they may hold.
 
-    Returns
-    -------
-    dict of str to list
-        The rows of each sheet that has any, by its name. An empty cell is an empty text.
+    Yields
+    ------
+    tuple of (str or None, Table)
+        The sheet's name, in a workbook that has several, and its table.
     """
-    with open_bytes(path) as file:
-        try:
-            frames = pd.read_excel(
-                file, None, header=None, dtype=object, na_filter=False, engine="calamine"
-            )
-        except (CalamineError, ValueError) as error:
-            raise unreadable(path, error) from error
-    filled = {name: frame for name, frame in frames.items() if frame.size}
-    return {name: frame.fillna("").to_numpy().tolist() for name, frame in filled.items()}
+    if not has_suffix(path, SHEET_SUFFIXES):
+        yield None, read_table(path, expect)
+        return
+    sheets = read_sheets(path)
+    for name, cells in sheets.items():
+        table = published_table(cells, expect, _sheet_source(path, name, len(sheets)))
+        yield name if len(sheets) > 1 else None, with_shown_decimal(table)
 
 
-def from_text(text: str, expect: Sequence[str], source: str) -> Table:
-    r"""Find the table in delimited text.
+def is_documentation(path: str) -> bool:
+    """Tell whether a file only describes the data that it came with.
 
     Parameters
     ----------
-    text : str
-        The decoded file.
+    path : str
+        One file.
+
+    Returns
+    -------
+    bool
+        Whether it is a table or a text with a name such as README or Metadata.
+    """
+    return has_suffix(path, TABLE_SUFFIXES) and bool(_DOCUMENTATION.search(Path(path).stem))
+
+
+def published_table(sheet: Sheet, expect: Sequence[str], source: str) -> Table:
+    """Find a table of figures among the cells of a file, as a statistics office lays it out.
+
+    Parameters
+    ----------
+    sheet : Sheet
+        The cells.
     expect : sequence of str
-        Names that the header may hold.
+        Names that the header may hold, the id first.
     source : str
         The file's name, for messages.
 
     Returns
     -------
     Table
-        The cells as texts, with the delimiter that was found.
+        The rows of data, each with all its labels, under the whole names of their columns.
 
     Examples
     --------
-    >>> table = from_text("Census of 2020\ncode;people\n01;350\n", ["code"], "counts.csv")
-    >>> table.columns, table.rows.tolist()
-    (['code', 'people'], [3])
+    >>> rows = [["Census of 2020"], ["code", "people"], ["01", "350"], ["Source: the office"]]
+    >>> table = published_table(Sheet(rows), ["code"], "counts.csv")
+    >>> table.columns, table.rows.tolist(), table.margins.titles
+    (['code', 'people'], [3], ('Census of 2020',))
     """
-    delimiter = layout.detect_delimiter(text, expect, source)
-    rows = list(layout.split_rows(text, delimiter, source))
-    return replace(from_rows(rows, expect, source, "str"), delimiter=delimiter)
+    start = find_start(sheet.rows, expect)
+    header = start and read_header(sheet, start, expect)
+    if start is None or header is None:
+        return plain_table(sheet, expect, source)
+    table = _table_under(header, sheet, start.stub, source)
+    if sheet.delimiter == ",":
+        refuse_split_numbers(table.frame, source)
+    return with_own_labels(table, start.stub, sheet.merges, expect[0] if expect else "")
 
 
-def from_rows(
-    rows: Sequence[layout.Row],
-    expect: Sequence[str],
-    source: str,
-    dtype: str = "object",
-    first_row: int = 1,
-) -> Table:
-    """Find the table among rows of cells.
+def plain_table(sheet: Sheet, expect: Sequence[str], source: str, first_row: int = 1) -> Table:
+    """Find a table whose header is one row, and whose rows need have no figures, as of features.
 
     Parameters
     ----------
-    rows : sequence of rows
+    sheet : Sheet
         The header and the data, with any titles, blank rows and notes.
     expect : sequence of str
         Names that the header may hold.
     source : str
         The file's name, for messages.
-    dtype : str
-        The pandas type to give every column.
     first_row : int
-        The number that the user sees for the first of `rows`.
+        The number that the user sees for the first row of the sheet.
 
     Returns
     -------
     Table
-        The rows of data. A short one is filled out with empty cells, and a long one is refused.
+        The rows of data, as they are.
     """
-    if not rows:
+    if not sheet.rows:
         raise InputError(f"{source} is empty.")
-    header = layout.find_header(rows, expect)
-    names = layout.header_names(rows[header])
-    body = layout.body_rows(rows, header)
-    width = len(names)
-    ragged = any(len(rows[index]) <= width for index in body)
-    too_long = [index + first_row for index in body if _spills(rows[index], width, ragged=ragged)]
-    if too_long:
-        raise InputError(
-            f"{source}: row {listed(too_long)} has more cells than the header has names "
-            f"({listed(names)}). "
-            'Put quotes round any value that holds the delimiter, such as "1,234".'
-        )
-    cells = [_fitted(rows[index], width) for index in body]
-    row_numbers = [index + first_row for index in body]
-    frame = pd.DataFrame(cells, index=row_numbers, columns=range(width), dtype=object)
-    return Table(source, frame.astype(dtype).set_axis(names, axis="columns"))
+    header = one_row_header(sheet, find_header_row(sheet.rows, expect))
+    return _table_under(header, sheet, None, source, first_row)
+
+
+def with_shown_decimal(table: Table, *id_names: str) -> Table:
+    """Note in a table the decimal mark that its columns show.
+
+    Parameters
+    ----------
+    table : Table
+        The cells as they were stored.
+    *id_names : str
+        The columns of ids, which may look like 1.01 and have no say.
+
+    Returns
+    -------
+    Table
+        The same table, with the mark in its margins.
+    """
+    columns = (column for _, column in table.without(*id_names).frame.items())
+    return replace(table, margins=replace(table.margins, decimal=shown_decimal(columns)))
+
+
+def choose_sheet(path: str, sheet: str | int | None, expect: Sequence[str]) -> tuple[Sheet, str]:
+    """Read one sheet of a workbook.
+
+    Parameters
+    ----------
+    path : str
+        The workbook.
+    sheet : str, int or None
+        Its name, or its number from 1. By default it is the one with most of the expected names.
+    expect : sequence of str
+        Names that its header may hold.
+
+    Returns
+    -------
+    cells : Sheet
+        The sheet.
+    source : str
+        What messages call it.
+    """
+    sheets = read_sheets(path)
+    source = short_name(path)
+    if not sheets:
+        raise InputError(f"{source} is empty.")
+    if sheet is None:
+        name = _likeliest_sheet(sheets, expect, source)
+    else:
+        name = _named_sheet(sheet, list(sheets), source)
+    return sheets[name], _sheet_source(path, name, len(sheets))
 
 
 def from_arrow(batch: pa.Table | pa.RecordBatch, source: str, first_row: int = 1) -> Table:
@@ -208,22 +267,25 @@ def from_arrow(batch: pa.Table | pa.RecordBatch, source: str, first_row: int = 1
     return Table(source, frame.set_axis(pd.RangeIndex(first_row, first_row + batch.num_rows)))
 
 
-def _fitted(row: layout.Row, width: int) -> list[Any]:
-    """Cut or fill out a row to the header's width, with None for its empty cells."""
-    cells = [cell if cell != "" else None for cell in row[:width]]
-    return cells + [None] * (width - len(cells))
+def _table_under(
+    header: Header, sheet: Sheet, stub: int | None, source: str, first_row: int = 1
+) -> Table:
+    """Take the rows under a header, and keep what stands around them."""
+    body, foot = body_rows(sheet.rows, header, stub)
+    titles = map(_line, sheet.rows[: header.rows.start])
+    notes = enumerate(map(_line, sheet.rows[foot:]), start=foot + first_row)
+    margins = Margins(
+        titles=tuple(filter(None, titles)),
+        header_rows=range(header.rows.start + first_row, header.rows.stop + first_row),
+        headings=dict(zip(header.names, header.headings, strict=True)),
+        notes={row: line for row, line in notes if line},
+    )
+    frame = body_frame(sheet, body, header.names, source, first_row)
+    return Table(source, frame, delimiter=sheet.delimiter, margins=margins)
 
 
-def _spills(row: layout.Row, width: int, *, ragged: bool) -> bool:
-    """Whether an unquoted 1,234 has pushed the row's last cell past the header.
-
-    If that cell is empty, only the length of other rows tells. `ragged` says that some are shorter.
-    """
-    if len(row) <= width:
-        return False
-    if "".join(row[width:]).strip():
-        return True
-    return ragged and bool(re.search(_SPLIT_NUMBER, ",".join(row)))
+def _line(row: Row) -> str:
+    return ", ".join(filter(None, texts_of(row)))
 
 
 def _series_of(column: pa.Array | pa.ChunkedArray) -> pd.Series:
@@ -240,7 +302,8 @@ def _read_text(path: str, encoding: str | None, expect: Sequence[str]) -> Table:
     with open_bytes(path) as file:
         data = file.read()
     source = short_name(path)
-    return from_text(decode_text(data, encoding, source), expect, source)
+    cells = text_sheet(decode_text(data, encoding, source), expect, source)
+    return published_table(cells, expect, source)
 
 
 def _read_parquet(path: str) -> Table:
@@ -264,28 +327,19 @@ def _read_attributes(path: str, layer: str | int | None, encoding: str | None) -
     raise InputError(f"{short_name(path)} has several tables. Set `sheet` to one of: {choices}.")
 
 
-def _read_sheet(path: str, sheet: str | int | None, expect: Sequence[str]) -> Table:
-    sheets = read_sheets(path)
-    source = short_name(path)
-    if not sheets:
-        raise InputError(f"{source} is empty.")
-    if sheet is None:
-        name = _likeliest_sheet(sheets, expect, source)
-    else:
-        name = _named_sheet(sheet, list(sheets), source)
-    if len(sheets) > 1:
-        source = f"{source} (sheet {name})"
-    return from_rows(sheets[name], expect, source)
+def _sheet_source(path: str, name: str, sheet_count: int) -> str:
+    return f"{short_name(path)} (sheet {name})" if sheet_count > 1 else short_name(path)
 
 
-def _likeliest_sheet(
-    sheets: dict[str, list[layout.Row]], expect: Sequence[str], source: str
-) -> str:
-    """Name the one sheet whose header has most of the expected names."""
+def _likeliest_sheet(sheets: dict[str, Sheet], expect: Sequence[str], source: str) -> str:
+    """Name the one sheet whose header has most of the expected names, and figures under it."""
     merits = {}
-    for name, rows in sheets.items():
-        header = rows[layout.find_header(rows, expect)]
-        merits[name] = layout.count_expected_names(header, expect)
+    for name, sheet in sheets.items():
+        start = find_start(sheet.rows, expect)
+        header = start and read_header(sheet, start, expect)
+        top = header or one_row_header(sheet, find_header_row(sheet.rows, expect))
+        texts = [*top.names, *(text for headings in top.headings for text in headings)]
+        merits[name] = (count_expected_names(texts, expect), header is not None)
     best = [name for name, merit in merits.items() if merit == max(merits.values())]
     if len(best) > 1:
         raise InputError(

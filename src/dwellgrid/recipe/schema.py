@@ -19,6 +19,7 @@ from dwellgrid.recipe.values import (
     ColumnName,
     Crs,
     Formula,
+    IdColumns,
     Location,
     Locations,
     Metres,
@@ -35,7 +36,7 @@ Split = Literal["holdout", "folds", "blocks", "leave-one-out"]
 # Every library that is given the seed takes a signed 32-bit number.
 _SEED_LIMIT = 2**31
 # The keys of a block of counts that mean nothing without a `table`.
-_TABLE_KEYS = ("table_id", "sheet", "table_where")
+_TABLE_KEYS = ("table_id", "sheet", "table_where", "sex", "age")
 
 
 class GridSection(Section):
@@ -61,6 +62,35 @@ class GridSection(Section):
         return self
 
 
+class GroupRows(Section):
+    """A group that is gathered from the rows of a table with a column of sexes or of ages."""
+
+    sex: ColumnName | None = None
+    """`"female"`, `"male"`, or a label as the table writes it. By default everybody."""
+    age: ColumnName | None = None
+    """A band such as `"15-64"` or `"65+"`, made of whole bands of the table. By default all."""
+    count: ColumnName | None = None
+    """The column or expression to add up. By default the block's `count`."""
+
+
+def _named_groups(value: Any) -> Any:
+    """Let a list of columns stand for groups that are named after them."""
+    if isinstance(value, dict):
+        return value
+    names = as_list(value)
+    if not all(isinstance(name, str) for name in names):
+        raise ValueError('should be a list of columns, or a table such as { women = "F_TL" }')
+    return {name: name for name in names}
+
+
+def _group(value: Any) -> Any:
+    """Read a table of keys here, so that its faults are not mixed with those of a text."""
+    return GroupRows.model_validate(value) if isinstance(value, dict) else value
+
+
+_Group = Annotated[ColumnName | GroupRows, BeforeValidator(_group)]
+
+
 class CountsBlock(Section):
     """`[[census]]` is learned from and kept; `[[totals]]` is kept; `[[validation]]` is only scored
     against.
@@ -68,17 +98,20 @@ class CountsBlock(Section):
 
     zones: Locations | None = None
     """The polygons. Totals may leave them out to mean the whole area."""
-    id: ColumnName | None = None
-    """The zones' column of ids."""
+    id: IdColumns | None = None
+    """The zones' column of ids; or a list of columns that make them up, or an expression."""
     count: Annotated[float, Field(strict=True, ge=0)] | str | None = None
-    """The column of people; for totals also a plain number. Left out if the table has a column a
-    year."""
+    """The column of people, or an expression such as `households * 5.2`; for totals also a plain
+    number. Left out if the table has a column a year."""
+    unit: Annotated[float, Field(strict=True, gt=0)] | str | None = None
+    """How many people a figure of 1 stands for, as `1000` or `"thousand"`. By default what the
+    table's title, header or column of units says."""
     year: Year | None = None
     """Left out if the table has a `year` column, or a column a year."""
     table: Location | None = None
     """A CSV file or spreadsheet of counts, if the zones do not carry them."""
-    table_id: ColumnName | None = None
-    """The table's column of ids, if its name differs from `id`."""
+    table_id: IdColumns | None = None
+    """The table's column of ids, list of columns or expression, if it differs from `id`."""
     sheet: str | int | None = None
     """The spreadsheet's sheet."""
     table_where: Formula | None = None
@@ -93,8 +126,20 @@ class CountsBlock(Section):
     """The decimal mark, where figures such as `1,234` leave it in doubt."""
     where: Formula | None = None
     """Keep the zones for which this holds."""
-    groups: Names = ()
-    """Further count columns, such as sex and age. They may overlap."""
+    groups: Annotated[dict[str, _Group], BeforeValidator(_named_groups)] = Field(
+        default_factory=dict
+    )
+    """Further counts, such as of sexes and ages, which may overlap: a list of columns, or a table
+    that gives each name a column, an expression, or rows such as `{ age = "65+" }`."""
+    sex: ColumnName | None = None
+    """The table's column of sexes, if it has a row for each."""
+    age: ColumnName | None = None
+    """The table's column of ages, if it has a row for each."""
+    repeats: Literal["error", "sum", "once"] = "error"
+    """For several rows or features of one zone: `"sum"` adds them up, and `"once"` takes the
+    figure that they all repeat."""
+    empty: Literal["unknown", "zero"] = "unknown"
+    """`"zero"` reads an empty cell, or a sign such as `-`, as nobody."""
     missing: Literal["error", "skip"] = "error"
     """`"skip"` allows zones without a count, and leaves them empty."""
     unmatched: Literal["error", "ignore"] = "error"
@@ -111,9 +156,9 @@ class CountsBlock(Section):
     @model_validator(mode="after")
     def _complete(self) -> Self:
         if isinstance(self.count, float):
-            if self.year is None or self.groups or self.table:
+            if self.year is None or self.groups or self.table or self.unit:
                 raise ValueError(
-                    f"a plain number as `count` needs a `year`, and no `table` or `groups`; "
+                    f"a plain number as `count` needs a `year`, and no `table`, `unit` or `groups`; "
                     f"{_as_column(self)}"
                 )
         elif not (self.zones or self.table):
@@ -125,6 +170,13 @@ class CountsBlock(Section):
         table_keys = [key for key in _TABLE_KEYS if getattr(self, key) is not None]
         if table_keys and not self.table:
             raise ValueError(f"`{table_keys[0]}` needs a `table`; to filter the zones, use `where`")
+        for name, group in self.groups.items():
+            for key in ("sex", "age"):
+                if isinstance(group, GroupRows) and getattr(group, key) and not getattr(self, key):
+                    raise ValueError(
+                        f"the group {name!r} picks rows by {key}, so set `{key}` to that column of "
+                        "the `table`; to add up columns, write sum(...)"
+                    )
         return self
 
 

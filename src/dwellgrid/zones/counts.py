@@ -1,5 +1,6 @@
 """Read a block of the recipe into zones and their people, for each of its years and scenarios."""
 
+import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -9,17 +10,23 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from dwellgrid.errors import InputError, listed
+from dwellgrid.errors import InputError, RecipeError, listed
+from dwellgrid.expression.expression import Expression
 from dwellgrid.read.features import Features
+from dwellgrid.read.table import Table
 from dwellgrid.read.tables import read_table
 from dwellgrid.read.vectors import VectorSource, read_stored
-from dwellgrid.recipe.schema import CountsBlock
+from dwellgrid.recipe.schema import CountsBlock, GroupRows
 from dwellgrid.when import When
 from dwellgrid.zones import faults
-from dwellgrid.zones.join import find_subtotals, heads_zones, match_ids
+from dwellgrid.zones.gather import gather_sexes_and_ages, merge_repeats
+from dwellgrid.zones.ids import IdKey, id_columns, written_ids
+from dwellgrid.zones.join import join_ids, match_ids
 from dwellgrid.zones.judge import Boundaries, ZoneFindings, judge_zones
+from dwellgrid.zones.look import counts_lines, layout_lines, left_out_lines
 from dwellgrid.zones.polygons import feature_ids, read_polygons, read_zones
 from dwellgrid.zones.rows import Rows, dated_rows
+from dwellgrid.zones.subtotals import find_subtotals, heads_zones
 
 Role = Literal["census", "totals", "validation"]
 """What a block of counts is for. It is also the block's name in the recipe."""
@@ -83,6 +90,8 @@ class Counts:
         For anchored totals, the figures that their growth is measured from.
     remark : str or None
         What the summary says of a map that is made from these totals.
+    look : tuple of str
+        How the rows were understood, as lines for `check` to show.
     """
 
     when: When
@@ -96,6 +105,7 @@ class Counts:
     faults: tuple[str, ...] = ()
     bases: tuple[Base, ...] = ()
     remark: str | None = None
+    look: tuple[str, ...] = ()
 
 
 def read_counts(block: CountsBlock, role: Role) -> list[Counts]:
@@ -160,24 +170,51 @@ def survey_counts(block: CountsBlock, role: Role) -> list[Counts]:
     if isinstance(block.count, float):
         return [_from_one_figure(block)]
     if block.zones is None:
-        return [_for_whole_area(rows) for rows in _table_rows(block, role)]
+        table = read_counts_table(block)
+        dated = dated_rows(table, block, scenarios=role == "totals")
+        return [_with_layout(_for_whole_area(rows, block), table) for rows in dated]
     features = read_polygons(_zones_source(block))
     if block.table is None:
         return list(_from_features(features, block, role))
     zones = Boundaries.of(features, block)
-    return [_from_table(rows, zones, block, role) for rows in _table_rows(block, role)]
+    table = read_counts_table(block)
+    dated = dated_rows(table, block, scenarios=role == "totals")
+    return [_with_layout(_from_table(rows, zones, block, role), table) for rows in dated]
+
+
+def read_counts_table(block: CountsBlock) -> Table:
+    """Read a block's `table`, and find its header by the columns that the block names.
+
+    Parameters
+    ----------
+    block : CountsBlock
+        A block that has a table.
+
+    Returns
+    -------
+    Table
+        All its rows, as they were saved.
+    """
+    id_key = block.table_id or block.id or ""
+    texts = [*([id_key] if isinstance(id_key, str) else id_key), block.count, block.sex, block.age]
+    texts += [
+        group.count if isinstance(group, GroupRows) else group for group in block.groups.values()
+    ]
+    expected = [text for text in texts if isinstance(text, str)]
+    for text in list(expected):
+        with contextlib.suppress(RecipeError):
+            expected += Expression(text).names
+    expected.append("year")
+    return read_table(str(block.table), expected, block.sheet, block.encoding, block.decimal)
+
+
+def _with_layout(counts: Counts, table: Table) -> Counts:
+    return replace(counts, look=(*layout_lines(table), *counts.look))
 
 
 def _zones_source(block: CountsBlock) -> VectorSource:
     paths = block.zones or ()
     return VectorSource(paths, block.where, block.layer, block.crs, encoding=block.encoding)
-
-
-def _table_rows(block: CountsBlock, role: Role) -> list[Rows]:
-    columns = (block.table_id or block.id, block.count, *block.groups, "year")
-    expected = [name for name in columns if isinstance(name, str)]
-    table = read_table(str(block.table), expected, block.sheet, block.encoding, block.decimal)
-    return dated_rows(table, block, scenarios=role == "totals")
 
 
 def _from_one_figure(block: CountsBlock) -> Counts:
@@ -196,11 +233,17 @@ def _from_one_figure(block: CountsBlock) -> Counts:
     return replace(counts, ids=zones.ids, geometry=zones.geometry, source=zones.source)
 
 
-def _for_whole_area(rows: Rows) -> Counts:
+def _for_whole_area(rows: Rows, block: CountsBlock) -> Counts:
     """Take the one figure of a date, from a table that has no zones."""
-    rows = rows.take(~np.isnan(rows.count))
     labels = np.full(len(rows.count), "the whole area", object)
+    rows, labels = gather_sexes_and_ages(rows, labels, block)
     findings = ZoneFindings(rows)
+    _judge_unread(rows, findings)
+    has_count = ~np.isnan(rows.count)
+    if not has_count.any() and not findings.faults:
+        findings.faults.append("some of the rows that make up its count are empty. Fill them in.")
+    rows, kept = merge_repeats(rows.take(has_count), labels[has_count], block.repeats)
+    labels = labels[kept]
     findings.faults += faults.repeated_rows(rows, labels, zones=np.zeros(len(labels)))
     findings.faults += faults.impossible(rows, labels)
     notes, found = findings.sentences()
@@ -208,12 +251,19 @@ def _for_whole_area(rows: Rows) -> Counts:
         when=rows.when,
         ids=_WHOLE_AREA_IDS,
         geometry=None,
-        count=rows.count[:1],
+        count=np.append(rows.count, np.nan)[:1],
         groups=rows.groups,
         source=rows.table.source,
         notes=notes,
         faults=found,
+        look=tuple(counts_lines(rows, labels)),
     )
+
+
+def _judge_unread(rows: Rows, findings: ZoneFindings) -> None:
+    """Refuse the cells that cannot be read, in rows that are used."""
+    for finding in faults.unreadable_cells(rows):
+        findings.faults.append(f"{finding} Correct that, or leave it out with `table_where`.")
 
 
 def _from_features(features: Features, block: CountsBlock, role: Role) -> Iterator[Counts]:
@@ -227,8 +277,11 @@ def _from_features(features: Features, block: CountsBlock, role: Role) -> Iterat
     for rows in dated_rows(table, block, scenarios=role == "totals"):
         ids = feature_ids(rows.table, block.id)
         findings = ZoneFindings(rows)
-        findings.faults += faults.repeated_features(rows, ids)
         picked = np.isin(table.rows, rows.table.rows)
+        _judge_unread(rows, findings)
+        rows, kept = merge_repeats(rows, ids, block.repeats)
+        ids = ids[kept]
+        findings.faults += faults.repeated_features(rows, ids)
         key = picked.tobytes()
         if key not in zones_of:
             zones_of[key] = Boundaries.of(features.take(picked), block)
@@ -265,32 +318,46 @@ def _add_other_years(
 
 def _from_table(rows: Rows, zones: Boundaries, block: CountsBlock, role: Role) -> Counts:
     """Join the rows of one date to the zones by their ids."""
-    ids = rows.table.text(str(block.table_id or block.id))
-    zone_of_row = match_ids(ids, zones.ids)
+    ids = written_ids(rows.table, block.table_id or block.id or "", zones.ids)
+    rows, ids = gather_sexes_and_ages(rows, ids, block)
+    zone_of_row, respelling = join_ids(ids, zones.ids)
     matched = zone_of_row >= 0
     if not matched.any():
         raise InputError(
-            f"No id in {rows.table.source} ({listed(ids, _SAMPLE_IDS)}) is one of "
+            f"No id in {rows.table.source} ({listed(pd.unique(ids), _SAMPLE_IDS)}) is one of "
             f"{zones.attributes.source} ({listed(zones.ids, _SAMPLE_IDS)}). "
             "Set `id` and `table_id` to columns that hold the same codes, "
             "or `encoding` if they look garbled."
         )
     codes = np.where(matched, zones.ids[zone_of_row], ids)
-    findings = _judge_unmatched(rows, ids, codes, matched, block)
-    zoned = rows.take(matched)
-    findings.faults += faults.repeated_rows(zoned, ids[matched], zone_of_row[matched])
-    return _counts_by_zone(zoned, zone_of_row[matched], zones, block, role, findings)
+    subtotal = find_subtotals(codes, rows.count, matched)
+    findings = _judge_unmatched(rows, ids, codes, matched, subtotal, block)
+    _judge_unread(rows.take(matched), findings)
+    zoned, kept = merge_repeats(rows.take(matched), zone_of_row[matched], block.repeats)
+    used = np.flatnonzero(matched)[kept]
+    findings.faults += faults.repeated_rows(zoned, ids[used], zone_of_row[used])
+    counts = _counts_by_zone(zoned, zone_of_row[used], zones, block, role, findings)
+
+    reasons = {"as totals": subtotal, "as they have no zone": ~matched & ~subtotal}
+    look = [*counts.look, *left_out_lines(rows, ids, reasons)]
+    if respelling:
+        look.append(f"Ids were joined {respelling}")
+    return replace(counts, look=tuple(look))
 
 
 def _judge_unmatched(
-    rows: Rows, ids: np.ndarray, codes: np.ndarray, matched: np.ndarray, block: CountsBlock
+    rows: Rows,
+    ids: np.ndarray,
+    codes: np.ndarray,
+    matched: np.ndarray,
+    subtotal: np.ndarray,
+    block: CountsBlock,
 ) -> ZoneFindings:
     """Tell subtotals from rows whose people would be lost.
 
     `ids` are as the table writes them. `codes` are the same, but as the zones write theirs.
     """
     findings = ZoneFindings(rows)
-    subtotal = find_subtotals(codes, rows.count, matched)
     if subtotal.any():
         how_many = faults.several(int(subtotal.sum()), "row")
         findings.notes.append(f"left out {how_many} of totals or subtotals.")
@@ -306,17 +373,19 @@ def _judge_unmatched(
             allowed=block.unmatched == "ignore",
             done="They are left out.",
         )
+    for finding in faults.unreadable_cells(rows.take(~matched)):
+        findings.notes.append(f"{finding} No zone has such a row, so it is left out.")
     return findings
 
 
 def _unfiltered_ids(block: CountsBlock) -> list[str]:
     """Read the ids of all the boundary file's features, whatever `where` says."""
-    column = str(block.id or block.table_id)
-    source = replace(_zones_source(block), where=None)
-    ids = []
-    for batch in read_stored(source, [column]):
-        ids += [text for text in batch.table.text(column) if text]
-    return ids
+    key: IdKey = block.id or block.table_id or ""
+    filtered = _zones_source(block)
+    columns = id_columns(key, next(read_stored(filtered)).table)
+    batches = [batch.table for batch in read_stored(replace(filtered, where=None), columns)]
+    table = replace(batches[0], frame=pd.concat([batch.frame for batch in batches]))
+    return [text for text in dict.fromkeys(written_ids(table, key)) if text]
 
 
 def _counts_by_zone(
@@ -363,4 +432,5 @@ def _counts_by_zone(
         source=zones.attributes.source,
         notes=notes,
         faults=found,
+        look=tuple(counts_lines(rows, zones.ids[zone_of_row])),
     )

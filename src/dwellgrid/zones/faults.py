@@ -71,6 +71,25 @@ def impossible(rows: Rows, ids: np.ndarray) -> Iterator[str]:
             )
 
 
+def unreadable_cells(rows: Rows) -> Iterator[str]:
+    """Find the cells that have digits, but are no count.
+
+    Parameters
+    ----------
+    rows : Rows
+        Some rows of one date.
+
+    Yields
+    ------
+    str
+        One sentence, with no remedy, if there are any.
+    """
+    unread = np.flatnonzero(pd.notna(rows.unread))
+    if len(unread):
+        places = (f"{rows.unread[at]} in row {rows.table.rows[at]}" for at in unread)
+        yield f"no count can be read from {listed(places, _MOST_REPEATED_ROWS)}."
+
+
 def repeated_rows(rows: Rows, ids: np.ndarray, zones: np.ndarray) -> Iterator[str]:
     """Find the rows of a table that share a zone.
 
@@ -99,7 +118,8 @@ def repeated_rows(rows: Rows, ids: np.ndarray, zones: np.ndarray) -> Iterator[st
         hint = f" The first two differ in {listed(differing, _MOST_DIFFERING_COLUMNS)}."
     named = _named_rows(rows, ids, repeats, rows.count, _MOST_REPEATED_ROWS)
     yield (
-        f"several rows are for the same place: {named}.{hint} Keep one of each with `table_where`."
+        f"several rows are for the same place: {named}.{hint} Keep one of each with `table_where`, "
+        'name the columns of `sex` and `age`, or add them up with `repeats = "sum"`.'
     )
 
 
@@ -124,8 +144,8 @@ def repeated_features(rows: Rows, ids: np.ndarray) -> Iterator[str]:
     named = _named_rows(rows, ids, repeats, rows.count, _MOST_REPEATED_FEATURES)
     yield (
         f"several features have the same id: {named}. Their counts may be repeats or parts. "
-        "Put the counts in a `table`, one row for each id; or, if each feature has its own people, "
-        "leave out `id`."
+        'Set `repeats = "once"` if each has the whole count of its zone, or `repeats = "sum"` if '
+        "each has its own people."
     )
 
 

@@ -1,14 +1,14 @@
-"""Match a table's rows to zones, and tell its subtotals from rows that have lost their zone."""
+"""Match a table's rows to zones, by their ids."""
 
-import bisect
-import math
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 # A whole number as spreadsheets write it: perhaps guarded as ="01" or '01, with commas between its
 # thousands, or with zeros for decimals.
@@ -16,10 +16,20 @@ _NUMERIC_ID = re.compile(r"""(?:="|')?([0-9]+|[0-9]{1,3}(?:,[0-9]{3})+)(?:[.,]0{
 _REMEMBERED_IDS = 2**17  # Each id is reduced several times, and again in every year.
 _SORTED_DIGITS = 24  # Numbers padded to this length, which few codes pass, sort as texts.
 
-_BLANK_CODES = ("NA", "N/A", "-")
-_NO_CODE = "\0"  # This ends a code that a row has only inherited from the row above it.
-_LAST_CHARACTER = "\U0010ffff"  # A stem with this after it sorts after every code under it.
-_SUM_TOLERANCE = 1e-7  # Relative. It forgives the rounding of fractional counts as they are summed.
+# Dots or dashes that indent a name, and the mark of a footnote after it.
+_DECORATION = re.compile(
+    r"^(?:[.>…\s]+|-+ )|(?:\*+|[¹²³⁰⁴-⁹]+|(?<=\D) ?[(\[]\w[)\]]|(?<=\D) \d[)/])$"
+)
+# Where a cell that has both a code and a name may have either.
+_PARTS = {
+    "by the code before each name": re.compile(r"[.\s-]*(\S*[0-9][^\s:]*):?\s+\S.*"),
+    "by the code after each name": re.compile(r".*\S\s*[(\[]([^()\[\]]+)[)\]]"),
+    "by the name after each code": re.compile(r"\S*[0-9]\S*\s+(?:- )?(\S.*)"),
+}
+# The last digit or two of a code match some id by chance, so no prefix is cut to leave so few.
+_SHORTEST_CUT_ID = 3
+
+_Ids = Sequence[str | None] | np.ndarray
 
 
 @lru_cache(_REMEMBERED_IDS)
@@ -72,12 +82,23 @@ def id_order(text: str) -> list[str]:
     return [padded, text]
 
 
-def match_ids(
-    row_ids: Sequence[str | None] | np.ndarray, zone_ids: Sequence[str] | np.ndarray
-) -> np.ndarray:
-    """Find each row's zone.
+class Joined(NamedTuple):
+    """How a table's rows fall to zones.
 
-    Ids match loosely, by `id_key`, except those that this would make equal to another.
+    Attributes
+    ----------
+    zone_of_row : numpy.ndarray of int
+        The position of each row's zone, or -1.
+    remark : str
+        What was done to the ids to make them match, as a clause. It is empty if nothing was.
+    """
+
+    zone_of_row: np.ndarray
+    remark: str = ""
+
+
+def match_ids(row_ids: _Ids, zone_ids: _Ids) -> np.ndarray:
+    """Find each row's zone, as `join_ids` does.
 
     Parameters
     ----------
@@ -96,171 +117,121 @@ def match_ids(
     >>> match_ids(["1002", "Total", "01001"], ["01001", "01002"]).tolist()
     [1, -1, 0]
     """
-    exact = {text: zone for zone, text in enumerate(zone_ids)}
-    written = {text for text in row_ids if text is not None}
-    zones_with_key = Counter(map(id_key, exact))
-    rows_with_key = Counter(map(id_key, written))
-    loose = {}
-    for text, zone in exact.items():
-        key = id_key(text)
-        if zones_with_key[key] == 1 and rows_with_key[key] == 1:
-            loose[key] = zone
-    zone_of = {text: exact.get(text, loose.get(id_key(text), -1)) for text in written}
-    return np.array([-1 if text is None else zone_of[text] for text in row_ids], np.int64)
+    return join_ids(row_ids, zone_ids).zone_of_row
 
 
-def find_subtotals(ids: np.ndarray, counts: np.ndarray, matched: np.ndarray) -> np.ndarray:
-    """Find the rows without a zone that only add up others. Nobody is lost by leaving them out.
+def join_ids(row_ids: _Ids, zone_ids: _Ids) -> Joined:
+    """Find each row's zone, however the two files write their ids.
 
-    Such a row equals the sum of all the rows, of the rows under its code (13 or 13000 over 13101
-    and 13102), or of the whole run of matched rows that it heads or closes.
+    Ids match loosely, by `id_key`, except those that this would make equal to another. If zones
+    are left over, the ids are tried without indents, accents and footnote marks. If most are, they
+    are also tried as a code beside a name, and without a prefix that one file puts before them all.
 
     Parameters
     ----------
-    ids : numpy.ndarray
-        Each row's code, or None, in the table's order.
-    counts : numpy.ndarray
-        Each row's people, or NaN.
-    matched : numpy.ndarray of bool
-        The rows that have a zone.
+    row_ids : sequence of str or None
+        The id in each row of a table, or None for an empty cell.
+    zone_ids : sequence of str
+        The id of each zone.
 
     Returns
     -------
-    numpy.ndarray of bool
-        The rows that are totals or subtotals.
+    Joined
+        By the spelling that finds most zones.
 
     Examples
     --------
-    >>> ids = np.array(["13", "13101", "13102", "14101"], object)
-    >>> matched = np.array([False, True, True, False])
-    >>> find_subtotals(ids, np.array([30.0, 10, 20, 7]), matched).tolist()
-    [True, False, False, False]
+    >>> join_ids(["0400000US06", "0500000US06001", "0500000US06003"], ["06003", "06001"])
+    Joined(zone_of_row=array([-1,  1,  0]), remark="without the prefix '0500000US'")
     """
-    counts = np.nan_to_num(counts)
-    unzoned = np.flatnonzero(~matched & (counts > 0))
-    subtotal = np.zeros(len(ids), bool)
-    if not len(unzoned):
-        return subtotal
-    codes = _inherited_codes(ids)
-    subtotal[unzoned] = _sums_a_run(unzoned, counts, matched)
-    subtotal[unzoned] |= _sums_unzoned_rows(codes[unzoned], counts[unzoned])
-
-    # The leaves are the rows that add up no others. Those that have lost their zone still count
-    # towards the subtotals above them.
-    parents = heads_zones(ids, counts, matched)
-    zoned_total = counts[matched].sum()
-    leaves = ~subtotal & ~parents & (matched | (counts < zoned_total))
-    leaves_total = counts[leaves].sum()
-    zoned_sums = _CodeSums(codes[matched], counts[matched])
-    leaf_sums = _CodeSums(codes[leaves], counts[leaves])
-    for row in unzoned:
-        other_leaves_total = leaves_total - counts[row] if leaves[row] else leaves_total
-        totals = [zoned_total, other_leaves_total]
-        if parents[row]:
-            totals += zoned_sums.under(codes[row])
-            totals += leaf_sums.under(codes[row])
-        subtotal[row] |= any(_equal(counts[row], total) for total in totals)
-    return subtotal
+    codes, distinct = pd.factorize(np.array(row_ids, object))
+    rows = list(distinct)
+    zones = [str(text) for text in zone_ids]
+    best = Joined(_loosely(rows, zones))
+    found = _zones_found(best)
+    possible = min(len(rows), len(zones))
+    if found < possible:
+        others = list(_respelled(rows, zones, best, thoroughly=found <= possible / 2))
+        best = max([best, *others], key=_zones_found)
+    # An empty cell has the code -1, and so takes the last.
+    return Joined(np.append(best.zone_of_row, -1)[codes], best.remark)
 
 
-def heads_zones(ids: np.ndarray, counts: np.ndarray, matched: np.ndarray) -> np.ndarray:
-    """Find the rows without a zone that have matched rows under their code.
+def _zones_found(joined: Joined) -> int:
+    return len(np.unique(joined.zone_of_row[joined.zone_of_row >= 0]))
 
-    Parameters
-    ----------
-    ids : numpy.ndarray
-        Each row's code, or None, in the table's order.
-    counts : numpy.ndarray
-        Each row's people, or NaN.
-    matched : numpy.ndarray of bool
-        The rows that have a zone.
 
-    Returns
-    -------
-    numpy.ndarray of bool
-        Those rows, whether or not the rows under them add up to them.
+def _loosely(rows: list[str], zones: list[str]) -> np.ndarray:
+    """Match texts that are equal, or whose key is that of no other on either side."""
+    exact = {text: zone for zone, text in enumerate(zones) if text}
+    if all(text in exact for text in rows):
+        return np.array([exact[text] for text in rows], np.int64)
+    row_keys = list(map(id_key, rows))
+    zone_keys = list(map(id_key, zones))
+    zones_with_key = Counter(zone_keys)
+    rows_with_key = Counter(row_keys)
+    loose = {
+        key: zone
+        for zone, key in enumerate(zone_keys)
+        if key and zones_with_key[key] == 1 and rows_with_key[key] == 1
+    }
+    found = [exact.get(text, loose.get(key, -1)) for text, key in zip(rows, row_keys, strict=True)]
+    return np.array(found, np.int64)
+
+
+def _respelled(
+    rows: list[str], zones: list[str], plain: Joined, *, thoroughly: bool
+) -> Iterator[Joined]:
+    """Yield the joins that other spellings give."""
+    zone_of_row = plain.zone_of_row.copy()
+    lost_rows = np.flatnonzero(zone_of_row < 0)
+    lost_zones = np.setdiff1d(np.arange(len(zones)), zone_of_row)
+    bare_zones = [_bare(zones[zone]) for zone in lost_zones]
+    # A name that two zones would then share is neither's.
+    times = Counter(bare_zones)
+    bare_zones = [text if times[text] == 1 else "" for text in bare_zones]
+    found = _loosely([_bare(rows[row]) for row in lost_rows], bare_zones)
+    zone_of_row[lost_rows] = np.append(lost_zones, -1)[found]
+    yield Joined(zone_of_row, "without their indents, accents and footnote marks")
+    if not thoroughly:
+        return
+    for remark, pattern in _PARTS.items():
+        parts = [match[1] if (match := pattern.fullmatch(text)) else "" for text in rows]
+        if any(parts):
+            yield Joined(_loosely(parts, zones), remark)
+    if prefix := _prefix(rows, zones):
+        yield Joined(_loosely(_after(prefix, rows), zones), f"without the prefix {prefix!r}")
+    if prefix := _prefix(zones, rows):
+        yield Joined(_loosely(rows, _after(prefix, zones)), f"with the prefix {prefix!r}")
+
+
+def _bare(text: str) -> str:
+    """Take off what only decorates a name. A letter's accents are dropped, but no other mark."""
+    letters = unicodedata.normalize("NFKD", _DECORATION.sub("", text))
+    return re.sub("[\u0300-\u036f]", "", letters)
+
+
+def _prefix(longer: list[str], shorter: list[str]) -> str:
+    """Find the one text that, put before the shorter ids, makes the longer ones.
+
+    If a second does nearly as well, as the codes of two provinces would, there is no telling.
     """
-    codes = _inherited_codes(ids)
-    zoned_sums = _CodeSums(codes[matched], np.nan_to_num(counts[matched]))
-    heads = np.zeros(len(ids), bool)
-    for row in np.flatnonzero(~matched):
-        heads[row] = _is_own(codes[row]) and any(zoned_sums.under(codes[row]))
-    return heads
+    keys = set(map(id_key, shorter))
+    lengths = Counter(map(len, shorter))
+    usual_length = max(lengths, key=lengths.__getitem__, default=0)
+    prefixes: Counter[str] = Counter()
+    for text in longer:
+        # A prefix ends at its last letter, or else where an id of the usual length starts.
+        cuts = [len(text.rstrip("0123456789"))]
+        if usual_length >= _SHORTEST_CUT_ID:
+            cuts.append(len(text) - usual_length)
+        fitting = (cut for cut in cuts if 0 < cut < len(text) and id_key(text[cut:]) in keys)
+        if cut := next(fitting, None):
+            prefixes[text[:cut]] += 1
+    (first, most), (_, second_most) = [*prefixes.most_common(2), ("", 0), ("", 0)][:2]
+    is_constant = most > min(len(longer), len(shorter)) / 2 and second_most <= most / 2
+    return first if is_constant else ""
 
 
-def _equal(count: float, total: float) -> bool:
-    return math.isclose(count, total, rel_tol=_SUM_TOLERANCE)
-
-
-def _sums_a_run(unzoned: np.ndarray, counts: np.ndarray, matched: np.ndarray) -> list[bool]:
-    """Say which unzoned rows equal the run of several matched rows just before or after them."""
-    run = np.searchsorted(unzoned, np.flatnonzero(matched))
-    totals = np.bincount(run, counts[matched], minlength=len(unzoned) + 1)
-    sizes = np.bincount(run, minlength=len(unzoned) + 1)
-    answers = []
-    for run_before, row in enumerate(unzoned):
-        beside = (run_before, run_before + 1)
-        answers.append(any(sizes[k] > 1 and _equal(counts[row], totals[k]) for k in beside))
-    return answers
-
-
-def _sums_unzoned_rows(codes: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Say which of the unzoned rows equal the others of them that are under their code.
-
-    There must be several others, since two equal rows would each explain the other.
-    """
-    people = _CodeSums(codes, counts)
-    rows = _CodeSums(codes, np.ones(len(codes)))
-    answers = np.zeros(len(codes), bool)
-    for at, code in enumerate(codes):
-        if _is_own(code):
-            # A row is under its own code, so it is in both the sum and the number.
-            under = zip(people.under(code), rows.under(code), strict=True)
-            answers[at] = any(_equal(2 * counts[at], total) and size > 2 for total, size in under)
-    return answers
-
-
-def _inherited_codes(ids: np.ndarray) -> np.ndarray:
-    """Put each row that has no code under the code of the row above it."""
-    codes = []
-    last = ""
-    for text in ids:
-        if text is not None and text.upper() not in _BLANK_CODES:
-            last = re.sub(r"\.0$", "", text.casefold())
-            codes.append(last)
-        else:
-            codes.append(last + _NO_CODE)
-    return np.array(codes, object)
-
-
-def _is_own(code: str) -> bool:
-    """Say whether a row has this code itself, and not from the row above it."""
-    return not code.endswith(_NO_CODE)
-
-
-class _CodeSums:
-    """Sums of the counts whose codes start alike.
-
-    A spreadsheet may have dropped the codes' leading zeros. So there are two indexes, of the codes
-    as written and with their zeros put back. Each is the sorted codes and their running sum.
-    """
-
-    def __init__(self, codes: np.ndarray, counts: np.ndarray) -> None:
-        width = max((len(code) for code in codes if code.isdigit()), default=0)
-        padded = [code.zfill(width) if code.isdigit() else code for code in codes]
-        self.indexes = []
-        for spellings in (list(codes), padded):
-            order = sorted(range(len(spellings)), key=spellings.__getitem__)
-            sorted_codes = [spellings[at] for at in order]
-            running_sum = np.r_[0, np.cumsum(counts[order])]
-            self.indexes.append((sorted_codes, running_sum))
-
-    def under(self, code: str) -> Iterator[float]:
-        """Yield the sum for each way to read the code as a stem: 1300 may head 130x or 13xx."""
-        shortest = max(len(code.rstrip("0")), 1)
-        for length in range(len(code), shortest - 1, -1):
-            for stem in (code[:length], "0" + code[:length]):
-                for sorted_codes, running_sum in self.indexes:
-                    start = bisect.bisect_left(sorted_codes, stem)
-                    stop = bisect.bisect_left(sorted_codes, stem + _LAST_CHARACTER)
-                    yield running_sum[stop] - running_sum[start]
+def _after(prefix: str, texts: list[str]) -> list[str]:
+    return [text.removeprefix(prefix) if text.startswith(prefix) else "" for text in texts]

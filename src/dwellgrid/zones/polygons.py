@@ -13,6 +13,7 @@ from dwellgrid.read.features import Features
 from dwellgrid.read.table import Table
 from dwellgrid.read.units import require_zones_not_degrees
 from dwellgrid.read.vectors import VectorSource, read_stored, shaped
+from dwellgrid.zones.ids import IdKey, written_ids
 
 # Where a zone is probed for others that hold it, as shares of its box's width and height. The nine
 # points are spread over the box, and keep clear of its edges, which neighbours share.
@@ -39,15 +40,15 @@ class Zones:
     source: str
 
 
-def read_zones(source: VectorSource, id: str | None = None) -> Zones:
+def read_zones(source: VectorSource, id: IdKey | None = None) -> Zones:
     """Read polygons, joining those that share an id and leaving out empty ones.
 
     Parameters
     ----------
     source : VectorSource
         The boundary file, with its layer and its filter.
-    id : str, optional
-        The column of ids. With none, the zones are numbered by their rows.
+    id : str or tuple of str, optional
+        The ids, as `written_ids` takes them. With none, the zones are numbered by their rows.
 
     Returns
     -------
@@ -92,15 +93,15 @@ def read_polygons(source: VectorSource) -> Features:
     return Features(table, np.where(polygonal, geometry, shapely.Polygon()), crs)
 
 
-def feature_ids(table: Table, column: str | None) -> np.ndarray:
+def feature_ids(table: Table, column: IdKey | None) -> np.ndarray:
     """Give each feature's id as text.
 
     Parameters
     ----------
     table : Table
         The features' columns.
-    column : str or None
-        The column of ids, if there is one.
+    column : str, tuple of str or None
+        The column of ids, the columns that make them up, or an expression.
 
     Returns
     -------
@@ -109,7 +110,7 @@ def feature_ids(table: Table, column: str | None) -> np.ndarray:
     """
     if column is None:
         return np.array([str(row) for row in table.rows], object)
-    written = zip(table.text(column), table.rows, strict=True)
+    written = zip(written_ids(table, column), table.rows, strict=True)
     return np.array([text or f"(row {row})" for text, row in written], object)
 
 

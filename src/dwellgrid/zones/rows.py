@@ -10,9 +10,10 @@ import pandas as pd
 from dwellgrid.errors import MOST_CHOICES, InputError, listed
 from dwellgrid.expression.expression import Expression
 from dwellgrid.read.table import Table, find_name
-from dwellgrid.read.years import by_year, read_years
+from dwellgrid.read.years import ANY_FIGURE, read_years, stack_years, with_year_column
 from dwellgrid.recipe.schema import CountsBlock
 from dwellgrid.when import NO_YEAR, When
+from dwellgrid.zones.figures import FigureReader, columns_read
 
 # What tables of scenarios call the past.
 _PAST = ("historical", "historical reference", "history")
@@ -36,13 +37,19 @@ class Rows:
     count : numpy.ndarray
         The people of each row, or NaN for an empty cell.
     groups : dict of str to numpy.ndarray
-        The same for each group of people, such as an age band, by its column's name.
+        The same for each group of people, such as an age band, by its name.
+    unread : numpy.ndarray of object
+        For each row with a cell that cannot be read, what that holds. Otherwise None.
+    ground : str
+        How the count was made of the cells, for the user to check.
     """
 
     when: When
     table: Table
     count: np.ndarray
     groups: dict[str, np.ndarray]
+    unread: np.ndarray
+    ground: str
 
     def take(self, keep: np.ndarray) -> "Rows":
         """Select some of the rows.
@@ -58,7 +65,8 @@ class Rows:
             Those rows, with their figures.
         """
         groups = {name: values[keep] for name, values in self.groups.items()}
-        return Rows(self.when, self.table.take(keep), self.count[keep], groups)
+        table = self.table.take(keep)
+        return Rows(self.when, table, self.count[keep], groups, self.unread[keep], self.ground)
 
 
 def dated_rows(table: Table, block: CountsBlock, *, scenarios: bool) -> list[Rows]:
@@ -80,41 +88,64 @@ def dated_rows(table: Table, block: CountsBlock, *, scenarios: bool) -> list[Row
     """
     rows = _all_rows(table, block)
     parts = _split(rows, block.year, scenarios=scenarios)
-    dated = [part for part in parts if not np.isnan(part.count).all()]
+    dated = [part for part in parts if _has_figures(part).any()]
     if not dated:
         for_year = "" if block.year is None else When(block.year).after(" for ")
         raise InputError(f"{table.source} has no figure{for_year}. Change `year`.")
     return sorted(dated, key=lambda part: (part.when.year, part.when.scenario or ""))
 
 
+def _has_figures(rows: Rows) -> np.ndarray:
+    """Say which rows have something for a count, even if it cannot be read."""
+    return ~np.isnan(rows.count) | pd.notna(rows.unread)
+
+
 def _all_rows(table: Table, block: CountsBlock) -> Rows:
     """Filter a table, give it a row for each year, and read its figures. They have no date yet."""
-    column = str(block.count or "value")
-    where = block.table_where
-    # A filter may name a column, such as `year`, that only the reshaped table has.
-    filter_later = where is not None and not all(map(table.find, where.names))
-    unshaped = table if filter_later else _filtered(table, where)
-    long = by_year(unshaped, column, people=True)
-    if block.count is None and not long.find(column):
+    count_text = str(block.count or ANY_FIGURE)
+    group_texts = {
+        name: group if isinstance(group, str) else group.count or count_text
+        for name, group in block.groups.items()
+    }
+    long = _long_table(table, block, count_text, list(group_texts.values()))
+    if block.count is None and not long.find(count_text):
         raise InputError(
             f"{table.source}: set `count` to the column of people. "
             f"It has: {listed(table.columns, MOST_CHOICES)}."
         )
-    if block.groups and not table.find(column) and long.find(column):
+    reader = FigureReader(long, block)
+    count = reader.read(count_text)
+    figures = {text: reader.read(text) for text in set(group_texts.values()) - {count_text}}
+    unread = count.unread
+    for text in sorted(figures):
+        unread = np.where(pd.isna(unread), figures[text].unread, unread)
+    groups = {name: figures.get(text, count).people for name, text in group_texts.items()}
+    rows = Rows(When(0), long, count.people, groups, unread, count.ground)
+    if not _has_figures(rows).any():
         raise InputError(
-            f"{table.source}: `groups` need a table with a row for each year, not a column. "
-            "Reshape it."
-        )
-    if filter_later:
-        long = _filtered(long, where)
-    groups = {name: long.numbers(name, people=True) for name in block.groups}
-    count = long.numbers(column, people=True)
-    if np.isnan(count).all():
-        raise InputError(
-            f"{table.source}: column {column!r} holds no numbers. "
+            f"{table.source}: column {count_text!r} holds no numbers. "
             "Set `count` to the column of people."
         )
-    return Rows(When(0), long, count, groups)
+    return rows
+
+
+def _long_table(table: Table, block: CountsBlock, count: str, groups: list[str]) -> Table:
+    """Give the rows that pass the filter, with one for each year."""
+    where = block.table_where
+    # A filter may name a column, such as `year`, that only the reshaped table has.
+    filter_later = where is not None and not all(map(table.find, where.names))
+    unshaped = table if filter_later else _filtered(table, where)
+    group_columns = [name for text in groups if text != count for name in columns_read(text, table)]
+    stacked = stack_years(unshaped, columns_read(count, table), group_columns)
+    if stacked.find("year") and not table.find("year"):
+        undated = [name for name in group_columns if table.find(name) in stacked.columns]
+        if undated and block.year is None:
+            raise InputError(
+                f"{table.source} has a count for each year, and only one {undated[0]!r}. "
+                "Set `year` to the year of the `groups`."
+            )
+    long = with_year_column(stacked, block.year)
+    return _filtered(long, where) if filter_later else long
 
 
 def _filtered(table: Table, where: Expression | None) -> Table:
@@ -164,7 +195,7 @@ def _mend_blank_years(rows: Rows) -> Rows:
     written = rows.table.text(column)
     years = set(written) - {None}
     if len(years) != 1:
-        return rows.take(pd.notna(written) | ~np.isnan(rows.count))
+        return rows.take(pd.notna(written) | _has_figures(rows))
     frame = rows.table.frame.assign(**{column: years.pop()})
     return replace(rows, table=replace(rows.table, frame=frame))
 
@@ -174,7 +205,8 @@ def _years(table: Table, year: int | None) -> np.ndarray:
     if not table.find("year"):
         if year is None:
             raise InputError(
-                f"{table.source} has no `year` column, and no column for each year. Set `year`."
+                f"{table.source} has no `year` column, and no column for each year. "
+                "Set `year` to the year of the counts."
             )
         return np.full(len(table), year)
     years = read_years(table)

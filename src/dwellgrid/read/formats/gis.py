@@ -25,6 +25,8 @@ from dwellgrid.sources.files import has_suffix, open_bytes, short_name, unreadab
 _GEOMETRY = "\0geometry"
 # Only this much of a .dbf file is searched for words that show its encoding.
 _SIDECAR_BYTES = 2**18
+# A GeoJSON feature's id may follow its outline, and even a country's is shorter than this.
+_FIRST_FEATURE_BYTES = 2**24
 # Where the headers keep the length of a .dbf file's header, and a .shp file's in 16-bit words.
 _DBF_HEADER_LENGTH = slice(8, 10)
 _SHP_FILE_LENGTH = slice(24, 28)
@@ -70,6 +72,9 @@ class GisFile(VectorFile):
         self.fields = list(info["fields"])
         self.columns = list(self.fields)
         id_column = info["fid_column"]
+        if info["driver"] == "GeoJSON" and not find_name("id", self.fields) and _has_ids(path):
+            # GDAL makes a column of the features' own ids only if they are texts.
+            id_column = "id"
         if id_column and id_column not in self.fields:
             self.columns.append(id_column)
 
@@ -216,6 +221,12 @@ def _require_all_features(path: str, readable: int) -> None:
                 f"{short_name(path)} lists {written:,} features, and only {readable:,} can be "
                 'read. Check that each has "type": "Feature".'
             )
+
+
+def _has_ids(path: str) -> bool:
+    """Whether GeoJSON features have numbers as ids. If they have none, GDAL numbers them itself."""
+    with open_bytes(path) as file:
+        return bool(re.search(rb'"id"\s*:\s*[0-9]', file.read(_FIRST_FEATURE_BYTES)))
 
 
 def _count_key(text: mmap.mmap, key: bytes) -> int:

@@ -10,8 +10,9 @@ import pyarrow as pa
 import pyarrow.csv
 
 from dwellgrid.errors import InputError
-from dwellgrid.read import layout, tables
+from dwellgrid.read import tables
 from dwellgrid.read.formats.base import VectorFile, Window
+from dwellgrid.read.layout.cells import Sheet, split_rows, text_sheet
 from dwellgrid.read.table import Table
 from dwellgrid.recipe.text import codec_of, decode_text
 from dwellgrid.sources.files import open_bytes, short_name
@@ -46,8 +47,7 @@ class TextFile(VectorFile):
         self.expect = expect
         start = _first_lines(path)
         self.codec = codec_of(start, encoding, self.name)
-        head = tables.from_text(decode_text(start, self.codec, self.name), expect, self.name)
-        self.head = replace(head, decimal=layout.shown_decimal(head.frame, ()))
+        self.head = tables.with_shown_decimal(self._top(decode_text(start, self.codec, self.name)))
         self.columns = self.head.columns
 
     def batches(self, names: list[str], window: Window, places: list[str]) -> Iterator[Table]:
@@ -72,7 +72,7 @@ class TextFile(VectorFile):
             try:
                 blocks = _blocks(text)
                 first = next(blocks)
-                table = tables.from_text(first.lstrip("\ufeff"), self.expect, self.name)
+                table = self._top(first.lstrip("\ufeff"))
                 yield replace(self.head, frame=table.frame)
                 row = first.count("\n") + 1
                 for block in blocks:
@@ -83,6 +83,10 @@ class TextFile(VectorFile):
                 message = f"{self.name} is not all {self.codec} text ({error}). Set `encoding`."
                 raise InputError(message) from error
 
+    def _top(self, text: str) -> Table:
+        """Read the block that has the header."""
+        return tables.plain_table(text_sheet(text, self.expect, self.name), self.expect, self.name)
+
     def _parse(self, block: str, names: list[str], row: int) -> Table:
         """Read a block that has no header. A short one is the last, and may end in notes."""
         delimiter = str(self.head.delimiter)
@@ -91,8 +95,8 @@ class TextFile(VectorFile):
             with contextlib.suppress(pa.ArrowInvalid):
                 cells = self._parse_quickly(block, names, delimiter)
                 return tables.from_arrow(cells, self.name, row)
-        rows = [self.columns, *layout.split_rows(block, delimiter, self.name)]
-        return tables.from_rows(rows, self.columns, self.name, "str", first_row=row - 1)
+        rows = [self.columns, *split_rows(block, delimiter, self.name)]
+        return tables.plain_table(Sheet(rows, delimiter), self.columns, self.name, row - 1)
 
     def _parse_quickly(self, block: str, names: list[str], delimiter: str) -> pa.Table:
         most_bytes = _BYTES_PER_CHARACTER * len(block)
@@ -147,7 +151,8 @@ class SheetFile(VectorFile):
     """
 
     def __init__(self, path: str, layer: str | None, expect: Sequence[str]) -> None:
-        self.table = tables.read_table(path, expect, layer)
+        cells, source = tables.choose_sheet(path, layer, expect)
+        self.table = tables.with_shown_decimal(tables.plain_table(cells, expect, source))
         self.columns = self.table.columns
 
     def batches(self, names: list[str], window: Window, places: list[str]) -> Iterator[Table]:

@@ -1,0 +1,202 @@
+"""Guess which column holds all the people, and never a code, a rate or a part of them."""
+
+import re
+from datetime import date
+
+import numpy as np
+
+from dwellgrid.draft.columns import (
+    PEOPLE_NAME,
+    described,
+    distinct_names,
+    is_named_like_id,
+    numeric_columns,
+)
+from dwellgrid.draft.groups import sum_of_parts
+from dwellgrid.draft.line import Line
+from dwellgrid.draft.names import year_in
+from dwellgrid.errors import InputError, listed
+from dwellgrid.read.names import RATE_NAME, words
+from dwellgrid.read.table import Table
+from dwellgrid.read.terms import TOTAL_WORDS, ages_in, is_time_name, sex_in
+from dwellgrid.read.years import year_columns
+
+# These patterns are searched for in the `words` of a column's name and headings.
+_PART = re.compile(
+    r"dens|pct|perc|km2?\b|\b(per|ratio|share|change|growth|sqmi|urban\w*|rural\w*|aged|over|under"
+    r"|child\w*|adults?|youth|elderly|foreign\w*|born|births?|deaths?|employed|working|active"
+    r"|median|mean|average|margin|moe|rank|à part|households?|hh|dwellings?|housing)\b"
+    r"|pop\w* ?(5|1[45678]|[678][045])\b|[比率户戸镇乡密]|世帯|増減"
+)
+_NO_COUNT = re.compile(
+    r"area|len|perim|year|date|income|gdp|superf|fl[äa]che"
+    r"|\b(lon\w*|lat\w*|x|y|no|nr|index|rank|order|zip|postal|plz|cod\w*|cve\w*|decimals)\b"
+)
+_ALL = re.compile(rf"(?:(?:{TOTAL_WORDS}|t|p|estimate|number|of|the|[0-9]{{4}}) ?)+")
+_HAS_TOTAL = re.compile(rf"(?:^| )(?:{TOTAL_WORDS})(?: |$)")
+_VALUE = re.compile(r"(obs )?(value|valor|valeur|valore|wert|count|n|anzahl|antal)|値")
+# A year's column is passed over while it has under this share of the figures of the fullest.
+_LEAST_FILLED = 0.9
+# Codes of one region differ by less than this factor, and the people of its zones by far more.
+_MOST_CODE_SPREAD = 1.2
+# A review lists this many of a table's columns, which keeps it to a few lines.
+_MOST_COLUMNS_LISTED = 30
+
+
+def people_column(table: Table) -> str | None:
+    """Find the column that is named for all the people.
+
+    Parameters
+    ----------
+    table : Table
+        A table of counts, or the attributes of some features.
+
+    Returns
+    -------
+    str or None
+        Of the columns so named, that of the latest past year, and then that with the most people.
+    """
+    named = [name for name in _whole_counts(table) if PEOPLE_NAME.search(described(table, name))]
+    return _latest_and_largest(numeric_columns(table, named))
+
+
+def count_line(table: Table, id_columns: tuple[str, ...] = ()) -> Line:
+    """Guess a census's `count` key.
+
+    Parameters
+    ----------
+    table : Table
+        The table that should hold the counts.
+    id_columns : tuple of str
+        The columns of ids, which are no counts.
+
+    Returns
+    -------
+    Line
+        The guess, which is not grounded if no column plainly holds all the people.
+    """
+    is_iamc = table.find("variable") and table.find("unit")
+    if is_iamc and "Population" in set(table.text("variable")):
+        return Line("count", "Population", "it is the variable of people")
+    table = table.without(*id_columns)
+    candidates = _whole_counts(table)
+    totals = numeric_columns(table, [name for name in candidates if _is_total(table, name)])
+    total = _latest_and_largest(totals)
+    if name := people_column(table):
+        people = numeric_columns(table, [name])[name]
+        # A column such as pop_17 is a part of something, if a total of its year is larger.
+        is_rival = total is not None and year_in(total) == year_in(name)
+        if (
+            not is_rival
+            or np.nansum(totals[str(total)]) <= np.nansum(people)
+            or _HAS_TOTAL.search(words(name))
+        ):
+            return Line("count", name, "it is named for people")
+    if latest := _latest_and_largest(_yearly(table)):
+        return Line("count", latest, "the latest past one of a column for each year")
+    if total:
+        return Line("count", total, "it is named as a total", "Is it of people?")
+    if parts := sum_of_parts(table):
+        return Line("count", parts, "no column has everybody, and these make them up")
+    values = [name for name in candidates if _VALUE.fullmatch(words(name))]
+    if name := _latest_and_largest(numeric_columns(table, values)):
+        return Line("count", name, "it is the table's column of figures", "Is it people?")
+    whole = _whole_number_columns(table)
+    if len(whole) == 1 and whole[0] in candidates:
+        return Line("count", whole[0], "it is the only column of whole numbers", "Is it people?")
+
+    reason = f"no column of {table.source} is plainly the people"
+    advice = f"It has: {listed(filter(None, table.columns), _MOST_COLUMNS_LISTED)}."
+    return Line("count", "", reason, advice, grounded=False)
+
+
+def without_other_years(table: Table, year: int) -> Table:
+    """Drop the counts of all years but one.
+
+    Parameters
+    ----------
+    table : Table
+        A table that may have a column for each of several years.
+    year : int
+        The year to keep.
+
+    Returns
+    -------
+    Table
+        The table without the columns, other than of ids, whose names have another year.
+    """
+    others = [name for name in table.columns if year_in(name) not in (None, year)]
+    return table.without(*(name for name in others if not is_named_like_id(name)))
+
+
+def _whole_counts(table: Table) -> list[str]:
+    """List the columns whose names do not show a code, a rate, or only some of the people."""
+    names = []
+    for name in distinct_names(table):
+        # A heading over many columns, such as "Population and households", is not about each.
+        own = words(table.headings_of(name)[-1])
+        whole = described(table, name)
+        is_part = _PART.search(own) or RATE_NAME.search(own) or RATE_NAME.search(words(name))
+        is_band = ages_in(re.sub(r"\b\d{1,2} \d{1,2} \d{4}\b", "", own)) or sex_in(whole)
+        is_code = re.search(r"\b(id|code|key|fips)\b", own) or is_time_name(name)
+        if not (is_part or is_band or is_code):
+            names.append(name)
+    return names
+
+
+def _is_total(table: Table, name: str) -> bool:
+    texts = [words(text) for text in table.headings_of(name)]
+    is_of_other = _PART.search(" ".join(texts)) or _NO_COUNT.search(" ".join(texts))
+    return not is_of_other and any(
+        _ALL.fullmatch(text) and _HAS_TOTAL.search(text) for text in texts
+    )
+
+
+def _yearly(table: Table) -> dict[str, np.ndarray]:
+    try:
+        return numeric_columns(table, list(year_columns(table)))
+    except InputError:
+        return {}
+
+
+def _latest_and_largest(numbers: dict[str, np.ndarray]) -> str | None:
+    """A projection is no census, so future years come last. So does a year with few figures yet."""
+    filled = {name: np.isfinite(values).sum() for name, values in numbers.items()}
+
+    def merit(name: str) -> tuple[bool, int, float]:
+        year = year_in(name) or 0
+        recency = year if year <= date.today().year else -year
+        is_full = filled[name] >= _LEAST_FILLED * max(filled.values())
+        return is_full or not year, recency, np.nansum(numbers[name])
+
+    return max(numbers, key=merit, default=None)
+
+
+def _whole_number_columns(table: Table) -> list[str]:
+    """List the columns of whole numbers that neither their names nor their values show as codes."""
+    candidates = [
+        name
+        for name in distinct_names(table)
+        if not (is_named_like_id(name) or _NO_COUNT.search(words(name)) or is_time_name(name))
+        and not re.search("households?|dwellings?", words(name))
+    ]
+    return [
+        name
+        for name, values in numeric_columns(table, candidates).items()
+        if not np.nansum(values % 1) and not _are_codes(table.text(name), values)
+    ]
+
+
+def _are_codes(texts: np.ndarray, values: np.ndarray) -> bool:
+    """Codes have leading zeros, lie close together, or rise from row to row in small steps."""
+    if any(text and re.match("0[0-9]", text) for text in texts):
+        return True
+    given = values[np.isfinite(values)]
+    if len(given) < 2:
+        return False
+    are_close = given.max() < _MOST_CODE_SPREAD * given.min()
+    steps = np.diff(np.unique(given))
+    are_serial = np.median(steps) <= 2 and bool((np.diff(given) >= 0).all()) if len(steps) else True
+    is_one_length = len({len(text) for text in texts if text}) == 1
+    are_sorted_codes = is_one_length and given.min() >= 10_000 and bool((np.diff(given) > 0).all())
+    return bool(are_close or are_serial or are_sorted_codes)

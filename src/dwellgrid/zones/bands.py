@@ -1,0 +1,70 @@
+"""Make up a wide band of ages from a table's own, which may overlap."""
+
+import math
+from collections.abc import Mapping
+
+from dwellgrid.read.terms import Ages
+
+# An office may write its last band as 100 or as 85-89, and mean all who are older too.
+_OLD_AGE = 85
+
+
+def with_open_end(bands: Mapping[str, Ages]) -> dict[str, Ages]:
+    """Read a table's ages as its office means them.
+
+    Parameters
+    ----------
+    bands : mapping of str to Ages
+        The ages in each of its labels.
+
+    Returns
+    -------
+    dict of str to Ages
+        The same, but ages such as 0, 5 and 10 each run on to the next, and the oldest has no end.
+
+    Examples
+    --------
+    >>> single = {str(age): Ages(age, age + 1) for age in range(0, 91, 5)}
+    >>> [str(with_open_end(single)[label]) for label in ("5", "90")]
+    ['5-9', '90+']
+    """
+    meant = dict(bands)
+    firsts = sorted({ages.first for ages in bands.values()})
+    are_starts = all(ages.stop - ages.first in (1, math.inf) for ages in bands.values())
+    if are_starts and len(firsts) > 2 and firsts == list(range(0, firsts[-1] + 1, 5)):
+        meant = {label: Ages(ages.first, ages.stop + 4) for label, ages in bands.items()}
+    last_stop = max((ages.stop for ages in meant.values()), default=0)
+    for label, ages in meant.items():
+        if ages.stop == last_stop and ages.first >= _OLD_AGE:
+            meant[label] = Ages(ages.first, math.inf)
+    return meant
+
+
+def bands_that_make(wanted: Ages, bands: Mapping[str, Ages]) -> list[str] | None:
+    """Choose the fewest bands that hold each of some ages once, and no other age.
+
+    Parameters
+    ----------
+    wanted : Ages
+        The wide band.
+    bands : mapping of str to Ages
+        The ages of each label or column.
+
+    Returns
+    -------
+    list of str or None
+        Their labels, the youngest first, or None if no bands make it up.
+
+    Examples
+    --------
+    >>> bands = {"0-4": Ages(0, 5), "5-9": Ages(5, 10), "0-9": Ages(0, 10), "10-14": Ages(10, 15)}
+    >>> bands_that_make(Ages(0, 15), bands), bands_that_make(Ages(0, 7), bands)
+    (['0-9', '10-14'], None)
+    """
+    reaching: dict[float, list[str]] = {wanted.first: []}
+    for label in sorted(bands, key=bands.__getitem__):
+        first, stop = bands[label]
+        if first in reaching and stop > first:
+            labels = [*reaching[first], label]
+            reaching[stop] = min(reaching.get(stop, labels), labels, key=len)
+    return reaching.get(wanted.stop)

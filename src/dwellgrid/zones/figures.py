@@ -1,0 +1,307 @@
+"""Read the people of each row: a column or an expression, with its unit multiplied out."""
+
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from dwellgrid.errors import MOST_CHOICES, InputError, RecipeError, listed
+from dwellgrid.expression.expression import Expression
+from dwellgrid.read.multiples import PERCENT, Unit, column_unit, factor_of, table_unit
+from dwellgrid.read.names import RATE_NAME, words
+from dwellgrid.read.table import Table, matching_names
+from dwellgrid.recipe.schema import CountsBlock
+
+# A text with these signs was meant as an expression, so a fault in it is told as that.
+_MEANT_AS_EXPRESSION = re.compile(r"[`*]| \+ |^sum\(")
+# These words name a rate only if its figures look like one: a "share" may be of whole people.
+_MAY_NAME_RATE = re.compile(r"\b(share|per|ratio|average|mean|median|proportion|index|prop)\b")
+# Over twice as many as the highest projection for the world, so that only a wrong unit gets here.
+_MOST_PEOPLE = 5e10
+# With fewer figures than this, their decimals may be chance.
+_FIGURES_TO_JUDGE = 3
+# Of figures that are rounded to three decimals, nine in ten need all three. This leaves room.
+_SHARE_WITH_THREE_DECIMALS = 0.6
+# A figure this close to a round one is that one, as floats store it.
+_ROUNDING = 1e-6
+_OR_SET_UNIT = "or set `unit = 1` if these are people"
+
+
+class Figures(NamedTuple):
+    """One count of each of a table's rows.
+
+    Attributes
+    ----------
+    people : numpy.ndarray
+        The count, or NaN.
+    unread : numpy.ndarray of object
+        For each row with a cell that cannot be read, what that holds. Otherwise None.
+    ground : str
+        How the count was made of the cells, for the user to check.
+    """
+
+    people: np.ndarray
+    unread: np.ndarray
+    ground: str
+
+
+def parsed(text: str, table: Table) -> Expression | None:
+    """Read a key that may name a column or compute with several.
+
+    Parameters
+    ----------
+    text : str
+        The key's value.
+    table : Table
+        The table that it is for.
+
+    Returns
+    -------
+    Expression or None
+        None if the text is to be taken as a name: the table has such a column, or it computes
+        nothing. Any wildcards are still as they were written.
+    """
+    if table.find(text):
+        return None
+    try:
+        expression = Expression(text)
+    except RecipeError:
+        if _MEANT_AS_EXPRESSION.search(text):
+            raise
+        return None
+    is_name = expression.names in ((), (text.strip(),))
+    # The likes of "pop-2020" and "Population/Total" are far more often a mistyped column.
+    is_mistyped = re.fullmatch(r"[\w./-]+", text) and not all(map(table.find, expression.names))
+    return None if is_name or is_mistyped or re.fullmatch(r"\w+-[0-9]+", text) else expression
+
+
+def columns_read(text: str, table: Table) -> tuple[str, ...]:
+    """List the names that a count reads.
+
+    Parameters
+    ----------
+    text : str
+        A column or an expression.
+    table : Table
+        The table that it is for.
+
+    Returns
+    -------
+    tuple of str
+        The column, or the expression's names and wildcards.
+    """
+    expression = parsed(text, table)
+    return expression.names if expression else (text,)
+
+
+@dataclass(frozen=True)
+class FigureReader:
+    """Reads the count and the groups of one table, by the same rules.
+
+    Attributes
+    ----------
+    table : Table
+        The rows, filtered and with one for each year.
+    block : CountsBlock
+        The part of the recipe that may give their `unit`, and say what `empty` cells mean.
+    """
+
+    table: Table
+    block: CountsBlock
+
+    def read(self, text: str) -> Figures:
+        """Read one count, and refuse one that cannot be of people.
+
+        Parameters
+        ----------
+        text : str
+            A column or an expression.
+
+        Returns
+        -------
+        Figures
+            The people of each row.
+        """
+        expression = parsed(text, self.table)
+        figures = self._computed(expression) if expression else self._column(text)
+        if self.block.unit is None:
+            self._refuse_impossible(text, figures)
+        return figures
+
+    def _column(self, name: str) -> Figures:
+        unit = self._given_unit() or column_unit(self.table, name) or self._shared_unit()
+        written, unread = self._cells(name, unit)
+        if self.block.unit is None:
+            self._refuse_rates(name, written)
+        if unit is None and self.block.table and self.block.decimal is None:
+            self._refuse_thousandths(name, written)
+        return _in_people(written, unread, f"column {self.table.find(name)!r}", unit)
+
+    def _computed(self, written: Expression) -> Figures:
+        """A unit over a column is that column's. One of the whole table is that of the result."""
+        expression = written.expanded(self._wildcards(written))
+        shared = self._given_unit() or self._shared_unit()
+        own_units = {}
+        if self.block.unit is None:
+            own_units = {name: column_unit(self.table, name) for name in expression.names}
+        grounds = {unit.ground for unit in own_units.values() if unit and unit.factor != 1}
+        values = {}
+        unread = np.full(len(self.table), None, object)
+        for name in expression.names:
+            if name not in expression.numeric_names:
+                continue
+            own = own_units.get(name)
+            cells, unread_cells = self._cells(name, own or shared)
+            values[name] = cells * (own.factor if own else 1)
+            unread = np.where(pd.isna(unread), unread_cells, unread)
+        if any(own_units.values()):
+            if shared and not all(own_units[name] for name in values):
+                raise InputError(
+                    f'{self.table.source}: only some columns of "{written}" have a unit of their '
+                    f"own, and {shared.ground}. Set `unit` to that of the result."
+                )
+            shared = None
+        if self.block.unit is None and (grounds or shared):
+            self._refuse_second_multiplication(written, [shared, *own_units.values()])
+        self._refuse_summed_totals(written, values)
+        result = expression.evaluate(self.table.values(expression, values))
+        ground = f'"{written}"'
+        if expression.names != written.names:
+            ground += f" (the columns {listed(expression.names, MOST_CHOICES)})"
+        ground += "".join(f", multiplied out as {text}" for text in sorted(grounds))
+        return _in_people(np.broadcast_to(result, len(self.table)), unread, ground, shared)
+
+    def _cells(self, name: str, unit: Unit | None) -> tuple[np.ndarray, np.ndarray]:
+        """Read a column as it is written. In thousands, 1.234 may well be a fraction."""
+        table = self.table
+        is_scaled = unit is not None and bool(np.any(unit.factor != 1))
+        allows_fractions = is_scaled and (table.delimiter != ";" or table.margins.decimal)
+        values, is_unread = table.readable_numbers(name, not allows_fractions, flagged=True)
+        unread = np.full(len(table), None, object)
+        unread[is_unread] = [f"{cell!r} in {name!r}" for cell in table.take(is_unread).text(name)]
+        if self.block.empty == "zero":
+            values = np.where(np.isnan(values) & ~is_unread, 0, values)
+        return values, unread
+
+    def _given_unit(self) -> Unit | None:
+        given = self.block.unit
+        if given is None:
+            return None
+        factor = factor_of(given) if isinstance(given, str) else given
+        if factor is None:
+            raise RecipeError(f'`unit` is {given!r}. Give a number, or a word such as "thousand".')
+        return Unit(factor, "`unit` says so")
+
+    def _shared_unit(self) -> Unit | None:
+        return table_unit(self.table, people=True)
+
+    def _wildcards(self, expression: Expression) -> dict[str, list[str]]:
+        matches = {}
+        for name in expression.names:
+            if "*" in name and not self.table.find(name):
+                matches[name] = matching_names(name, self.table.columns)
+                if not matches[name]:
+                    raise InputError(
+                        f"{self.table.source} has no column that matches {name}. "
+                        f"It has: {listed(self.table.columns, MOST_CHOICES)}."
+                    )
+        return matches
+
+    def _refuse_summed_totals(self, written: Expression, values: dict[str, np.ndarray]) -> None:
+        """A wildcard such as F_* easily takes in the total F_TL, and so counts everybody twice."""
+        for pattern, names in self._wildcards(written).items():
+            columns = {name: np.nan_to_num(values[name]) for name in names if name in values}
+            total = sum(columns.values())
+            for name, cells in columns.items():
+                if len(columns) > 2 and cells.any() and is_about(2 * cells, total).all():
+                    raise InputError(
+                        f"{self.table.source}: {pattern} takes in {name!r}, which is the sum of "
+                        "its other columns. Narrow the wildcard, or name that column alone."
+                    )
+
+    def _refuse_second_multiplication(self, written: Expression, units: list[Unit | None]) -> None:
+        constants = re.findall(r"\* *([0-9][0-9_.e]*)|([0-9][0-9_.e]*) *\*", written.text)
+        factors = {factor_of(f"{after}{before}".replace("_", "")) for after, before in constants}
+        for unit in filter(None, units):
+            if factors & (set(np.unique(unit.factor).tolist()) - {1}):
+                raise InputError(
+                    f'{self.table.source}: "{written}" multiplies figures that are multiplied out '
+                    f"already, as {unit.ground}. Take that factor out, or set `unit = 1`."
+                )
+
+    def _refuse_rates(self, name: str, written: np.ndarray) -> None:
+        """Judge by the name. A heading over many columns may be about only some of them."""
+        given = written[written > 0]
+        is_fractional = bool(len(given)) and np.mean(given % 1 > 0) > 1 / 2
+        headings = self.table.headings_of(name)
+        described = words(" ".join(headings) if is_fractional else headings[-1])
+        sign = RATE_NAME.search(described)
+        if not sign and is_fractional and given.max() <= 100:
+            sign = _MAY_NAME_RATE.search(described)
+        if sign:
+            raise InputError(
+                f"{self.table.source}: {name!r} is named as a rate ({sign[0]!r}), and a rate "
+                "cannot be spread as people. Name the column of people, multiply this one out, as "
+                f'in "rate * population", {_OR_SET_UNIT}.'
+            )
+
+    def _refuse_thousandths(self, name: str, written: np.ndarray) -> None:
+        """Counts with three decimals, as 7127.595, are thousands with no unit stated."""
+        given = written[np.isfinite(written) & (written > 1)]
+        if len(given) < _FIGURES_TO_JUDGE or not _is_whole(1000 * given).all():
+            return
+        needs_three = ~_is_whole(100 * given)
+        if needs_three.mean() > _SHARE_WITH_THREE_DECIMALS:
+            raise InputError(
+                f"{self.table.source}: {name!r} has figures such as {given[needs_three][0]:.3f}, "
+                "which seem to be in thousands, though no unit is stated. Set `unit = 1000`, "
+                f"{_OR_SET_UNIT}."
+            )
+
+    def _refuse_impossible(self, text: str, figures: Figures) -> None:
+        given = figures.people[np.isfinite(figures.people) & (figures.people > 0)]
+        if len(given) > 1 and given.max() <= 1 and given.min() < 1:
+            raise InputError(
+                f"{self.table.source}: no figure of {text!r} is over 1, so these are rates or "
+                f"shares, and no counts. Name the column of people, {_OR_SET_UNIT}."
+            )
+        if len(given) and given.max() > _MOST_PEOPLE:
+            raise InputError(
+                f"{self.table.source}: {figures.ground} gives {given.max():,.0f} people in one "
+                "row, more than the world holds. Correct `count`, or set `unit`."
+            )
+
+
+def is_about(figures: np.ndarray, others: np.ndarray | float) -> np.ndarray:
+    """Compare sums of counts that an office has rounded, or perturbed for privacy.
+
+    Parameters
+    ----------
+    figures, others : numpy.ndarray
+        Counts that broadcast together.
+
+    Returns
+    -------
+    numpy.ndarray of bool
+        Where they are within one percent.
+    """
+    return np.isclose(figures, others, rtol=PERCENT, atol=0)
+
+
+def _is_whole(values: np.ndarray) -> np.ndarray:
+    return np.abs(values - np.rint(values)) < _ROUNDING
+
+
+def _in_people(written: np.ndarray, unread: np.ndarray, ground: str, unit: Unit | None) -> Figures:
+    """Multiply a unit out. A row in percent holds no people, which matters only if it is used."""
+    if unit is None or np.all(unit.factor == 1):
+        return Figures(np.array(written), unread, f"{ground}, as it stands")
+    is_rate = np.equal(unit.factor, PERCENT) & ~np.isnan(written)
+    people = np.where(is_rate, np.nan, written * unit.factor)
+    # 1.001 thousand is 1,001 people, and not a hair less.
+    people = np.where(_is_whole(np.nan_to_num(people, posinf=0, neginf=0)), np.rint(people), people)
+    unread = np.where(is_rate, "a figure in percent", unread)
+    factors = " or ".join(f"{factor:,.10g}" for factor in np.unique(unit.factor))
+    return Figures(people, unread, f"{ground}, times {factors}, as {unit.ground}")

@@ -1,0 +1,269 @@
+"""Give each place one row: gather its rows of each sex and age, or the rows that repeat it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from dwellgrid.errors import MOST_CHOICES, InputError, listed
+from dwellgrid.read.table import find_name
+from dwellgrid.read.terms import ALL_AGES, SEX_WORDS, ages_in, is_not_stated, is_total, sex_in
+from dwellgrid.recipe.schema import CountsBlock, GroupRows
+from dwellgrid.zones import faults
+from dwellgrid.zones.bands import bands_that_make, with_open_end
+from dwellgrid.zones.figures import is_about
+from dwellgrid.zones.rows import Rows
+
+# The label of every row, in a table that has no column of sexes, or none of ages.
+_EVERYBODY = "Total"
+_COUNTED_TWICE = (
+    'so `repeats = "sum"` would count those people twice. Keep either the totals or their parts '
+    "with `table_where`."
+)
+
+
+def gather_sexes_and_ages(
+    rows: Rows, ids: np.ndarray, block: CountsBlock
+) -> tuple[Rows, np.ndarray]:
+    """Make one row of each place's rows, with nobody counted twice.
+
+    Parameters
+    ----------
+    rows : Rows
+        The rows of one date, with one for each place, sex and age. Some may be totals of others.
+    ids : numpy.ndarray
+        The place of each row.
+    block : CountsBlock
+        The part of the recipe that names the columns of sexes and ages, and the groups.
+
+    Returns
+    -------
+    rows : Rows
+        The first row of each place, with the people of all of them.
+    ids : numpy.ndarray
+        Those places. Without `sex` and `age`, both are as they were given.
+    """
+    if not (block.sex or block.age):
+        return rows, ids
+    place, _ = pd.factorize(ids, use_na_sentinel=False)
+    long = _Long(rows, place, _labels(rows, block.sex), _labels(rows, block.age))
+    _, first_rows = np.unique(place, return_index=True)
+    unread = np.full(len(first_rows), None, object)
+    has_unread = pd.notna(rows.unread)
+
+    def gathered(figures: np.ndarray, group: GroupRows) -> np.ndarray:
+        cells = long.cells_of(group)
+        used = long.cell_index.isin(cells)
+        if block.repeats != "sum":
+            long.refuse_repeats(used & pd.notna(ids), ids)
+        unread[place[used & has_unread]] = rows.unread[used & has_unread]
+        return long.sums(figures, used, cells)
+
+    count = gathered(rows.count, GroupRows())
+    groups = {}
+    for name, group in block.groups.items():
+        groups[name] = gathered(rows.groups[name], GroupRows() if isinstance(group, str) else group)
+    everybody = long.cells_of(GroupRows())
+    ground = f"{rows.ground}; everybody is the rows of {_described(everybody, block)}"
+    first = rows.take(first_rows)
+    return replace(first, count=count, groups=groups, unread=unread, ground=ground), ids[first_rows]
+
+
+def merge_repeats(rows: Rows, zones: np.ndarray, how: str) -> tuple[Rows, np.ndarray]:
+    """Make one row of those that are for one zone, as the recipe's `repeats` says.
+
+    Parameters
+    ----------
+    rows : Rows
+        The rows of one date.
+    zones : numpy.ndarray
+        The zone of each.
+    how : {"error", "sum", "once"}
+        What to do. Rows that "once" finds to differ all stay, as they do for "error".
+
+    Returns
+    -------
+    rows : Rows
+        The rows that stay, with their new figures.
+    positions : numpy.ndarray of int
+        Where those were.
+    """
+    if how == "error":
+        return rows, np.arange(len(zones))
+    zone, _ = pd.factorize(zones)
+    if how == "once":
+        figures = pd.DataFrame(np.column_stack([zone, rows.count, *rows.groups.values()]))
+        positions = np.flatnonzero(~figures.duplicated())
+        return rows.take(positions), positions
+    _refuse_totals_among(rows, zone)
+    _, positions = np.unique(zone, return_index=True)
+    groups = {name: np.bincount(zone, figures) for name, figures in rows.groups.items()}
+    return replace(
+        rows.take(positions), count=np.bincount(zone, rows.count), groups=groups
+    ), positions
+
+
+def _refuse_totals_among(rows: Rows, zone: np.ndarray) -> None:
+    """If most zones have a row that is half of their sum, that row is the total of the others."""
+    by_zone = pd.Series(rows.count).groupby(zone).agg(["max", "sum", "size"])
+    judged = by_zone[(by_zone["size"] > 2) & (by_zone["sum"] > 0)]
+    is_doubled = is_about(2 * judged["max"].to_numpy(), judged["sum"].to_numpy())
+    if len(judged) > 1 and is_doubled.mean() > 1 / 2:
+        doubled = judged.index[is_doubled][0]
+        at = np.flatnonzero((zone == doubled) & (rows.count == judged["max"][doubled]))[0]
+        raise InputError(
+            f"{rows.table.source}: row {rows.table.rows[at]} is the total of its zone's other "
+            f"rows, {_COUNTED_TWICE}"
+        )
+    for name in set(rows.table.columns) if len(by_zone) < len(zone) else ():
+        if rows.table.columns.count(name) == 1 and name:
+            _refuse_total_label(rows, zone, name)
+
+
+def _refuse_total_label(rows: Rows, zone: np.ndarray, column: str) -> None:
+    """A row that is labelled as a total is not to be added to the others of its zone."""
+    codes, labels = pd.factorize(rows.table.cells(column))
+    if pd.api.types.is_numeric_dtype(labels) or len(labels) > len(codes) / 2:
+        return
+    totals = [code for code, label in enumerate(labels) if is_total(str(label))]
+    is_labelled = np.isin(codes, totals)
+    if np.isin(zone[is_labelled], zone[~is_labelled]).any():
+        raise InputError(
+            f"{rows.table.source}: {column!r} is {labels[totals[0]]!r} in some of a zone's rows, "
+            f"{_COUNTED_TWICE}"
+        )
+
+
+def _labels(rows: Rows, column: str | None) -> np.ndarray:
+    """A blank among sexes or ages is taken for the total, as offices print it."""
+    if column is None:
+        return np.full(len(rows.count), _EVERYBODY, object)
+    texts = rows.table.text(column)
+    return np.where(pd.isna(texts), _EVERYBODY, texts)
+
+
+def _described(cells: list[tuple[str, str]], block: CountsBlock) -> str:
+    parts = []
+    for column, labels in zip((block.sex, block.age), zip(*cells, strict=True), strict=True):
+        if column:
+            parts.append(f"{column} {listed(map(repr, dict.fromkeys(labels)), 4)}")
+    return " and ".join(parts)
+
+
+@dataclass
+class _Long:
+    """The rows of a long table. A *cell* is one pair of a label of sex and a label of age."""
+
+    rows: Rows
+    place: np.ndarray
+    sexes: np.ndarray
+    ages: np.ndarray
+
+    def __post_init__(self) -> None:
+        self.cell_index = pd.MultiIndex.from_arrays([self.sexes, self.ages])
+        self.people = pd.Series(self.rows.count, self.cell_index).groupby(level=[0, 1]).sum()
+        self.source = self.rows.table.source
+
+    def cells_of(self, group: GroupRows) -> list[tuple[str, str]]:
+        """Choose the cells that hold each of a group's people once."""
+        choices = self._sex_choices(group.sex)
+        for sexes in choices:
+            ages_by_sex = {sex: self._age_labels(sex, group.age) for sex in sexes}
+            if all(ages_by_sex.values()):
+                return [(sex, age) for sex, ages in ages_by_sex.items() for age in ages]
+        labels = listed(pd.unique(self.ages), MOST_CHOICES)
+        if group.age:
+            raise InputError(
+                f"{self.source}: its ages do not make up {group.age!r}. Give a band such as "
+                f'"15-64" or "65+" whose ends are among theirs: {labels}.'
+            )
+        raise InputError(
+            f"{self.source}: its ages have no total, and do not make up everybody: {labels}. "
+            "Correct `age` or `table_where`. To add up just these, leave out `age`, and set "
+            '`repeats = "sum"`.'
+        )
+
+    def sums(
+        self, figures: np.ndarray, used: np.ndarray, cells: list[tuple[str, str]]
+    ) -> np.ndarray:
+        """Add up each place's rows. Offices leave out rows of nobody, so those count as zero.
+
+        But a place that lacks a row of totals may have other rows in its stead, and is unknown.
+        """
+        place_count = self.place.max() + 1
+        sums = np.bincount(self.place[used], figures[used], place_count).astype(float)
+        if self._has_overlaps():
+            stated = [cell for cell in cells if not any(map(is_not_stated, cell))]
+            found = np.bincount(self.place[self.cell_index.isin(stated)], minlength=place_count)
+            sums[found < len(stated)] = np.nan
+        return sums
+
+    def refuse_repeats(self, used: np.ndarray, ids: np.ndarray) -> None:
+        """Stop at rows that only a further column tells apart."""
+        cell, _ = self.cell_index.factorize()
+        keys = (self.place * len(self.people) + cell)[used]
+        for fault in faults.repeated_rows(self.rows.take(used), ids[used], keys):
+            raise InputError(f"{self.source}{self.rows.when.after(', ')}: {fault}")
+
+    def _has_overlaps(self) -> bool:
+        """Whether the table has more cells than it takes to count everybody."""
+        return len(self.cells_of(GroupRows())) < len(self.people)
+
+    def _sex_choices(self, wanted: str | None) -> list[list[str]]:
+        """List the sets of labels that would each give the wanted sex, the best first."""
+        people = self.people.groupby(level=0).sum()
+        labels = list(people.index)
+        if wanted is not None and not is_total(wanted):
+            sex = sex_in(wanted)
+            found = [label for label in labels if sex and sex_in(label) == sex]
+            written = find_name(wanted, labels)
+            if written or len(found) == 1:
+                return [[written or found[0]]]
+            raise InputError(
+                f"{self.source} has no rows of the sex {wanted!r}. "
+                f"Choose from: {listed(labels, MOST_CHOICES)}."
+            )
+        total = _total_label(people)
+        parts = [label for label in labels if label != total]
+        named = [sex_in(label) for label in parts]
+        # Other labels beside women and men, such as a ratio, are not more people.
+        if set(SEX_WORDS) <= set(named):
+            parts = [label for label in parts if sex_in(label) or _is_other_sex(label)]
+        are_whole = len(parts) > 1 and all(named.count(sex) <= 1 for sex in SEX_WORDS)
+        if total is None and not are_whole:
+            raise InputError(
+                f"{self.source}: its sexes have no total, and do not make up everybody: "
+                f"{listed(labels, MOST_CHOICES)}. Correct `sex` or `table_where`."
+            )
+        choices = [] if total is None else [[total]]
+        return [*choices, parts] if are_whole else choices
+
+    def _age_labels(self, sex: str, wanted: str | None) -> list[str]:
+        """Choose among the ages that one sex has rows for. There are none if they do not fit."""
+        people = self.people[sex]
+        labels = list(people.index)
+        bands = with_open_end({label: ages for label in labels if (ages := ages_in(label))})
+        if wanted is not None and not is_total(wanted):
+            ages = ages_in(wanted)
+            made = bands_that_make(ages, bands) if ages else None
+            return made or list(filter(None, [find_name(wanted, labels)]))
+        if totals := [label for label in labels if is_total(label)]:
+            return totals[:1]
+        made = bands_that_make(ALL_AGES, bands)
+        others = [label for label in labels if label not in bands]
+        if made and all(map(is_not_stated, others)):
+            return made + others
+        return list(filter(None, [_total_label(people)]))
+
+
+def _is_other_sex(label: str) -> bool:
+    return is_not_stated(label) or label.casefold().startswith(("other", "divers", "x", "non"))
+
+
+def _total_label(people: pd.Series) -> str | None:
+    """Find the label of a total by its words, or else as the one that equals all the others."""
+    for label in people.index:
+        if is_total(label):
+            return str(label)
+    is_sum = len(people) > 2 and people.any() and is_about(2 * people.max(), people.sum())
+    return str(people.idxmax()) if is_sum and sex_in(str(people.idxmax())) is None else None
