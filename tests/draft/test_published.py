@@ -76,7 +76,8 @@ TEXTS = {
     ";;Stichtag;Stichtag\n;;31.12.2019;31.12.2020\n"
     + each("{code};{name};{p90};{n}")
     + "__________\n© Amt, 2024\nStand: 01.02.2024 / 10:00:00\n",
-    "three rows of header": "Bevölkerung;;;;;;;\n;;31.12.2019;;;31.12.2020;;\n;;Geschlecht;;;Geschlecht;;\n"
+    "three rows of header": "Bevölkerung;;;;;;;\n;;31.12.2019;;;31.12.2020;;\n"
+    ";;Geschlecht;;;Geschlecht;;\n"
     ";;männlich;weiblich;Insgesamt;männlich;weiblich;Insgesamt\n"
     + each("{code};{name};{p20};{p70};{p90};{p25};{p75};{n}"),
     "centred years": ",,2019,,,2020,\nArea,Male,Female,Total,Male,Female,Total\n"
@@ -142,14 +143,25 @@ TEXTS = {
     + each("{code},{name},{p10},{p20},{p30},{p5},{p35}"),
     "numbered columns": "Code,Name,Households,Population\n1,2,3,4\n"
     + each("{code},{name},{p40},{n}"),
-    "indented names": "table with row headers in column A\nGeographic Area,Base,Estimate (July 1),\n"
+    "indented names": "table with row headers in column A\n"
+    "Geographic Area,Base,Estimate (July 1),\n"
     ',,2019,2020\nDelta,5000,"4,644","5,160"\n' + each('.{name},{p95},"{p90:,}","{n:,}"'),
     "labels written once": "Area,Sex,Age,2020\n"
     + each("{name},Men,0-64,{p20}\n,,65+,{p5}\n,Women,0-64,{p70}\n,,65+,{p5}"),
-    "flags in columns": "Dataset:,Population\nUnit of measure,,Thousand persons\n\nTIME,2019,,2020,\n"
+    "years in two digits": "CODGEO;P14_POP;P20_POP;P20_POP0014\n" + each("{code};9{n};{n};{p20}"),
+    "a part that is named for people": "code,Count_Persons_abroad,Tot_P_P\n"
+    + each("{code},{p5},{n}"),
+    "parts of a code that lie apart": "Recensement de 2020\n"
+    "dep,canton,com,Population municipale,Population totale\n"
+    + each("{state},08,{county},{n},9{n}"),
+    "a unit under the first year": ",Both sexes,\nGeography,2019,2020\n,Thousands,\n"
+    + each("{name} 3,0.5,{k}"),
+    "flags in columns": "Dataset:,Population\n"
+    "Unit of measure,,Thousand persons\n\nTIME,2019,,2020,\n"
     "GEO (Labels),,,,\n" + each("{name},0.5,e,{k},p") + "\nSpecial value\n:,not available\n",
 }
 UNDATED = {
+    "a part that is named for people",
     "a label row and a prefix",
     "a code in two parts",
     "totals among localities",
@@ -226,6 +238,7 @@ def test_columns_of_sex_and_age_become_groups_only_if_they_add_up(draft):
     [
         ("name,district\nAlfa,11001\nBeta,11002\nGama,11005\n", "count"),
         ("name,ward\nAlfa,012\nBeta,340\nGama,056\n", "count"),
+        ("code,pop_20,pop_25,pop_30\n" + each("{code},{p10},{p5},{p15}"), "count"),
         ("code,pop_65\n" + each("{code},{p10}"), "count"),
         ("code,Population 0-14,Population 15-64\n" + each("{code},{p20},{p70}"), "count"),
         ("code,Population density,Total households\n" + each("{code},{p10},{p40}"), "count"),

@@ -76,7 +76,8 @@ def test_each_row_may_have_its_own_unit_and_a_note_may_give_one(read):
 @pytest.mark.parametrize(
     ("table", "keys", "cause"),
     [
-        ("People (thousands), GDP (millions)\ncode,pop\n" + ROWS, {}, "several units.*`unit`"),
+        ("People (thousands), area (millions)\ncode,pop\n" + ROWS, {}, "several units.*`unit`"),
+        ("People, and GDP (thousands)\ncode,pop\n" + ROWS, {}, "may not be that of the people"),
         ("code,pop\na,7127.595\nb,35.127\nc,9.001\n", {}, "seem to be in thousands"),
         ("code,pop\na,0.05\nb,0.4\n", {}, "rates or shares"),
         ("code,pop_density\na,120\nb,3400\n", {"count": "pop_density"}, "named as a rate"),
@@ -109,7 +110,8 @@ def test_a_year_over_both_sexes_and_their_total_gives_the_total(read, count):
 
 
 def test_groups_follow_the_years_of_a_wide_table(read):
-    table = "code,pop2010,pop2020,F_60_2010,F_65_2010,F_60_2020,F_65_2020\na,9,19,1,2,3,4\nb,8,18,0,1,2,3\n"
+    header = "code,pop2010,pop2020,F_60_2010,F_65_2010,F_60_2020,F_65_2020\n"
+    table = header + "a,9,19,1,2,3,4\nb,8,18,0,1,2,3\n"
     dated = read(table, year=None, groups={"old": "sum(F_6*)"})
     assert [counts.groups["old"].tolist() for counts in dated] == [[3, 1], [7, 5]]
 
@@ -243,6 +245,21 @@ def test_a_scenario_that_is_written_once_runs_on_but_not_into_the_past(read):
     dated = read(table, "totals", zones=None, id=None, year=None)
     expected = [When(2010), When(2040, "high"), When(2040, "low"), When(2050, "low")]
     assert [counts.when for counts in dated] == expected
+
+
+def test_a_first_row_is_data_though_its_figures_look_like_years_or_ages(read):
+    assert read("code,pop,men\na,2020,1010\nb,5,2\n")[0].count.tolist() == [2020, 5]
+    assert read("code,x,y,pop\na,1,2,3\nb,4,5,6\n")[0].count.tolist() == [3, 6]
+    past, _ = read(
+        "scenario,year,pop\n,2010,2000\nlow,2040,5\n", "totals", zones=None, id=None, year=None
+    )
+    assert (past.when, *past.count) == (When(2010), 2000)
+
+
+def test_headings_and_a_total_of_all_years_are_no_rows_of_zones(read):
+    table = "code,year,pop\na,,\na,2010,1\nb,2010,2\nNorth,,\na,2020,3\nb,2020,4\nTotal,,10\n"
+    assert [counts.count.tolist() for counts in read(table, year=None)] == [[1, 2], [3, 4]]
+    assert read("code,pop\na,\na,5\nb,7\n")[0].count.tolist() == [5, 7]
 
 
 def test_a_demand_table_is_read_by_the_same_rules(tmp_path):

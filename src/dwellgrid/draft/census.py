@@ -19,7 +19,7 @@ from dwellgrid.draft.groups import group_lines
 from dwellgrid.draft.join import Join
 from dwellgrid.draft.line import Line
 from dwellgrid.draft.long import long_lines
-from dwellgrid.draft.names import recipe_path, year_in
+from dwellgrid.draft.names import column_years, recipe_path, year_in
 from dwellgrid.errors import listed
 from dwellgrid.expression.expression import Expression
 from dwellgrid.read.names import words
@@ -31,7 +31,7 @@ from dwellgrid.zones.ids import IdKey, id_columns, written_ids
 from dwellgrid.zones.subtotals import find_subtotals
 
 # A title with one of these words dates the counts. Another may date only the download.
-_OF_A_CENSUS = re.compile(r"[cz]ensus|censo|recensement|国勢調査|普查")
+_OF_A_CENSUS = re.compile(r"[cz]ensus|censo|recensement|国勢調査|普查|r[eé]f[eé]rence|^date \d{4}$")
 # A review names this many of the ids that zones share.
 _MOST_IDS_LISTED = 3
 
@@ -211,11 +211,11 @@ def _empty_lines(table: Table, count: str) -> list[Line]:
 
 
 def _dating_titles(table: Table) -> list[str]:
-    return [
-        title
-        for title in table.margins.titles
-        if PEOPLE_NAME.search(words(title)) or _OF_A_CENSUS.search(words(title)) or year_of(title)
-    ]
+    """List the titles that may date the counts, the surest first."""
+    titles = table.margins.titles
+    of_a_census = [title for title in titles if _OF_A_CENSUS.search(words(title))]
+    of_people = [title for title in titles if PEOPLE_NAME.search(words(title)) or year_of(title)]
+    return [*of_a_census, *of_people]
 
 
 def _year_lines(table: Table, count: Line, sources: list[str], year: int | None) -> list[Line]:
@@ -225,7 +225,9 @@ def _year_lines(table: Table, count: Line, sources: list[str], year: int | None)
     is_variable = count.grounded and table.find("variable") and not table.find(count.value)
     if table.find("year") or is_variable:
         return []
-    for name in [count.value, *table.headings_of(count.value), *sources]:
+    if found := column_years(table.columns).get(count.value):
+        return [Line("year", found, f"from {count.value!r}")]
+    for name in [*table.headings_of(count.value), *sources]:
         if found := year_in(name):
             return [Line("year", found, f"from {name!r}")]
     reason = "nothing tells the year of the counts"

@@ -14,7 +14,7 @@ from dwellgrid.draft.columns import (
 )
 from dwellgrid.draft.groups import sum_of_parts
 from dwellgrid.draft.line import Line
-from dwellgrid.draft.names import year_in
+from dwellgrid.draft.names import column_years, numbered_ages
 from dwellgrid.errors import InputError, listed
 from dwellgrid.read.names import RATE_NAME, words
 from dwellgrid.read.table import Table
@@ -26,17 +26,27 @@ _PART = re.compile(
     r"dens|pct|perc|km2?\b|\b(per|ratio|share|change|growth|sqmi|urban\w*|rural\w*|aged|over|under"
     r"|child\w*|adults?|youth|elderly|foreign\w*|born|births?|deaths?|employed|working|active"
     r"|median|mean|average|margin|moe|rank|à part|households?|hh|dwellings?|housing)\b"
-    r"|pop\w* ?(5|1[45678]|[678][045])\b|[比率户戸镇乡密]|世帯|増減"
+    r"|pop\w* ?(5|1[45678]|[678][045])\b|pop (0\d|1[0-5]|[3-9]\d)\d[1-9]\b"
+    r"|[比率户戸镇乡密]|世帯|増減"
 )
 _NO_COUNT = re.compile(
     r"area|len|perim|year|date|income|gdp|superf|fl[äa]che"
     r"|\b(lon\w*|lat\w*|x|y|no|nr|index|rank|order|zip|postal|plz|cod\w*|cve\w*|decimals)\b"
 )
-_ALL = re.compile(rf"(?:(?:{TOTAL_WORDS}|t|p|estimate|number|of|the|[0-9]{{4}}) ?)+")
+_ALL = re.compile(rf"(?:(?:{TOTAL_WORDS}|t|p|c1|count|estimate|number|of|the|[0-9]{{4}}) ?)+")
 _HAS_TOTAL = re.compile(rf"(?:^| )(?:{TOTAL_WORDS})(?: |$)")
 _VALUE = re.compile(r"(obs )?(value|valor|valeur|valore|wert|count|n|anzahl|antal)|値")
+# Beside the word for people, these leave no doubt that a column has them all.
+_NEUTRAL = re.compile(
+    rf"\b({TOTAL_WORDS}|t|p|c|the|of|at|on|as|in|de|no|number|count|census|estimat\w*|usual|resident\w*"
+    r"|mid|year|facto|jure|january|july|june|december|municipale?|thousands?|millions?)\b|\d+"
+)
+# France's "total" counts students and others twice, and its "municipal" population does not.
+_COUNTED_ONCE = re.compile(r"\b(population municipale|pmun)\b")
 # A year's column is passed over while it has under this share of the figures of the fullest.
 _LEAST_FILLED = 0.9
+# Two counts of everybody, as of those present and of those resident, differ by less than this.
+_LEAST_EXCESS = 1.1
 # Codes of one region differ by less than this factor, and the people of its zones by far more.
 _MOST_CODE_SPREAD = 1.2
 # A review lists this many of a table's columns, which keeps it to a few lines.
@@ -57,6 +67,7 @@ def people_column(table: Table) -> str | None:
         Of the columns so named, that of the latest past year, and then that with the most people.
     """
     named = [name for name in _whole_counts(table) if PEOPLE_NAME.search(described(table, name))]
+    named = [name for name in named if _COUNTED_ONCE.search(words(name))] or named
     return _latest_and_largest(numeric_columns(table, named))
 
 
@@ -82,16 +93,10 @@ def count_line(table: Table, id_columns: tuple[str, ...] = ()) -> Line:
     candidates = _whole_counts(table)
     totals = numeric_columns(table, [name for name in candidates if _is_total(table, name)])
     total = _latest_and_largest(totals)
-    if name := people_column(table):
-        people = numeric_columns(table, [name])[name]
-        # A column such as pop_17 is a part of something, if a total of its year is larger.
-        is_rival = total is not None and year_in(total) == year_in(name)
-        if (
-            not is_rival
-            or np.nansum(totals[str(total)]) <= np.nansum(people)
-            or _HAS_TOTAL.search(words(name))
-        ):
-            return Line("count", name, "it is named for people")
+    name = people_column(table)
+    if name and not _is_outnumbered(table, name, list(totals)):
+        advice = "" if _is_plainly_people(table, name) else "Is it all of them?"
+        return Line("count", name, "it is named for people", advice)
     if latest := _latest_and_largest(_yearly(table)):
         return Line("count", latest, "the latest past one of a column for each year")
     if total:
@@ -125,23 +130,50 @@ def without_other_years(table: Table, year: int) -> Table:
     Table
         The table without the columns, other than of ids, whose names have another year.
     """
-    others = [name for name in table.columns if year_in(name) not in (None, year)]
+    others = [name for name, own in column_years(table.columns).items() if own != year]
     return table.without(*(name for name in others if not is_named_like_id(name)))
 
 
 def _whole_counts(table: Table) -> list[str]:
     """List the columns whose names do not show a code, a rate, or only some of the people."""
     names = []
+    ages = numbered_ages(table.columns)
     for name in distinct_names(table):
         # A heading over many columns, such as "Population and households", is not about each.
-        own = words(table.headings_of(name)[-1])
+        own = _own_words(table, name)
         whole = described(table, name)
         is_part = _PART.search(own) or RATE_NAME.search(own) or RATE_NAME.search(words(name))
         is_band = ages_in(re.sub(r"\b\d{1,2} \d{1,2} \d{4}\b", "", own)) or sex_in(whole)
         is_code = re.search(r"\b(id|code|key|fips)\b", own) or is_time_name(name)
-        if not (is_part or is_band or is_code):
+        if not (is_part or is_band or is_code or name in ages):
             names.append(name)
     return names
+
+
+def _own_words(table: Table, name: str) -> str:
+    """Give the words of a column's lowest heading, after any subject that ends in a colon."""
+    heading = table.headings_of(name)[-1]
+    last = heading.rpartition(": ")[2]
+    return words(last if PEOPLE_NAME.search(words(last)) else heading)
+
+
+def _is_plainly_people(table: Table, name: str) -> bool:
+    return not _NEUTRAL.sub("", PEOPLE_NAME.sub("", _own_words(table, name))).strip(" 数総总_")
+
+
+def _is_outnumbered(table: Table, name: str, totals: list[str]) -> bool:
+    """Whether a larger column shows that one such as "Persons abroad" is only a part."""
+    if re.search(r"\btot", words(name)) or _COUNTED_ONCE.search(words(name)):
+        return False
+    rivals = totals if _is_plainly_people(table, name) else [*totals, *_whole_number_columns(table)]
+    years = column_years(table.columns)
+    rivals = [rival for rival in rivals if years.get(rival) in (None, years.get(name))]
+    numbers = numeric_columns(table, [name, *rivals])
+    people = np.nan_to_num(numbers.pop(name))
+    return any(
+        (np.nan_to_num(values) >= people).all() and np.nansum(values) > _LEAST_EXCESS * people.sum()
+        for values in numbers.values()
+    )
 
 
 def _is_total(table: Table, name: str) -> bool:
@@ -163,8 +195,10 @@ def _latest_and_largest(numbers: dict[str, np.ndarray]) -> str | None:
     """A projection is no census, so future years come last. So does a year with few figures yet."""
     filled = {name: np.isfinite(values).sum() for name, values in numbers.items()}
 
+    years = column_years(list(numbers))
+
     def merit(name: str) -> tuple[bool, int, float]:
-        year = year_in(name) or 0
+        year = years.get(name, 0)
         recency = year if year <= date.today().year else -year
         is_full = filled[name] >= _LEAST_FILLED * max(filled.values())
         return is_full or not year, recency, np.nansum(numbers[name])

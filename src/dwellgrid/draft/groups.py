@@ -154,8 +154,10 @@ class _Parts:
         self.labels = {name: labels[name] for name in self.numbers}
 
     def bands(self, sex: Sex | None) -> dict[str, Ages]:
+        """Keep the finest series of ages. A column such as "Literate, 15+" is no part of it."""
         own = {name: ages for name, (of, ages) in self.labels.items() if of == sex and ages}
-        return with_open_end(own)
+        own = with_open_end(own)
+        return {name: own[name] for name in bands_that_make(ALL_AGES, own, finest=True) or ()}
 
     def whole_sex(self, sex: Sex) -> list[list[str]]:
         """List the ways to count all of one sex: each column with no age, then a sum of ages."""

@@ -31,7 +31,8 @@ _LEADING_COLUMNS = 10
 _MOST_PARTS = 5
 # Two joins agree if they put this share of the rows in the same zone. Some names are misspelt.
 _LEAST_AGREEMENT = 0.9
-_CODE_PART = re.compile(r"[0-9A-Z]{1,7}")
+# A part of a code is a short number, perhaps with a letter, as Corsica's 2A has.
+_CODE_PART = re.compile(r"[a-z]{0,2}[0-9]{1,7}[a-z]?")
 
 
 class _Merit(NamedTuple):
@@ -43,7 +44,7 @@ class _Merit(NamedTuple):
     is_of_the_year: bool
     fewer_rows: int
     is_no_numbering: bool
-    is_one_column: bool
+    fewer_columns: int
     named_like_id: bool
 
 
@@ -123,7 +124,7 @@ def _rated(joins: list[Join], year: int | None) -> Iterator[tuple[_Merit, Join]]
             is_of_the_year=year is not None and year_in(join.sheet or table.source) == year,
             fewer_rows=-int(np.count_nonzero(join.zone_of_row >= 0)),
             is_no_numbering=not is_numbering(set(join.zone_ids)),
-            is_one_column=all(isinstance(key, str) for key in keys),
+            fewer_columns=-sum(len(key) for key in keys if isinstance(key, tuple)),
             named_like_id=is_named_like_id(str(join.zone_column)),
         )
         yield merit, join
@@ -240,20 +241,19 @@ def _of_codes(names: list[str], table: Table) -> list[str]:
 
 
 def _runs(keys: dict[str, set[str]], table: Table) -> Iterator[tuple[str, ...]]:
-    """Yield the runs of neighbouring columns of short codes, with any names between passed over."""
+    """Yield each pair of columns of short codes, and each longer run of neighbouring ones."""
     parts = [
-        name
-        for name, ids in _labels(keys).items()
-        if ids
-        and not is_row_number(name)
-        and np.mean(
-            [bool(_CODE_PART.fullmatch(text.upper())) and not text.isalpha() for text in ids]
-        )
-        > 1 / 2
+        name for name, ids in _labels(keys).items() if _are_parts(ids) and not is_row_number(name)
     ]
+    parts = parts[:_LEADING_COLUMNS]
+    yield from combinations(parts, 2)
     for first in range(len(parts)):
-        for stop in range(first + 2, min(first + _MOST_PARTS, len(parts)) + 1):
-            yield tuple(parts[first:stop])
+        for stop in range(first + 3, min(first + _MOST_PARTS, len(parts)) + 1):
             # Once the parts tell every row apart, more of them only make a longer id.
-            if not table.frame.duplicated(parts[first:stop]).any():
+            if not table.frame.duplicated(parts[first : stop - 1]).any():
                 break
+            yield tuple(parts[first:stop])
+
+
+def _are_parts(ids: set[str]) -> bool:
+    return sum(bool(_CODE_PART.fullmatch(text)) for text in ids) > len(ids) / 2

@@ -104,6 +104,7 @@ def _filter_lines(
 ) -> tuple[list[Line], pd.Series]:
     """Keep the total of each other column that tells rows apart, or else ask which rows to keep."""
     tests: list[str] = []
+    years = set(keys.get("year", ()))
     while keys[kept].duplicated().any():
         row_count = len(keys[kept].drop_duplicates())
         varying = [
@@ -111,7 +112,7 @@ def _filter_lines(
             for name, cells in labels[kept].items()
             if len(keys[kept].assign(label=cells).drop_duplicates()) > row_count
         ]
-        wholes = {name: _whole_label(labels[name][kept]) for name in varying}
+        wholes = {name: _whole_label(labels[name][kept], years) for name in varying}
         column = next((name for name in varying if wholes[name]), None)
         if column is None:
             return _ask_for_filter(tests, varying, labels[kept]), kept
@@ -121,7 +122,7 @@ def _filter_lines(
     return [Line("table_where", " and ".join(tests), reason)] if tests else [], kept
 
 
-def _whole_label(cells: pd.Series) -> str | None:
+def _whole_label(cells: pd.Series, years: set[str]) -> str | None:
     """Find the one label that stands for all the people."""
     texts = list(cells.dropna().unique())
     plain = [text for text in texts if not RATE_NAME.search(words(text))]
@@ -132,6 +133,7 @@ def _whole_label(cells: pd.Series) -> str | None:
         and not (sex_in(text) or ages_in(text) or _NOT_PEOPLE_LABEL.search(words(text)))
     ]
     for fitting in (
+        [text for text in of_people if {words(text).removeprefix("population ")} == years],
         [text for text in plain if _PEOPLE_LABEL.fullmatch(words(text))],
         of_people,
         [text for text in plain if is_total(text) and not re.search("dwell|househ", words(text))],

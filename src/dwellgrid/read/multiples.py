@@ -53,6 +53,7 @@ _UNIT_COLUMNS = re.compile(
     r"(?:value[ _])?units?|unit[ _](?:of[ _])?measure|uom|scalar[ _]factor|powercode|multiplier"
     r"|einheit|unidad(?:e de medida)?|unité|単位|单位"
 )
+_OTHER_THINGS = re.compile(r"\b(gdp|gva|income|output|revenue|households|dwellings|births|jobs)\b")
 # IAMC tables are not only of people, so these pass there as units that need no multiplying.
 _OTHER_PLAIN_UNITS = re.compile(r"share|fraction|us ?[d$].*")
 # The UN's files of World Population Prospects have these columns. They are all in thousands, which
@@ -184,9 +185,7 @@ def _rows_unit(table: Table) -> Unit | None:
         # SDMX gives the power of ten.
         written = pd.Series(table.text(power), dtype="str").str.extract("^([0-9]+)")[0]
         found[power] = 10 ** written.astype(float).fillna(0).to_numpy()
-    factors = {
-        name: values for name, values in found.items() if values is not None and (values != 1).any()
-    }
+    factors = {name: values for name, values in found.items() if (values != 1).any()}
     if not factors:
         return None
     # A table may give one unit twice, as a code and in words, so the factors are not multiplied.
@@ -200,7 +199,13 @@ def _title_unit(table: Table, *, people: bool) -> Unit | None:
     """Find the unit in a table's titles, or in a note under it that says nothing else."""
     stated: dict[float, str] = {}
     for title in table.margins.titles:
-        stated |= _stated(title, people=people)
+        own = _stated(title, people=people)
+        if people and max(own, default=1) > 1 and _is_of_other_things(title, own[max(own)]):
+            raise InputError(
+                f"{table.source}: the title {title!r} has a unit that may not be that of the "
+                "people. Set `unit` to the number of people that a figure of 1 stands for."
+            )
+        stated |= own
     stated.pop(1, None)
     for note in table.margins.notes.values():
         rest = re.sub(rf"^(?:{_UNIT_NAME}) ?[:,;]+ ?", "", _plain(note))
@@ -209,6 +214,13 @@ def _title_unit(table: Table, *, people: bool) -> Unit | None:
     if not stated and people and all(name in table.columns for name in _UN_COLUMNS):
         return Unit(1e3, "the UN gives World Population Prospects in thousands")
     return _only_unit(stated, "the title or a note", table.source)
+
+
+def _is_of_other_things(title: str, unit: str) -> bool:
+    """Whether the words just before a title's unit name something, and not people."""
+    before, _, _ = _plain(title).rpartition(unit)
+    subject = next((part for part in reversed(_BREAK.split(before)) if part.strip()), "")
+    return bool(_OTHER_THINGS.search(subject)) and not re.search(f"popula|{_PEOPLE}", subject)
 
 
 def _plain(text: str) -> str:
@@ -259,8 +271,8 @@ def _only_unit(stated: dict[float, str], place: str, source: str) -> Unit | None
     return None
 
 
-def _row_factors(table: Table, column: str) -> np.ndarray | None:
-    """Read a column of units. It gives None if its "units" are something else, such as places."""
+def _row_factors(table: Table, column: str) -> np.ndarray:
+    """Read a column of units. Outside IAMC tables, an unknown one counts as 1."""
     codes, units = pd.factorize(table.text(column))
     is_iamc = bool(table.find("variable")) and column == table.find("unit")
     factors = [_cell_factor(unit, is_iamc=is_iamc) for unit in units]
@@ -269,8 +281,9 @@ def _row_factors(table: Table, column: str) -> np.ndarray | None:
             f"{table.source}: the unit {units[factors.index(None)]!r} is unknown. "
             'Write "people", "thousand", "million", "billion" or "%", or for counts set `unit`.'
         )
-    if factors.count(None) >= max(len(factors) / 2, 1) and len(factors) > len(table) / 2:
-        return None
+    if factors.count(None) >= len(factors) / 2:
+        # Among mostly unknown words, 1000 may be a code, and Thousand Oaks a town.
+        factors = [None if unit.isdecimal() else factor_of(unit) for unit in units]
     # An empty cell has the code -1, and so takes the last factor.
     return np.array([*(factor or 1.0 for factor in factors), 1.0])[codes]
 

@@ -23,7 +23,7 @@ _ZONES_TO_JUDGE = 5
 _FEWEST_PEOPLE = 10
 
 
-def tidy(cells: pd.Series, *, flagged: bool = False) -> pd.Series:
+def tidy(cells: pd.Series, *, flagged: bool = False, people: bool = False) -> pd.Series:
     """Undo typography, and drop a flag after a count or the "m" after a length.
 
     Parameters
@@ -32,7 +32,9 @@ def tidy(cells: pd.Series, *, flagged: bool = False) -> pd.Series:
         Texts that may have full-width digits, no-break spaces, true minus signs or curly
         apostrophes.
     flagged : bool
-        Whether they are an office's figures, which may have flags, and not lengths.
+        Whether they are an office's figures, which may have flags.
+    people : bool
+        Whether they are people, after whom an "m" could only mean millions.
 
     Returns
     -------
@@ -46,8 +48,8 @@ def tidy(cells: pd.Series, *, flagged: bool = False) -> pd.Series:
     plain = plain.str.replace("’", "'")
     plain = plain.str.strip()
     if flagged:
-        return plain.str.replace(rf"([0-9:]){_FLAG}", r"\1", regex=True)
-    return plain.str.replace(r"(\d) m$", r"\1", regex=True)
+        plain = plain.str.replace(rf"([0-9:]){_FLAG}", r"\1", regex=True)
+    return plain if people else plain.str.replace(r"(\d) m$", r"\1", regex=True)
 
 
 def fits(cells: pd.Series, decimal: str) -> np.ndarray:
@@ -169,7 +171,9 @@ def likely_mark(cells: pd.Series, delimiter: str | None, *, people: bool) -> str
     if grouped and doubtful.str.endswith("0").any():
         return _OTHER[mark]
     whole_parts = doubtful.str[:DOUBTFUL_MARK_AT].astype(float)
-    if people and len(doubtful) >= _ZONES_TO_JUDGE and whole_parts.median() < _FEWEST_PEOPLE:
+    # In a file of semicolons, the decimal mark is seldom a point.
+    is_implausible = whole_parts.median() < _FEWEST_PEOPLE or (mark, delimiter) == (".", ";")
+    if people and len(doubtful) >= _ZONES_TO_JUDGE and is_implausible:
         return _OTHER[mark]
     if mark == ".":
         return None if people else "."

@@ -373,7 +373,7 @@ class Table:
                 return numbers.cast(cells), np.zeros(len(cells), bool)
         if not cells.str.contains("[^0-9]|^$").any():
             return numbers.cast(cells), np.zeros(len(cells), bool)
-        cells = numbers.tidy(cells, flagged=flagged)
+        cells = numbers.tidy(cells, flagged=flagged, people=people)
         values = numbers.convert(cells, self._decimal_mark(cells, people=people)).copy()
         is_blank = cells.fillna("").str.fullmatch(_NO_VALUE).to_numpy(bool)
         unread = np.isnan(values) & ~is_blank

@@ -100,7 +100,7 @@ def stack_years(table: Table, figures: Sequence[str], groups: Sequence[str] = ()
         return table
     for name in groups:
         stacked |= _yearly(table, name)
-    return _stack(table, stacked)
+    return _stack(table, stacked, [*figures, *groups])
 
 
 def year_columns(table: Table, value: str = ANY_FIGURE) -> dict[str, int]:
@@ -262,11 +262,12 @@ def _whole_family(families: dict[tuple[str, ...], dict[str, int]]) -> dict[str, 
     return next(iter(families.values())) if len(families) == 1 else {}
 
 
-def _stack(table: Table, stacked: dict[str, dict[str, int]]) -> Table:
+def _stack(table: Table, stacked: dict[str, dict[str, int]], named: list[str]) -> Table:
     """Make one column of each figure's columns. The first figure's years are the table's."""
     years = list(next(iter(stacked.values())).values())
     every_column = [name for columns in stacked.values() for name in columns]
-    others = table.frame.drop(columns=every_column)
+    # A column that is named with its year stays, beside its stacked copy.
+    others = table.frame.drop(columns=[name for name in every_column if not find_name(name, named)])
     replaced = filter(None, (find_name(name, others.columns) for name in ("year", *stacked)))
     positions = np.tile(np.arange(len(table)), len(years))
     repeated = others.drop(columns=list(replaced)).iloc[positions]

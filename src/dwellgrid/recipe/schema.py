@@ -111,7 +111,7 @@ class CountsBlock(Section):
     table: Location | None = None
     """A CSV file or spreadsheet of counts, if the zones do not carry them."""
     table_id: IdColumns | None = None
-    """The table's column of ids, list of columns or expression, if it differs from `id`."""
+    """The table's column of ids, list of columns or expression, if not as `id`."""
     sheet: str | int | None = None
     """The spreadsheet's sheet."""
     table_where: Formula | None = None
@@ -158,8 +158,8 @@ class CountsBlock(Section):
         if isinstance(self.count, float):
             if self.year is None or self.groups or self.table or self.unit:
                 raise ValueError(
-                    f"a plain number as `count` needs a `year`, and no `table`, `unit` or `groups`; "
-                    f"{_as_column(self)}"
+                    f"a plain number as `count` needs a `year`, and no `table`, `unit` or "
+                    f"`groups`; {_as_column(self)}"
                 )
         elif not (self.zones or self.table):
             raise ValueError(

@@ -40,7 +40,9 @@ def with_open_end(bands: Mapping[str, Ages]) -> dict[str, Ages]:
     return meant
 
 
-def bands_that_make(wanted: Ages, bands: Mapping[str, Ages]) -> list[str] | None:
+def bands_that_make(
+    wanted: Ages, bands: Mapping[str, Ages], *, finest: bool = False
+) -> list[str] | None:
     """Choose the fewest bands that hold each of some ages once, and no other age.
 
     Parameters
@@ -49,6 +51,8 @@ def bands_that_make(wanted: Ages, bands: Mapping[str, Ages]) -> list[str] | None
         The wide band.
     bands : mapping of str to Ages
         The ages of each label or column.
+    finest : bool
+        Whether to choose the most bands instead.
 
     Returns
     -------
@@ -61,10 +65,11 @@ def bands_that_make(wanted: Ages, bands: Mapping[str, Ages]) -> list[str] | None
     >>> bands_that_make(Ages(0, 15), bands), bands_that_make(Ages(0, 7), bands)
     (['0-9', '10-14'], None)
     """
+    choose = max if finest else min
     reaching: dict[float, list[str]] = {wanted.first: []}
     for label in sorted(bands, key=bands.__getitem__):
         first, stop = bands[label]
         if first in reaching and stop > first:
             labels = [*reaching[first], label]
-            reaching[stop] = min(reaching.get(stop, labels), labels, key=len)
+            reaching[stop] = choose(reaching.get(stop, labels), labels, key=len)
     return reaching.get(wanted.stop)

@@ -18,7 +18,7 @@ _SORTED_DIGITS = 24  # Numbers padded to this length, which few codes pass, sort
 
 # Dots or dashes that indent a name, and the mark of a footnote after it.
 _DECORATION = re.compile(
-    r"^(?:[.>…\s]+|-+ )|(?:\*+|[¹²³⁰⁴-⁹]+|(?<=\D) ?[(\[]\w[)\]]|(?<=\D) \d[)/])$"
+    r"^(?:[.>…\s]+|-+ )|(?:\*+|[¹²³⁰⁴-⁹]+|(?<=\D) ?[(\[]\w[)\]]|(?<=[^\W\d])(?: \d\d?)+[)/]?)$"
 )
 # Where a cell that has both a code and a name may have either.
 _PARTS = {
@@ -186,11 +186,12 @@ def _respelled(
     zone_of_row = plain.zone_of_row.copy()
     lost_rows = np.flatnonzero(zone_of_row < 0)
     lost_zones = np.setdiff1d(np.arange(len(zones)), zone_of_row)
-    bare_zones = [_bare(zones[zone]) for zone in lost_zones]
+    bare_zones = [_unaccented(zones[zone]) for zone in lost_zones]
     # A name that two zones would then share is neither's.
     times = Counter(bare_zones)
     bare_zones = [text if times[text] == 1 else "" for text in bare_zones]
-    found = _loosely([_bare(rows[row]) for row in lost_rows], bare_zones)
+    bare_rows = [_unaccented(_DECORATION.sub("", rows[row])) for row in lost_rows]
+    found = _loosely(bare_rows, bare_zones)
     zone_of_row[lost_rows] = np.append(lost_zones, -1)[found]
     yield Joined(zone_of_row, "without their indents, accents and footnote marks")
     if not thoroughly:
@@ -199,16 +200,18 @@ def _respelled(
         parts = [match[1] if (match := pattern.fullmatch(text)) else "" for text in rows]
         if any(parts):
             yield Joined(_loosely(parts, zones), remark)
+            if prefix := _prefix(parts, zones):
+                without = f"{remark}, without the prefix {prefix!r}"
+                yield Joined(_loosely(_after(prefix, parts), zones), without)
     if prefix := _prefix(rows, zones):
         yield Joined(_loosely(_after(prefix, rows), zones), f"without the prefix {prefix!r}")
     if prefix := _prefix(zones, rows):
         yield Joined(_loosely(rows, _after(prefix, zones)), f"with the prefix {prefix!r}")
 
 
-def _bare(text: str) -> str:
-    """Take off what only decorates a name. A letter's accents are dropped, but no other mark."""
-    letters = unicodedata.normalize("NFKD", _DECORATION.sub("", text))
-    return re.sub("[\u0300-\u036f]", "", letters)
+def _unaccented(text: str) -> str:
+    """Drop the accents of Latin, Greek and Cyrillic letters, but no mark of another script."""
+    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))
 
 
 def _prefix(longer: list[str], shorter: list[str]) -> str:

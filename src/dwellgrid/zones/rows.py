@@ -10,6 +10,7 @@ import pandas as pd
 from dwellgrid.errors import MOST_CHOICES, InputError, listed
 from dwellgrid.expression.expression import Expression
 from dwellgrid.read.table import Table, find_name
+from dwellgrid.read.terms import is_total
 from dwellgrid.read.years import ANY_FIGURE, read_years, stack_years, with_year_column
 from dwellgrid.recipe.schema import CountsBlock
 from dwellgrid.when import NO_YEAR, When
@@ -187,7 +188,8 @@ def _split(rows: Rows, year: int | None, *, scenarios: bool) -> Iterator[Rows]:
 def _mend_blank_years(rows: Rows) -> Rows:
     """Deal with the rows that have no year, such as a total or the rest of a merged cell.
 
-    If the table has only one year, they get it. Otherwise those with no count are left out.
+    If the table has only one year, they get it. Otherwise those with no count are left out, and
+    so is a total of all the years.
     """
     column = rows.table.find("year")
     if not column:
@@ -195,7 +197,10 @@ def _mend_blank_years(rows: Rows) -> Rows:
     written = rows.table.text(column)
     years = set(written) - {None}
     if len(years) != 1:
-        return rows.take(pd.notna(written) | _has_figures(rows))
+        undated = np.flatnonzero(pd.isna(written) & _has_figures(rows))
+        keep = pd.notna(written)
+        keep[undated] = [not is_total(str(cell)) for cell in rows.table.frame.iloc[undated, 0]]
+        return rows.take(keep)
     frame = rows.table.frame.assign(**{column: years.pop()})
     return replace(rows, table=replace(rows.table, frame=frame))
 

@@ -8,7 +8,7 @@ from string import ascii_uppercase
 
 from dwellgrid.read.layout.cells import Merge, Sheet
 from dwellgrid.read.layout.kinds import count_expected_names, filled_count, is_date, texts_of
-from dwellgrid.read.layout.start import Start, numbers_the_columns
+from dwellgrid.read.layout.start import DataStart, numbers_the_columns
 from dwellgrid.read.multiples import without_unit
 from dwellgrid.read.terms import is_time_name
 
@@ -57,7 +57,7 @@ def one_row_header(sheet: Sheet, position: int) -> Header:
     return Header(range(position, position + 1), names, [(name,) for name in names])
 
 
-def read_header(sheet: Sheet, start: Start, expect: Sequence[str]) -> Header | None:
+def read_header(sheet: Sheet, start: DataStart, expect: Sequence[str]) -> Header | None:
     """Read the rows between the titles and the data.
 
     If one of them gives every column a name of its own, the rows under it only describe the
@@ -68,7 +68,7 @@ def read_header(sheet: Sheet, start: Start, expect: Sequence[str]) -> Header | N
     ----------
     sheet : Sheet
         The file's cells.
-    start : Start
+    start : DataStart
         Where its data start.
     expect : sequence of str
         Names that the header may hold.
@@ -115,14 +115,14 @@ def read_header(sheet: Sheet, start: Start, expect: Sequence[str]) -> Header | N
     return Header(range(rows[0], last + 1), names, headings)
 
 
-def _cells_above(sheet: Sheet, start: Start) -> list[list[str]]:
+def _cells_above(sheet: Sheet, start: DataStart) -> list[list[str]]:
     """Give the rows above the data as texts, all of one width."""
     rows = [texts_of(row) for row in sheet.rows[: start.row]]
     width = max(start.used[-1] + 1, *map(len, rows))
     return [row + [""] * (width - len(row)) for row in rows]
 
 
-def _block(cells: list[list[str]], start: Start) -> list[int]:
+def _block(cells: list[list[str]], start: DataStart) -> list[int]:
     """List the last unbroken rows that have something over the figures."""
     block: list[int] = []
     for position in reversed(range(start.ceiling, start.row)):
@@ -149,7 +149,7 @@ def _blank_time_names(cells: list[list[str]], block: list[int], stub: int) -> No
             above[stub:] = ["" if is_time_name(text) else text for text in above[stub:]]
 
 
-def _last_row(cells: list[list[str]], last: int, start: Start, expect: Sequence[str]) -> int:
+def _last_row(cells: list[list[str]], last: int, start: DataStart, expect: Sequence[str]) -> int:
     """Take in one more row if it names the stub, and is not the first of the data."""
     if last + 1 == start.row or not any(cells[last + 1]):
         return last
@@ -164,7 +164,7 @@ def _only_describes(row: list[str]) -> bool:
 
 
 def _naming_rows(
-    cells: list[list[str]], rows: list[int], start: Start, expect: Sequence[str]
+    cells: list[list[str]], rows: list[int], start: DataStart, expect: Sequence[str]
 ) -> list[int]:
     """Choose the rows that the names are made of. Those above them are titles."""
     complete = [position for position in rows if _names_all([cells[position]], start.used)]
@@ -187,7 +187,7 @@ def _names_all(rows: list[list[str]], used: list[int]) -> bool:
     return all(names) and len(set(names)) == len(names)
 
 
-def _is_title(row: list[str], start: Start, *, is_needed: bool) -> bool:
+def _is_title(row: list[str], start: DataStart, *, is_needed: bool) -> bool:
     """Whether a row above the header is no part of it. `is_needed` says that names are lacking."""
     texts = list(filter(None, row))
     if texts[0].endswith((":", "：")) or (len(texts) == 1 and re.search("[:：]", texts[0])):
@@ -220,10 +220,17 @@ def _spread(
             for column in range(left, min(stop, len(row))):
                 if is_parted[column]:
                     row[column] = heading
+        if order and _is_unit_of_years(row[stub:], cells[rows[order - 1]][stub:]):
+            row[stub:] = [row[stub]] * len(row[stub:])
         changes = enumerate(pairwise(row), start=1)
         edges |= {column for column, (before, text) in changes if text != before}
         spread[position] = row
     return spread
+
+
+def _is_unit_of_years(row: list[str], above: list[str]) -> bool:
+    """Whether a row has one text, under the first of a row of years, and so meant for them all."""
+    return filled_count(row) == 1 and bool(row[0]) and all(map(is_date, above))
 
 
 def _repeating_spans(row: list[str], below: list[list[str]], stub: int) -> list[tuple[int, int]]:

@@ -112,7 +112,7 @@ def count_expected_names(row: Row, expect: Sequence[str]) -> int:
         How many of them it has, in any case and spacing.
     """
     found = {plain_name(name) for text in texts_of(row) for name in packed_names(text)}
-    expected = {plain_name(name) for name in expect}
+    expected = {plain_name(name) for name in expect if name}
     return len(found & expected)
 
 

@@ -42,6 +42,7 @@ def with_own_labels(table: Table, stub: int, merges: Sequence[Merge], id_name: s
     table = _fill_merged(table, labels, merges)
     table = _fill_scenarios(table)
     table = _sections_as_column(table, stub)
+    table = _without_namesakes(table)
     table = _fill_outline(table, stub)
     return _unpack_keys(table)
 
@@ -98,6 +99,16 @@ def _sections_as_column(table: Table, stub: int) -> Table:
     if not repeat_across or repeat_within:
         return table
     return replace(table, frame=data.assign(**{SECTION: sections}))
+
+
+def _without_namesakes(table: Table) -> Table:
+    """Drop a heading between the rows, such as a province's name, that a row of data shares."""
+    frame = table.frame
+    if len(frame.columns) < 2 or not frame.iloc[:, 1].isna().any():
+        return table
+    first = frame.iloc[:, 0]
+    is_heading = frame.iloc[:, 1:].isna().all(axis="columns")
+    return table.take(~(is_heading & first.isin(first[~is_heading].dropna())).to_numpy())
 
 
 def _fill_outline(table: Table, stub: int) -> Table:

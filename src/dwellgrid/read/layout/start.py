@@ -14,6 +14,7 @@ from dwellgrid.read.layout.kinds import (
     is_figure,
     texts_of,
 )
+from dwellgrid.read.terms import is_time_name
 
 # Headings that are ages in years go no higher, and fewer numbers than this are no series.
 _OLDEST_AGE = 125
@@ -24,7 +25,7 @@ _LONG_SERIES = 10
 _LONGEST_FLAG = 3
 
 
-class Start(NamedTuple):
+class DataStart(NamedTuple):
     """The first rows of data.
 
     Attributes
@@ -45,7 +46,7 @@ class Start(NamedTuple):
     stub: int
 
 
-def find_start(rows: Sequence[Row], expect: Sequence[str]) -> Start | None:
+def find_start(rows: Sequence[Row], expect: Sequence[str]) -> DataStart | None:
     """Find the first row of figures that stands under a header.
 
     Parameters
@@ -57,7 +58,7 @@ def find_start(rows: Sequence[Row], expect: Sequence[str]) -> Start | None:
 
     Returns
     -------
-    Start or None
+    DataStart or None
         Of the runs of rows with figures, the first that has most of the expected names above it,
         and is about as wide as the table. It is None if there are no figures under any words.
 
@@ -65,11 +66,18 @@ def find_start(rows: Sequence[Row], expect: Sequence[str]) -> Start | None:
     --------
     >>> rows = [["Census"], ["Town", "People", ""], ["", "2010", "2020"], ["Oslo", "5", "7"]]
     >>> find_start(rows, [])
-    Start(row=3, ceiling=0, used=[0, 1, 2], stub=1)
+    DataStart(row=3, ceiling=0, used=[0, 1, 2], stub=1)
     """
     head = [texts_of(row) for row in rows[:HEAD_ROWS]]
     words = [name for name in expect if not is_figure(name)]
-    is_data = [_has_data(head, position, words) for position in range(len(head))]
+    is_data = [_has_data(head, position) for position in range(len(head))]
+    # A header may have numbers among its names. The row with most of the expected names is one.
+    expected = [count_expected_names(row, words) for row in head]
+    if max(expected, default=0) > 1:
+        is_data[expected.index(max(expected))] = False
+    for position, row in enumerate(head):
+        if expected[position] and count_expected_names(row, words[:1]):
+            is_data[position] = False
     least_width = _least_width(head)
     merits = {}
     ceiling = 0
@@ -87,7 +95,7 @@ def find_start(rows: Sequence[Row], expect: Sequence[str]) -> Start | None:
     first, ceiling = max(merits, key=merits.__getitem__)
     data = [head[position] for position in range(first, len(head)) if is_data[position]]
     used = sorted({column for row in data for column, text in enumerate(row) if text})
-    return Start(first, ceiling, used, _stub(data, used))
+    return DataStart(first, ceiling, used, _stub(data, used))
 
 
 def find_header_row(rows: Sequence[Row], expect: Sequence[str]) -> int:
@@ -146,7 +154,7 @@ def _least_width(head: Sequence[Row]) -> int:
     return min(usual_width, 2 + usual_width // 2)
 
 
-def _has_data(head: list[list[str]], position: int, expect: Sequence[str]) -> bool:
+def _has_data(head: list[list[str]], position: int) -> bool:
     """Whether a row has figures, and these are not the years or the ages of a header."""
     row = head[position]
     figures = [column for column, text in enumerate(row) if is_figure(text)]
@@ -155,14 +163,12 @@ def _has_data(head: list[list[str]], position: int, expect: Sequence[str]) -> bo
         return False
     if filled_count(row) == 1 and filled_count(above) > 1 and is_date(row[figures[0]]):
         return False
-    if count_expected_names(row, expect[:1]) or count_expected_names(row, expect) > 1:
-        return False
     texts = [row[column] for column in figures if any(map(str.isdigit, row[column]))]
     if not texts or not (all(map(is_date, texts)) or _are_ages(texts)):
         return True
     # A zone may well have 2010 people. It then has a label, and its columns have names already.
     names = [above[column] if column < len(above) else "" for column in figures]
-    has_label = bool(row[0]) or any(row[: figures[0]])
+    has_label = any(row[: max(figures[0], 1)]) or (len(names) > 1 and any(map(is_time_name, names)))
     are_named = all(names) and len(set(names)) == len(names)
     return has_label and are_named and not above[0].endswith(":")
 
