@@ -118,7 +118,8 @@ TEXTS = {
     "hashtags": "ADM2_EN,ADM2_PCODE,F_TL,M_TL,T_TL\n"
     "#adm2+name,#adm2+code,#population+f,#population+m,#population+total\n"
     + each("{name},{code},{p75},{p25},{n}"),
-    "a title in ten thousands": "数据库：分省年度数据\n指标：年末常住人口(万人)\n地区,2020年,2019年\n"
+    "a title in ten thousands": "数据库：分省年度数据\n"
+    "指标：年末常住人口(万人)\n地区,2020年,2019年\n"
     "Alfa,0.12,0.11\nBeta,0.34,0.33\nGama,0.056,0.05\n注：抽样调查推算数。\n",
     "a row of units": "Estimated resident population\n,,2019,2020\nCode,Area,'000,'000\n"
     + each("{code},{name},0.5,{k}"),
@@ -156,6 +157,15 @@ TEXTS = {
     + each("{state},08,{county},{n},9{n}"),
     "a unit under the first year": ",Both sexes,\nGeography,2019,2020\n,Thousands,\n"
     + each("{name} 3,0.5,{k}"),
+    "a unit in the indicator": "code,Year,Series,Value\n"
+    + each("{code},2020,Population (thousands),{k}\n{code},2020,Population density,55.2"),
+    "urban and rural": "code,year,Urban population,Rural population\n"
+    + each("{code},2020,{p25},{p75}"),
+    "coded sexes": "code,year,SEXE,AGE,NB\n"
+    + each(
+        "{code},2020,1,0-64,{p20}\n{code},2020,1,65+,{p5}\n{code},2020,2,0-64,{p70}\n"
+        "{code},2020,2,65+,{p5}"
+    ),
     "flags in columns": "Dataset:,Population\n"
     "Unit of measure,,Thousand persons\n\nTIME,2019,,2020,\n"
     "GEO (Labels),,,,\n" + each("{name},0.5,e,{k},p") + "\nSpecial value\n:,not available\n",
@@ -239,6 +249,9 @@ def test_columns_of_sex_and_age_become_groups_only_if_they_add_up(draft):
         ("name,district\nAlfa,11001\nBeta,11002\nGama,11005\n", "count"),
         ("name,ward\nAlfa,012\nBeta,340\nGama,056\n", "count"),
         ("code,pop_20,pop_25,pop_30\n" + each("{code},{p10},{p5},{p15}"), "count"),
+        ("Population aged 65 and over\ncode,Total\n" + each("{code},{p10}"), "count"),
+        ("Households by district\ncode,2020\n" + each("{code},{p40}"), "count"),
+        ("code,Indicator,Total\n" + each("{code},Male population,{p25}"), "count"),
         ("code,pop_65\n" + each("{code},{p10}"), "count"),
         ("code,Population 0-14,Population 15-64\n" + each("{code},{p20},{p70}"), "count"),
         ("code,Population density,Total households\n" + each("{code},{p10},{p40}"), "count"),
@@ -257,6 +270,11 @@ def test_an_unknown_year_is_left_unset(draft):
     assert "year" not in draft(code=CODES, population=PEOPLE)
     with pytest.raises(DwellgridError, match="Set `year`"):
         counted()
+
+
+def test_counts_that_both_files_have_are_no_ids(draft):
+    save("code,year,pop,pupils\n" + each("{code},2010,{p90},{p5}") + each("{code},2020,{n},{p10}"))
+    assert draft("t.csv", pupils=[120, 340, 56], code=CODES)["id"] == "code"
 
 
 def test_row_numbers_are_no_ids(draft):

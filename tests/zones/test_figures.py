@@ -82,6 +82,8 @@ def test_each_row_may_have_its_own_unit_and_a_note_may_give_one(read):
         ("code,pop\na,0.05\nb,0.4\n", {}, "rates or shares"),
         ("code,pop_density\na,120\nb,3400\n", {"count": "pop_density"}, "named as a rate"),
         ("code,pop,old (%)\na,50,12\nb,70,15\n", {"groups": ["old (%)"]}, "named as a rate"),
+        ("Density\ncode,2020\na,12.5\nb,3.4\n", {"count": None}, "named as a rate"),
+        ("code,Series,pop\na,Birth rate,12\nb,Birth rate,9\n", {}, "named as a rate"),
         ("code,unit,pop\na,%,45\nb,%,55\n", {}, "a figure in percent"),
         ("(thousands)\ncode,pop\n" + ROWS, {"count": "pop * 1000"}, "multiplied out already"),
         ("(millions)\ncode,pop\na,120000\nb,5\n", {}, "more than the world"),

@@ -25,7 +25,7 @@ from dwellgrid.expression.expression import Expression
 from dwellgrid.read.names import words
 from dwellgrid.read.table import Table
 from dwellgrid.read.terms import year_of
-from dwellgrid.read.years import with_year_column
+from dwellgrid.read.years import ANY_FIGURE, with_year_column, year_columns
 from dwellgrid.zones.faults import several
 from dwellgrid.zones.ids import IdKey, id_columns, written_ids
 from dwellgrid.zones.subtotals import find_subtotals
@@ -53,6 +53,16 @@ def census_lines(zones: Table, join: Join | None, year: int | None) -> list[Line
     list of Line
         The keys, in the order in which to write them.
     """
+    lines = _best_lines(zones, join, year)
+    table = join.table if join else zones
+    if not (table.find(ANY_FIGURE) or year_columns(table)):
+        return lines
+    # With no `count` at all, such a table's figures would be mapped. An empty one stops the map.
+    return [replace(line, grounded=True) if line.key == "count" else line for line in lines]
+
+
+def _best_lines(zones: Table, join: Join | None, year: int | None) -> list[Line]:
+    """Take the table's counts, unless those are in doubt and the zones' own are not."""
     own = _own_lines(zones, join, year)
     if join is None:
         return own

@@ -10,6 +10,7 @@ import pandas as pd
 from dwellgrid.errors import InputError
 from dwellgrid.read.names import ID_NAME, words
 from dwellgrid.read.table import Table
+from dwellgrid.read.terms import ages_in, sex_in
 from dwellgrid.zones.join import id_key
 
 PEOPLE_NAME = re.compile(
@@ -181,5 +182,11 @@ def distinct_names(table: Table) -> list[str]:
     return [name for name in named if not isinstance(table.frame[name].dtype, pd.ArrowDtype)]
 
 
+def _is_group(column: str) -> bool:
+    """Whether a column is named for just a sex or an age. A name such as F_NAME is of neither."""
+    return len(words(column).split()) == 1 and bool(sex_in(column) or ages_in(column))
+
+
 def _holds_people(column: str) -> bool:
-    return bool(PEOPLE_NAME.search(words(column))) and not is_named_like_id(column)
+    is_count = PEOPLE_NAME.search(words(column)) or _is_group(column)
+    return bool(is_count) and not is_named_like_id(column)

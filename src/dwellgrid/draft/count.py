@@ -14,7 +14,7 @@ from dwellgrid.draft.columns import (
 )
 from dwellgrid.draft.groups import sum_of_parts
 from dwellgrid.draft.line import Line
-from dwellgrid.draft.names import column_years, numbered_ages
+from dwellgrid.draft.names import column_years, in_expression, numbered_ages
 from dwellgrid.errors import InputError, listed
 from dwellgrid.read.names import RATE_NAME, words
 from dwellgrid.read.table import Table
@@ -35,7 +35,13 @@ _NO_COUNT = re.compile(
 )
 _ALL = re.compile(rf"(?:(?:{TOTAL_WORDS}|t|p|c1|count|estimate|number|of|the|[0-9]{{4}}) ?)+")
 _HAS_TOTAL = re.compile(rf"(?:^| )(?:{TOTAL_WORDS})(?: |$)")
-_VALUE = re.compile(r"(obs )?(value|valor|valeur|valore|wert|count|n|anzahl|antal)|値")
+_VALUE = re.compile(r"(obs )?(value|valor|valeur|valore|wert|count|n|nb|anzahl|antal)|値")
+# These are for the `words` of a title, which may name several things.
+_OF_EVERYBODY = re.compile(
+    r"\b(total pop\w*|population and|both sexes|by sex|males? (and )?females?)\b"
+)
+_OF_A_PART = re.compile(r"\b((fe)?males?|aged \d+|(urban|rural) population|population density)\b")
+_OF_THINGS = re.compile(r"\b(households|dwellings|births|deaths|gdp|income|density|rates?)\b")
 # Beside the word for people, these leave no doubt that a column has them all.
 _NEUTRAL = re.compile(
     rf"\b({TOTAL_WORDS}|t|p|c|the|of|at|on|as|in|de|no|number|count|census|estimat\w*|usual|resident\w*"
@@ -89,7 +95,33 @@ def count_line(table: Table, id_columns: tuple[str, ...] = ()) -> Line:
     is_iamc = table.find("variable") and table.find("unit")
     if is_iamc and "Population" in set(table.text("variable")):
         return Line("count", "Population", "it is the variable of people")
-    table = table.without(*id_columns)
+    line = _likeliest_line(table.without(*id_columns))
+    subject = _other_subject(table)
+    if subject is None or not line.grounded:
+        return line
+    reason = f"{table.source} seems not to count everybody, as it says {subject!r}"
+    advice = f"To map its figures all the same, give {line.value!r}."
+    return Line("count", "", reason, advice, grounded=False)
+
+
+def _other_subject(table: Table) -> str | None:
+    """Find a title or an indicator by which a whole table is of one sex, one age, or no people."""
+    for subject in table.subjects():
+        text = words(subject)
+        if sex_in(subject) or ages_in(subject) or RATE_NAME.search(text) or _OF_A_PART.search(text):
+            return subject
+    titles = [words(title) for title in table.margins.titles]
+    if any(_OF_EVERYBODY.search(text) for text in titles):
+        return None
+    has_people = any(PEOPLE_NAME.search(text) for text in [*titles, *map(words, table.columns)])
+    for title, text in zip(table.margins.titles, titles, strict=True):
+        if _OF_A_PART.search(title.casefold()) or (not has_people and _OF_THINGS.search(text)):
+            return title
+    return None
+
+
+def _likeliest_line(table: Table) -> Line:
+    """Try the signs of a column of everybody, the surest first."""
     candidates = _whole_counts(table)
     totals = numeric_columns(table, [name for name in candidates if _is_total(table, name)])
     total = _latest_and_largest(totals)
@@ -103,6 +135,10 @@ def count_line(table: Table, id_columns: tuple[str, ...] = ()) -> Line:
         return Line("count", total, "it is named as a total", "Is it of people?")
     if parts := sum_of_parts(table):
         return Line("count", parts, "no column has everybody, and these make them up")
+    places = [_place_column(table, kind) for kind in ("urban", "rural")]
+    if all(places):
+        both = " + ".join(map(in_expression, places))
+        return Line("count", both, "no column has everybody, and these make them up")
     values = [name for name in candidates if _VALUE.fullmatch(words(name))]
     if name := _latest_and_largest(numeric_columns(table, values)):
         return Line("count", name, "it is the table's column of figures", "Is it people?")
@@ -148,6 +184,13 @@ def _whole_counts(table: Table) -> list[str]:
         if not (is_part or is_band or is_code or name in ages):
             names.append(name)
     return names
+
+
+def _place_column(table: Table, kind: str) -> str:
+    """Find the one column of the urban or the rural people, or else give an empty name."""
+    pattern = rf"pop\w* {kind}|{kind} pop\w*"
+    named = [name for name in distinct_names(table) if re.fullmatch(pattern, words(name))]
+    return named[0] if len(numeric_columns(table, named)) == len(named) == 1 else ""
 
 
 def _own_words(table: Table, name: str) -> str:

@@ -122,7 +122,7 @@ def _rated(joins: list[Join], year: int | None) -> Iterator[tuple[_Merit, Join]]
             is_of_everybody=sex_in(join.sheet or "") is None,
             zones_found=join.zones_found,
             is_of_the_year=year is not None and year_in(join.sheet or table.source) == year,
-            fewer_rows=-int(np.count_nonzero(join.zone_of_row >= 0)),
+            fewer_rows=-len(table),
             is_no_numbering=not is_numbering(set(join.zone_ids)),
             fewer_columns=-sum(len(key) for key in keys if isinstance(key, tuple)),
             named_like_id=is_named_like_id(str(join.zone_column)),

@@ -49,7 +49,7 @@ class Line:
     @property
     def summary(self) -> str:
         """The guess and its review on one line, in which a layer is shown by its kind or family."""
-        if not self.grounded or self.key.startswith("groups."):
+        if not self.grounded or self.value == "" or self.key.startswith("groups."):
             return f"{self.key.partition('.')[0]}: {self.review}"
         value = self.value
         if isinstance(value, dict):

@@ -81,9 +81,12 @@ def _sex_column(labels: pd.DataFrame) -> str | None:
         if len(texts) > 2 * len(SEX_GROUPS) + 1:
             continue
         sexes = set(filter(None, map(sex_in, texts)))
-        if len(sexes) == len(SEX_GROUPS) or (sexes and _SEX_NAME.search(words(str(name)))):
+        is_named = _SEX_NAME.search(words(str(name)))
+        if len(sexes) == len(SEX_GROUPS) or (sexes and is_named):
             return str(name)
-    return None
+    # Codes such as 1 and 2 can be added up, though nothing tells which are the women.
+    coded = [name for name in labels if _SEX_NAME.fullmatch(words(name))]
+    return next((name for name in coded if labels[name].nunique() > 1), None)
 
 
 def _age_column(labels: pd.DataFrame) -> str | None:

@@ -14,6 +14,7 @@ import pandas as pd
 
 from dwellgrid.errors import InputError, listed
 from dwellgrid.read.table import Table
+from dwellgrid.read.terms import is_subject_name
 
 PERCENT = 0.01
 """The factor of a figure in percent."""
@@ -179,8 +180,14 @@ def _rows_unit(table: Table) -> Unit | None:
     """Find the unit of each row, in columns such as `unit`, `SCALAR_FACTOR` and `UNIT_MULT`."""
     found = {}
     for name in dict.fromkeys(table.columns):
-        if _UNIT_COLUMNS.fullmatch(_plain(name)) and table.columns.count(name) == 1:
+        if table.columns.count(name) > 1:
+            continue
+        if _UNIT_COLUMNS.fullmatch(_plain(name)):
             found[name] = _row_factors(table, name)
+        elif is_subject_name(name):
+            codes, subjects = pd.factorize(table.text(name))
+            stated = [max(_stated(subject), default=1.0) for subject in subjects]
+            found[name] = np.array([*stated, 1.0])[codes]
     if power := table.find("unit mult"):
         # SDMX gives the power of ten.
         written = pd.Series(table.text(power), dtype="str").str.extract("^([0-9]+)")[0]

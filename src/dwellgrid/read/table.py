@@ -18,7 +18,7 @@ from dwellgrid.errors import InputError, listed, suggestion
 from dwellgrid.expression.expression import Expression
 from dwellgrid.expression.operations import as_number
 from dwellgrid.read import numbers
-from dwellgrid.read.terms import is_total
+from dwellgrid.read.terms import is_subject_name, is_total
 
 # A message lists many names, since the user must choose one, but only a few faulty cells.
 MOST_LISTED_NAMES = 30
@@ -145,6 +145,12 @@ class Table:
         """
         column = self.find(name) or name
         return self.margins.headings.get(column) or (column,)
+
+    def subjects(self) -> list[str]:
+        """Give what a column such as `Indicator` says that every row measures, if it says one."""
+        names = [name for name in self.columns if is_subject_name(name)]
+        held = (set(self.text(name)) - {None} for name in names if self.columns.count(name) == 1)
+        return [texts.pop() for texts in held if len(texts) == 1]
 
     def cells(self, name: str) -> pd.Series:
         """Give a column as it was stored.

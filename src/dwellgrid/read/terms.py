@@ -37,6 +37,10 @@ _TIME_NAME = re.compile(
     r"(?:census |reference )?years?|time(?: period)?|period[eo]?|período|période|ref date|jahr|zeit"
     r"|stichtag|ann[ée]e|año|ano|anno|år|tid|vuosi|jaar|perioden|rok|год|年份?|年度|年次|時間軸.*"
 )
+_SUBJECT_NAME = re.compile(
+    r"(?:indicator|series|measure|statistics?|contents|characteristic)(?: name| label)?"
+    r"|variável|indicador|indicateur|指标|表章項目"
+)
 _YEAR = r"(1[0-9]{3}|2[0-4][0-9]{2})"
 _MONTH = (
     r"(?:jan|feb|mar|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz]|ene|abr|ago|dic|juil|mid)[^\W\d]*"
@@ -147,6 +151,22 @@ def is_time_name(name: str) -> bool:
     return bool(_TIME_NAME.fullmatch(_folded(name)))
 
 
+def is_subject_name(name: str) -> bool:
+    """Tell whether a column's name says that it holds what each row measures.
+
+    Parameters
+    ----------
+    name : str
+        The name as the file spells it.
+
+    Returns
+    -------
+    bool
+        Whether it is a word such as "Indicator Name" or "Series".
+    """
+    return bool(_SUBJECT_NAME.fullmatch(_folded(name)))
+
+
 @lru_cache(_REMEMBERED_TEXTS)
 def year_of(text: str) -> int | None:
     """Read a text that is a year or a day, and nothing else.
@@ -216,6 +236,8 @@ def ages_in(label: str) -> Ages | None:
     ['5-9', '0-4', '3-5', '85+']
     """
     text = _folded(label)
+    if text.isdecimal():
+        text = str(int(text))
     if match := _UP_TO_UNDER.search(text):
         return Ages(int(match[1]), int(match[2]))
     if match := _FROM.search(text):

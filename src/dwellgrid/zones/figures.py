@@ -12,6 +12,8 @@ from dwellgrid.expression.expression import Expression
 from dwellgrid.read.multiples import PERCENT, Unit, column_unit, factor_of, table_unit
 from dwellgrid.read.names import RATE_NAME, words
 from dwellgrid.read.table import Table, matching_names
+from dwellgrid.read.terms import year_of
+from dwellgrid.read.years import ANY_FIGURE
 from dwellgrid.recipe.schema import CountsBlock
 
 # A text with these signs was meant as an expression, so a fault in it is told as that.
@@ -134,7 +136,7 @@ class FigureReader:
         unit = self._given_unit() or column_unit(self.table, name) or self._shared_unit()
         written, unread = self._cells(name, unit)
         if self.block.unit is None:
-            self._refuse_rates(name, written)
+            self._refuse_rates(name, written, has_unit=unit is not None)
         if unit is None and self.block.table and self.block.decimal is None:
             self._refuse_thousandths(name, written)
         return _in_people(written, unread, f"column {self.table.find(name)!r}", unit)
@@ -231,12 +233,17 @@ class FigureReader:
                     f"already, as {unit.ground}. Take that factor out, or set `unit = 1`."
                 )
 
-    def _refuse_rates(self, name: str, written: np.ndarray) -> None:
-        """Judge by the name. A heading over many columns may be about only some of them."""
+    def _refuse_rates(self, name: str, written: np.ndarray, *, has_unit: bool) -> None:
+        """Judge by the name. A title or a heading may be about only some of the columns."""
         given = written[written > 0]
         is_fractional = bool(len(given)) and np.mean(given % 1 > 0) > 1 / 2
         headings = self.table.headings_of(name)
-        described = words(" ".join(headings) if is_fractional else headings[-1])
+        texts = [headings[-1], *self.table.subjects()]
+        if is_fractional:
+            texts += headings
+        if is_fractional and not has_unit and (year_of(name) or name == ANY_FIGURE):
+            texts += self.table.margins.titles
+        described = words(" ".join(texts))
         sign = RATE_NAME.search(described)
         if not sign and is_fractional and given.max() <= 100:
             sign = _MAY_NAME_RATE.search(described)

@@ -109,7 +109,7 @@ def _all_rows(table: Table, block: CountsBlock) -> Rows:
         for name, group in block.groups.items()
     }
     long = _long_table(table, block, count_text, list(group_texts.values()))
-    if block.count is None and not long.find(count_text):
+    if block.count == "" or (block.count is None and not long.find(count_text)):
         raise InputError(
             f"{table.source}: set `count` to the column of people. "
             f"It has: {listed(table.columns, MOST_CHOICES)}."
