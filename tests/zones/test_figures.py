@@ -208,6 +208,13 @@ def test_ids_may_be_made_of_several_columns(read, keys):
     assert read(table, columns=columns, **keys)[0].count.tolist() == [5, 7]
 
 
+def test_a_sum_for_the_whole_area_loses_no_empty_row(read):
+    keys = {"role": "totals", "zones": None, "id": None, "repeats": "sum"}
+    assert read("code,pop\na,5\nb,7\n", **keys)[0].count == [12]
+    with pytest.raises(InputError, match="some rows of its count are empty"):
+        read("code,pop\na,5\nb,x\n", **keys)
+
+
 def test_a_prefix_is_dropped_only_if_it_is_the_one_that_fits():
     assert match_ids(["13101", "13102", "14101", "14102"], ["101", "102"]).max() == -1
     assert match_ids(["CF11", "CF12"], ["TD11", "TD12"]).max() == -1

@@ -77,7 +77,7 @@ def numeric_columns(
                 if (empty_too or np.nansum(values) > 0) and unread.sum() < np.isfinite(
                     values
                 ).sum():
-                    found[name] = values
+                    found[name] = np.where(np.isinf(values), np.nan, values)
                 break
     return found
 

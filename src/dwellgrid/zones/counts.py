@@ -239,11 +239,13 @@ def _for_whole_area(rows: Rows, block: CountsBlock) -> Counts:
     rows, labels = gather_sexes_and_ages(rows, labels, block)
     findings = ZoneFindings(rows)
     _judge_unread(rows, findings)
-    has_count = ~np.isnan(rows.count)
-    if not has_count.any() and not findings.faults:
-        findings.faults.append("some of the rows that make up its count are empty. Fill them in.")
-    rows, kept = merge_repeats(rows.take(has_count), labels[has_count], block.repeats)
-    labels = labels[kept]
+    rows, _ = merge_repeats(rows, labels, block.repeats)
+    rows = rows.take(~np.isnan(rows.count))
+    labels = labels[: len(rows.count)]
+    if not len(labels) and not findings.faults:
+        findings.faults.append(
+            'some rows of its count are empty. Fill them in, or set `empty = "zero"`.'
+        )
     findings.faults += faults.repeated_rows(rows, labels, zones=np.zeros(len(labels)))
     findings.faults += faults.impossible(rows, labels)
     notes, found = findings.sentences()

@@ -235,7 +235,7 @@ class FigureReader:
 
     def _refuse_rates(self, name: str, written: np.ndarray, *, has_unit: bool) -> None:
         """Judge by the name. A title or a heading may be about only some of the columns."""
-        given = written[written > 0]
+        given = written[np.isfinite(written) & (written > 0)]
         is_fractional = bool(len(given)) and np.mean(given % 1 > 0) > 1 / 2
         headings = self.table.headings_of(name)
         texts = [headings[-1], *self.table.subjects()]
