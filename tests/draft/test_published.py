@@ -273,8 +273,8 @@ def test_an_unknown_year_is_left_unset(draft):
 
 
 def test_counts_that_both_files_have_are_no_ids(draft):
-    save("code,year,pop,pupils\n" + each("{code},2010,{p90},{p5}") + each("{code},2020,{n},{p10}"))
-    assert draft("t.csv", pupils=[120, 340, 56], code=CODES)["id"] == "code"
+    save("code,year,pop,women\n" + each("{code},2010,{p90},{p5}") + each("{code},2020,{n},{p10}"))
+    assert draft("t.csv", women=[120, 340, 56], m49=CODES)["id"] == "m49"
 
 
 def test_row_numbers_are_no_ids(draft):

@@ -183,8 +183,9 @@ def distinct_names(table: Table) -> list[str]:
 
 
 def _is_group(column: str) -> bool:
-    """Whether a column is named for just a sex or an age. A name such as F_NAME is of neither."""
-    return len(words(column).split()) == 1 and bool(sex_in(column) or ages_in(column))
+    """Whether a column is named for just a sex or an age. F_NAME and M49 are of neither."""
+    is_sex = column.isalpha() and sex_in(column) is not None
+    return is_sex or (len(words(column).split()) == 1 and ages_in(column) is not None)
 
 
 def _holds_people(column: str) -> bool:
