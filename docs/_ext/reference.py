@@ -18,6 +18,7 @@ SECTIONS = {
     "Top level": schema.Recipe,
     "`[grid]`": schema.GridSection,
     "`[[census]]`, `[[totals]]`, `[[validation]]`": schema.CountsBlock,
+    "A group of rows, under `groups`": schema.GroupRows,
     "`[model]`": schema.ModelSection,
     "`[series]`": schema.SeriesSection,
     "`[compare]`": schema.CompareSection,

@@ -22,7 +22,7 @@ class CheckResult:
     """What `check` found in a recipe and its inputs.
 
     Printing it gives the text of the ``dwellgrid check`` command: the problems if there are any,
-    or else the facts, and in both cases the downloads and the warnings.
+    or else the facts, and in both cases the tables, the downloads and the warnings.
 
     Attributes
     ----------
@@ -38,6 +38,9 @@ class CheckResult:
     downloads : list of str
         What a run would download from public sources, and how much. It is empty if the cache has
         it all.
+    tables : list of str
+        For each block of counts, a few lines on how it was understood: the header, the unit, the
+        first rows, the total of people and the rows left out.
 
     Examples
     --------
@@ -55,14 +58,15 @@ class CheckResult:
     warnings: list[str] = field(default_factory=list)
     facts: list[str] = field(default_factory=list)
     downloads: list[str] = field(default_factory=list)
+    tables: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
         notes = self.downloads + [f"Note: {warning}" for warning in self.warnings]
         if not self.problems:
-            return "\n".join([*self.facts, *notes, "No problems found."])
+            return "\n".join([*self.tables, *self.facts, *notes, "No problems found."])
         heading = f"{several(len(self.problems), 'problem')}:"
         problems = [f"- {problem}" for problem in self.problems]
-        return "\n".join([heading, *problems, *notes])
+        return "\n".join([*self.tables, heading, *problems, *notes])
 
 
 def check(recipe: RecipeLike, *, out: str | Path | None = None) -> CheckResult:
@@ -101,7 +105,11 @@ def check(recipe: RecipeLike, *, out: str | Path | None = None) -> CheckResult:
     In the folder that ``dwellgrid demo`` writes, the recipe is sound:
 
     >>> import dwellgrid
-    >>> print(dwellgrid.check("recipe.toml"))
+    >>> print(dwellgrid.check("recipe.toml"))  # doctest: +ELLIPSIS
+    census[1]: census.csv was read as
+      Header (row 1): 'code', 'name', 'year', 'population', 'women', 'men', 'over_64'
+      People: column 'population', as it stands
+      ...
     Census of 2020, the last of 3 dates: 797,631 people in 48 zones.
     Totals of 2050 (steady), the last of 6 dates: 977,132 people in 1 zone.
     Validation of 2020: 797,631 people in 600 zones.
@@ -116,7 +124,8 @@ def check(recipe: RecipeLike, *, out: str | Path | None = None) -> CheckResult:
     ...     recipe = tomllib.load(file)
     >>> recipe["layers"]["steep"] = {"formula": "slop > 15"}
     >>> recipe["model"] = {"prior": "volum"}
-    >>> print(dwellgrid.check(recipe))
+    >>> print(dwellgrid.check(recipe))  # doctest: +ELLIPSIS
+    census[1]: ...
     2 problems:
     - layers.steep: there is no layer 'slop' under [layers]. Did you mean 'slope'?
     - model.prior: there is no layer 'volum' under [layers]. Did you mean 'volume'?
@@ -142,4 +151,4 @@ def check(recipe: RecipeLike, *, out: str | Path | None = None) -> CheckResult:
         check_other_files(loaded.recipe, findings)
 
     problems = [problem.text for problem in findings.problems]
-    return CheckResult(problems, findings.notes.texts, findings.facts, downloads)
+    return CheckResult(problems, findings.notes.texts, findings.facts, downloads, findings.tables)

@@ -36,7 +36,7 @@ def variable(table: Table, *spellings: str) -> str | None:
     if table.find("variable"):
         names += filter(None, pd.unique(table.text("variable")))
     for spelling in spellings:
-        if find_name(spelling, names):
+        if table.find(spelling) or find_name(spelling, names):
             return spelling
     return None
 
@@ -61,6 +61,9 @@ def figures(table: Table, name: str, regions: Sequence[str], *, others: bool) ->
         A row for each cell that is not empty: its `scenario` (empty for the past), `year`, `region`
         (by its number) and `value`.
     """
+    if others and regions is not WHOLE_GRID and table.find("region"):
+        # What the rows of other regions hold does not matter, so they are not read.
+        table = table.take(_region_numbers(table, regions, others=True) >= 0)
     long = by_year(table, name)
     values = long.numbers(name)
     is_given = ~np.isnan(values)
