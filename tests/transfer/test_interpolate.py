@@ -168,7 +168,7 @@ IN_DEGREES = halves(people=[1, 2]).to_crs(4326)
         (halves(people=[5, 6]), {"rates": "People"}, "named twice"),
         (halves(people=[5, 6], pay=[9, -666666666]), {"rates": "pay"}, "looks like a code"),
         (halves(peple=[5, 6]), {}, "Did you mean 'peple'"),
-        (halves(people=["5", "6*"]), {}, "should hold numbers"),
+        (halves(people=["5", "about 6"]), {}, "should hold numbers"),
         (halves(people=[5, 6], code=[1, 1]), {"source_id": "code"}, "the same id: 1"),
         (halves(people=[5, 6]), {"missing": "drop"}, "Choose from: skip, zero"),
         (halves(people=[5, 6]), {"band": 1}, "is for --weights"),
