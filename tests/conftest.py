@@ -41,14 +41,6 @@ def cases():
     return folder
 
 
-@pytest.fixture(scope="session", autouse=True)
-def own_state_folder(tmp_path_factory):
-    """The receipts of the tests' tables stay out of the developer's home."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
-        yield
-
-
 @pytest.fixture
 def mirror(tmp_path, monkeypatch):
     """An empty mirror on loopback, whose failures are retried without waiting."""
