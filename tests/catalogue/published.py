@@ -169,9 +169,10 @@ def geoboundaries(root, country, level, shapes, names):
 
 
 def wpp(root, country, thousands):
-    """`thousands(year)` is the medium variant. The high one is a tenth more, and has no past."""
+    """`thousands(year)` is the medium variant. The others are a tenth off, and have no past."""
     rows = [(country, "Medium", year, thousands(year)) for year in range(2010, 2031)]
     rows += [(country, "High", year, 1.1 * thousands(year)) for year in range(2024, 2031)]
+    rows += [(country, "Low", year, 0.9 * thousands(year)) for year in range(2024, 2031)]
     rows.append((None, "Medium", 2020, 8e6))
     table = pd.DataFrame(rows, columns=["ISO3_code", "Variant", "Time", "PopTotal"])
     table = table.assign(PopMale=0.4 * table.PopTotal, PopFemale=0.6 * table.PopTotal)

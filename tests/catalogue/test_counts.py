@@ -1,8 +1,11 @@
 """Counts by name give the people that were published, in the right zones and years."""
 
+import http.server
 import io
 import json
+import threading
 import zipfile
+from functools import partial
 
 import geopandas as gpd
 import pandas as pd
@@ -148,6 +151,43 @@ def test_the_world_bank_gives_every_page_of_the_history_of_demand(mirror, tmp_pa
     assert past.population.tolist() == [1000 * year for year in years]
     assert past.gdp_per_person.dropna().tolist() == [3000] * 16
     assert set(past.urban_share) == {0.4}
+
+
+def test_futures_in_other_prices_are_put_in_the_world_banks(mirror, tmp_path):
+    series = {"SP.POP.TOTL": 1e6, "NY.GDP.MKTP.PP.KD": 3e9, "SP.URB.TOTL.IN.ZS": 40}
+    for code, value in series.items():
+        published.worldbank(mirror.folder, "XYZ", code, dict.fromkeys(range(2010, 2025), value))
+    future = {"scenario": "SSP2", "year": [2020, 2030], "population": 1e6, "gdp": [2e9, 4e9]}
+    pd.DataFrame(future).to_csv(tmp_path / "ssp.csv", index=False)
+    table = {"source": "worldbank", "country": "XYZ"}
+    demand = {"history": "volume", "table": table, "scenarios": str(tmp_path / "ssp.csv")}
+    recipe = supplied({"growth": {"start": 2020, "urban": "urban", "demand": demand}})
+    economy = read_economy(recipe.growth.demand, ["XYZ"], 2020, None)
+    assert economy.future("SSP2", 2020).gdp_per_person.tolist() == [3000, 6000]
+
+
+def test_a_plain_server_of_a_mirrors_folder_answers_queries_and_final_slashes(country, monkeypatch):
+    published.geoboundaries(country.folder, "XYZ", 1, HALVES, ["West", "East"])
+    handler = partial(http.server.SimpleHTTPRequestHandler, directory=country.folder.parent)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        monkeypatch.setenv("DWELLGRID_MIRROR", f"http://127.0.0.1:{server.server_port}/mirror")
+        try:
+            assert counts_of(HDX)[0].count.sum() == 3000
+            block = HDX | {"source": "geoboundaries", "count": "people", "year": 2020}
+            assert len(gpd.read_file(supplied({"census": block}).census[0].zones[0])) == 2
+            with pytest.raises(InputError, match="no data set cod-ab-abc"):
+                counts_of(HDX | {"country": "ABC"})
+        finally:
+            server.shutdown()
+
+
+def test_hdx_reads_past_a_row_of_tags(country):
+    text = b"ADM1_PCODE,F_TL,T_TL\n#adm1+code,#population+f,#population+total\n01,3,8\n02,4,9\n"
+    published.hdx(country.folder, "cod-ps-xyz", {"xyz_admpop_adm1_2021.csv": ("CSV", text)})
+    (counts,) = counts_of(HDX)
+    assert list(counts.count) == [8, 9]
+    assert list(counts.groups["F_TL"]) == [3, 4]
 
 
 @pytest.mark.parametrize(

@@ -54,19 +54,57 @@ def test_ghsl_joins_its_tiles_and_follows_the_maps_years(mirror, tmp_path):
     assert len(mirror.requests) == 4
 
 
+GROWTH = {"start": 2020, "urban": "x", "demand": "d.csv"}
+
+
 @pytest.mark.parametrize(
     ("keys", "tables", "epochs"),
     [
-        ({}, {"year": 2024}, {2020}),
-        ({"years": [2020, 2025]}, {"year": 2024}, {2020, 2025}),
+        ({}, {"year": 2024}, {2020, 2025}),
+        ({}, {"years": [2050]}, {2020, 2030}),
+        ({"years": [2020]}, {"year": 2024}, {2020}),
         ({}, {"year": 1960, "years": [1960, 1987]}, {1975, 1985, 1990}),
-        ({}, {"growth": {"start": 2020, "urban": "x", "demand": "d.csv"}}, {2000, 2010, 2020}),
+        ({}, {"growth": GROWTH, "years": [2030]}, {2000, 2010, 2020}),
     ],
 )
-def test_projected_epochs_are_fetched_only_by_name(mirror, tmp_path, keys, tables, epochs):
+def test_the_epochs_follow_the_maps_years(mirror, tmp_path, keys, tables, epochs):
     mirror.faults["GHS_"] = [(200, {}, b"PK\x03\x04")] * 99
     dwellgrid.check(recipe_of({"x": {"source": "ghsl/volume", **keys}}, **tables), out=tmp_path)
     assert {int(path.split("_E")[-1][:4]) for path in mirror.paths()} == epochs
+
+
+def test_a_projection_that_a_mirror_lacks_is_done_without_but_never_half_of_one(mirror, tmp_path):
+    published.ghsl(mirror.folder, "BUILT_S", 2020, AROUND, lambda x, y: 1)
+    layer = written(tmp_path, {"source": "ghsl/surface"}, year=2028)
+    assert "x_2020" in layer and "for 2025" in layer["warnings"][0]
+    mirror.requests.clear()
+    written(tmp_path, {"source": "ghsl/surface"}, year=2028)
+    assert not mirror.requests
+
+    published.ghsl(mirror.folder, "BUILT_S", 2025, AROUND, lambda x, y: 2)[0].unlink()
+    recipe = recipe_of({"x": {"source": "ghsl/surface"}}, year=2028)
+    with pytest.raises(InputError, match=r"E2025.*R9_C19\.zip"):
+        dwellgrid.fetch(recipe, out=tmp_path, refresh=True)
+
+
+@pytest.mark.parametrize(("value", "pixel_m"), [(9999, 100), (255, 100), (65535, 1000)])
+def test_a_value_of_ghsl_that_looks_like_a_code_is_kept(mirror, tmp_path, value, pixel_m):
+    published.ghsl(mirror.folder, "BUILT_V", 2020, AROUND, lambda x, y: value, pixel_m)
+    layer = written(tmp_path, {"source": "ghsl/volume", "resolution": pixel_m})
+    np.testing.assert_allclose(layer["x_2020"], value * (500 / pixel_m) ** 2, rtol=0.01)
+
+
+def test_a_grid_like_ghsl_has_its_very_pixels(mirror, tmp_path):
+    def stripes(x, y):
+        return x // 100 % 7
+
+    published.ghsl(mirror.folder, "BUILT_S", 2020, AROUND, stripes)
+    source = {"source": "ghsl/surface"}
+    recipe = recipe_of({"x": source}, grid={"like": source})
+    with rasterio.open(dwellgrid.write_layers(recipe, out=tmp_path).paths["x_2020"]) as file:
+        x, y = file.xy(*np.indices(file.shape))
+        assert file.res == (100, 100)
+        np.testing.assert_array_equal(file.read(1).ravel(), stripes(x, y))
 
 
 @pytest.mark.parametrize("fault", [404, 500, (200, {}, b"<html>Sorry</html>")])
@@ -153,6 +191,29 @@ def test_a_missing_tile_of_worldcover_is_water_unless_people_live_in_it(mirror, 
     assert (written(tmp_path, {"source": "esa/worldcover"}, box=inland)["x"] == 40).all()
 
 
+def test_a_missing_tile_of_worldcover_is_no_sea_where_the_dem_lists_land(mirror, tmp_path):
+    published.worldcover(mirror.folder, 9, 3, lambda lon, lat: 10)
+    published.dem(mirror.folder, 90, 8, 5, lambda lon, lat: 200)
+    recipe = recipe_of({"x": {"source": "esa/worldcover"}}, box=(8.98, 5.0, 9.04, 5.02))
+    (problem,) = dwellgrid.check(recipe, out=tmp_path).problems
+    assert "N03E006" in problem
+
+
+@pytest.mark.parametrize("pixel_m", [30, 90])
+def test_a_mirror_of_either_dem_needs_no_list_of_tiles(mirror, tmp_path, pixel_m):
+    published.dem(mirror.folder, pixel_m, 9, 5, lambda lon, lat: 200)
+    next(mirror.folder.rglob("tileList.txt")).unlink()
+    coast = (8.96, 5.5, 9.04, 5.52)
+    layer = written(tmp_path, {"source": "copernicus/dem"}, box=coast)
+    assert set(layer["x"][layer["lon"] < 8.98]) == {0}
+    assert set(layer["x"][layer["lon"] > 9.02]) == {200}
+    mirror.requests.clear()
+    written(tmp_path, {"source": "copernicus/dem"}, box=coast)
+    assert not mirror.requests
+    with pytest.raises(InputError, match=r"N05_00_E007.*zones with people"):
+        written(tmp_path, {"source": "copernicus/dem"}, box=(7.5, 5.5, 7.52, 5.52))
+
+
 def test_the_dem_falls_back_to_90_m_with_no_seam_and_its_sea_is_zero(mirror, tmp_path):
     published.dem(mirror.folder, 30, 10, 5, lambda lon, lat: 300, side=720)
     for west in (9, 10):
@@ -168,7 +229,7 @@ def test_the_dem_falls_back_to_90_m_with_no_seam_and_its_sea_is_zero(mirror, tmp
 
 
 def test_a_false_list_of_tiles_does_not_make_the_world_sea(mirror, tmp_path):
-    mirror.faults["tileList"] = [(200, {}, b"Please try later")]
+    mirror.faults["tileList"] = [(200, {}, b"Please try later")] * 2
     with pytest.raises(InputError, match="tileList"):
         written(tmp_path, {"source": "copernicus/dem"})
 

@@ -153,6 +153,55 @@ def test_another_year_follows_the_uns_growth_and_a_missing_layer_is_left_out(cou
     assert recipe["model"] == {"prior": "volume"}
 
 
+def test_a_draft_makes_do_with_the_layers_and_the_epoch_that_a_mirror_has(country):
+    for path in country.folder.rglob("GHS_BUILT_V_E*.zip"):
+        path.unlink()
+    result = dwellgrid.init(country="XYZ", year=2012)
+    recipe = tomllib.loads(result.path.read_text("utf-8"))
+    assert not result.problems
+    assert recipe["layers"]["surface"] == {"source": "ghsl/surface", "years": [2020]}
+    assert recipe["model"] == {"prior": "surface"}
+    assert {"volume", "homes"}.isdisjoint(recipe["layers"])
+
+
+@pytest.mark.parametrize("year", [2020, 2021])
+def test_a_level_that_joins_but_covers_only_the_capital_is_passed_over(country, year):
+    whole = published.geojson(ZONES, adm1_pcode=CODES)
+    capital = published.geojson(ZONES[:1], adm2_pcode=["A1"])
+    boundaries = {"xyz_adm1.geojson": ("GeoJSON", whole), "xyz_adm2.geojson": ("GeoJSON", capital)}
+    tables = {
+        "xyz_admpop_adm1_2020.csv": ("CSV", b"ADM1_PCODE,T_TL\nA,10\nB,20\nC,30\nD,40"),
+        f"xyz_admpop_adm2_{year}.csv": ("CSV", b"ADM2_PCODE,T_TL\nA1,10"),
+    }
+    published.hdx(country.folder, "cod-ab-xyz", boundaries)
+    published.hdx(country.folder, "cod-ps-xyz", tables)
+    review = dwellgrid.init(country="XYZ").reviews[1]
+    assert re.match(r"level = 1.*Level 2 is passed over: it has only 10 people", review)
+
+
+def test_a_copy_that_its_server_did_not_confirm_is_in_the_summary(country):
+    published.place(country.folder, "host.test/t.csv").write_text("code,n\nA,1\nB,2\nC,3\nD,4")
+    points = published.geojson(shapely.centroid(ZONES), name=CODES)
+    published.place(country.folder, "host.test/p.geojson").write_bytes(points)
+    zones = gpd.GeoDataFrame({"code": CODES}, geometry=ZONES, crs=4326)
+    table = "https://host.test/t.csv"
+    recipe = {
+        "grid": {"resolution": 500},
+        "census": {"zones": zones, "id": "code", "table": table, "count": "n", "year": 2020},
+        "layers": {"x": {"sum": "https://host.test/p.geojson"}},
+        "model": {"method": "proportional"},
+    }
+
+    def doubts():
+        warnings = dwellgrid.map_population(recipe, out="out", report=False).summary["warnings"]
+        return [text for text in warnings if "so its copy of" in text]
+
+    dwellgrid.fetch(recipe, out="out")
+    country.faults["host.test"] = [503] * 2
+    assert len(doubts()) == 2
+    assert not doubts()
+
+
 def test_a_failing_server_never_gives_a_coarser_level(country):
     country.faults["adm2_2020"] = [503] * 5
     with pytest.raises(InputError, match=r"adm2_2020.*503"):
@@ -199,11 +248,37 @@ def test_every_source_is_listed_with_its_licence_and_is_in_the_manual():
         assert f"`{name}`" in manual
 
 
-def test_the_manuals_recipes_that_need_a_network_are_valid():
+def test_the_example_that_needs_a_network_is_valid():
+    example = Path(__file__).parents[2] / "examples/public/recipe.toml"
+    assert load_recipe(example, None, VOCABULARY).mentions
+
+
+def test_the_manuals_recipes_run(country):
+    """Each is given what it lacks, and the made-up country in place of its own."""
+    root = country.folder
+    published.ghsl(root, "POP", 2020, AROUND, lambda x, y: built(x, y) / 1000)
+    published.worldcover(root, 9, 3, lambda lon, lat: np.where(lon > 9.14, 50, 10))
+    outlines = {
+        "geometry": shapely.buffer(shapely.centroid(ZONES), 1e-4),
+        "height": [5.0] * 4,
+        "num_floors": [2] * 4,
+        "subtype": ["residential"] * 4,
+    }
+    roads = {"geometry": shapely.boundary(ZONES), "subtype": ["road"] * 4, "class": ["trunk"] * 4}
+    files = [("buildings/building", outlines), ("transportation/segment", roads)]
+    published.overture(root, "2026-09-23.1", files)
+    published.geoboundaries(root, "XYZ", 1, ZONES, CODES)
+    Path("census.csv").write_text("region,people\nA,10\nB,20\nC,30\nD,40\n")
+
     manual = (Path(__file__).parents[2] / "docs" / "sources.md").read_text("utf-8")
     snippets = re.findall(r"^```text\n(\[.*?)^```", manual, re.MULTILINE | re.DOTALL)
     assert snippets
-    snippets.append((Path(__file__).parents[2] / "examples/public/recipe.toml").read_text("utf-8"))
-    for text in snippets:
-        tables = {"grid": {"resolution": 100}} | tomllib.loads(text)
+    usual = {"grid": {"resolution": 500}, "census": {"source": "hdx", "country": "XYZ", "level": 1}}
+    for number, text in enumerate(snippets):
+        tables = usual | tomllib.loads(re.sub("CAF|DJI", "XYZ", text))
         assert load_recipe(tables, None, VOCABULARY).mentions
+        tables.pop("growth", None)  # It needs the user's own futures.
+        tables["model"] = {"method": "area"}
+        mapped = dwellgrid.map_population(tables, out=f"out_{number}", report=False)
+        assert mapped.summary["years"][0]["people"] > 0
+        assert not dwellgrid.check(tables, out=f"out_{number}").problems

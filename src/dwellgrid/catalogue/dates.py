@@ -11,15 +11,17 @@ from dwellgrid.when import bracket
 _MOST_LISTED_YEARS = 20
 
 
-def years_to_fetch(order: Order[Any], observed: Sequence[int]) -> list[int]:
+def years_to_fetch(order: Order[Any], known: Sequence[int], default: int) -> list[int]:
     """Choose the years of a dated source.
 
     Parameters
     ----------
     order : Order
         Its keys have `years`, which come first if the user has given them.
-    observed : sequence of int
-        The years that the source has measured. Its projections are fetched only by name.
+    known : sequence of int
+        The years that the source has.
+    default : int
+        The year for a map that has none.
 
     Returns
     -------
@@ -28,12 +30,12 @@ def years_to_fetch(order: Order[Any], observed: Sequence[int]) -> list[int]:
         for that it is only the nearest.
     """
     years = order.keys.years
+    mapped = order.years or (default,)
     if years is None:
-        brackets = [bracket(year, observed) for year in order.years or [max(observed)]]
+        brackets = [bracket(year, known) for year in mapped]
         years = sorted({year for shares in brackets for year, _ in shares})
     if "published" in order.purposes:
-        wanted = max(order.years or years)
-        return [min(years, key=lambda year: abs(year - wanted))]
+        return [min(years, key=lambda year: abs(year - max(mapped)))]
     return list(years)
 
 

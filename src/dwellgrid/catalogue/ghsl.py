@@ -3,6 +3,7 @@
 import itertools
 import zipfile
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,6 +14,8 @@ from pydantic import model_validator
 from dwellgrid.catalogue.blank import blank_raster
 from dwellgrid.catalogue.dates import require_years, years_to_fetch
 from dwellgrid.catalogue.ground import Ground
+from dwellgrid.catalogue.nodata import nodata_key
+from dwellgrid.catalogue.presence import present
 from dwellgrid.catalogue.source import Credit, Order, Plan, Source, Supply
 from dwellgrid.grid import Bounds
 from dwellgrid.recipe.named import Purpose, SourceKeys, SourceTerms
@@ -22,8 +25,9 @@ from dwellgrid.sources.pieces import Piece
 _ROOT = "https://jeodpp.jrc.ec.europa.eu/ftp/jrc-opendata/GHSL"
 _CREDIT = Credit("CC BY 4.0", "GHSL, European Commission, Joint Research Centre, © European Union")
 _MOLLWEIDE = "ESRI:54009"
-_OBSERVED = range(1975, 2021, 5)
 _EPOCHS = range(1975, 2031, 5)
+LAST_OBSERVED_EPOCH = 2020
+"""Later epochs are projections."""
 
 # The first tile's top left corner, and a tile's side. The last column reaches the world's edge.
 _LEFT_M = -18_041_000
@@ -57,8 +61,8 @@ class GhslKeys(SourceKeys):
     """The keys of `ghsl/…`."""
 
     years: Years | None = None
-    """The epochs, from 1975 to 2030 by fives. By default those around the map's years, but never
-    2025 or 2030, which are projections."""
+    """The epochs, from 1975 to 2030 by fives. By default those around the map's years. The last
+    two are projections."""
     resolution: Literal[100, 1000] | None = None
     """The pixels' side in metres. By default 100, or 1000 for land and settlement."""
 
@@ -86,8 +90,13 @@ class _Product:
     resolutions_m: tuple[int, ...] = (100, 1000)
     release: str = "R2023A"
     edition: str = "V1-0"
-    # The largest number of an unsigned type is always taken for no data, and needs no stating.
-    nodata: int | None = None
+    nodata: int = 2**32 - 1
+
+    def nodata_at(self, resolution_m: int) -> int:
+        """Give the code for no data."""
+        is_area = self.code.startswith(("BUILT_S", "LAND"))
+        # The square metres of a hectare are stored in 16 bits.
+        return 2**16 - 1 if is_area and resolution_m == 100 else self.nodata
 
     def url(self, year: int, resolution_m: int, row: int, column: int) -> str:
         family = self.code.removesuffix("_NRES").removesuffix("_ANBH")
@@ -126,11 +135,19 @@ _WATER = 10
 
 
 def _plan(product: _Product, order: Order[GhslKeys]) -> Plan:
-    years = [product.year] if product.year else years_to_fetch(order, _OBSERVED)
     resolution_m = order.keys.resolution or product.resolutions_m[0]
+    if "cells" in order.purposes:
+        # The tiles' corners lie on whole kilometres, so these keys give their very pixels.
+        cells = Supply({"cells": None}, {"crs": _MOLLWEIDE, "resolution": resolution_m})
+        return Plan(product.release, [], lambda _: cells)
     places = _places_on(order.ground)
     on_land = [(row, column) for row, column in places if _exists(row, column)]
-    urls = {year: [product.url(year, resolution_m, *place) for place in on_land] for year in years}
+
+    def urls_of(year: int) -> list[str]:
+        return [product.url(year, resolution_m, *place) for place in on_land]
+
+    years, notes = ([product.year], ()) if product.year else _epochs(order, urls_of)
+    urls = {year: urls_of(year) for year in years}
     pieces = [
         Piece.whole(url, partial(_require_tile, url)) for each in urls.values() for url in each
     ]
@@ -145,12 +162,35 @@ def _plan(product: _Product, order: Order[GhslKeys]) -> Plan:
             by_year[year] = [tiles[url] for url in urls[year]] or [blank_raster(order.ground.grid)]
         first = by_year[years[0]]
         if "published" in order.purposes:
-            return Supply({"published": first})
+            return Supply({"published": first}, notes=notes)
+        members = (f"/vsizip/{tile}" for tile in tiles.values())
+        keys = {"nodata": nodata_key(members, product.nodata_at(resolution_m))}
         # Without a `fill`, nodata over people is refused. It is given only where a tile is sea.
-        sea = {"fill": _WATER if product.kind == "class" else 0} if on_land != places else {}
-        return Supply({"raster": first if product.year else by_year}, sea)
+        if on_land != places:
+            keys["fill"] = _WATER if product.kind == "class" else 0
+        return Supply({"raster": first if product.year else by_year}, keys, notes)
 
     return Plan(product.release, pieces, supply)
+
+
+def _epochs(
+    order: Order[GhslKeys], urls_of: Callable[[int], list[str]]
+) -> tuple[list[int], tuple[str, ...]]:
+    """Choose the epochs. A projection of which a mirror has no tile is done without, and noted."""
+    known = list(_EPOCHS)
+    years = years_to_fetch(order, known, LAST_OBSERVED_EPOCH)
+    notes: tuple[str, ...] = ()
+    while order.keys.years is None and years[-1] > LAST_OBSERVED_EPOCH:
+        urls = urls_of(years[-1])
+        if not urls or present(urls, refresh=order.refresh):
+            break
+        notes = (
+            f"The server has no tile of {order.keys.source} for {years[-1]}, which is a "
+            "projection, so an earlier epoch stands for it.",
+        )
+        known = [epoch for epoch in known if epoch < years[-1]]
+        years = years_to_fetch(order, known, LAST_OBSERVED_EPOCH)
+    return years, notes
 
 
 def _places_on(ground: Ground) -> list[tuple[int, int]]:
@@ -188,13 +228,11 @@ def _require_tile(url: str, path: Path) -> None:
 
 
 def _source(name: str, product: _Product) -> Source:
-    gives: tuple[Purpose, ...] = ("raster",)
+    gives: tuple[Purpose, ...] = ("raster", "cells")
     defaults: dict[str, object] = {"kind": product.kind}
-    if product.nodata is not None:
-        defaults["nodata"] = product.nodata
     if product.code == "POP":
         # It was made from the same censuses, so a model that learnt from it would seem too good.
-        gives = ("raster", "published")
+        gives += ("published",)
         defaults["covariate"] = False
     dates = product.year or f"{_EPOCHS[0]}–{_EPOCHS[-1]} by fives"
     about = f"{product.about}; {product.resolutions_m[0]} m; {dates}"

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from dwellgrid.catalogue import hdx_files
-from dwellgrid.catalogue.listing import Listing, kept_listing
+from dwellgrid.catalogue.listing import UNDATED, Listing, kept_listing
 from dwellgrid.catalogue.source import Credit, Order, Plan, Source, Supply, UnpublishedError
 from dwellgrid.recipe.named import DivisionKeys, Purpose, SourceTerms
 from dwellgrid.sources.contents import not_the_data
@@ -68,7 +68,7 @@ def _describe(names: list[str]) -> Listing:
     data_sets = [_data_set(name) for name in names]
     times = [each["modified"] for data_set in data_sets for each in data_set["resources"]]
     version, _, _ = max(times, default="").partition("T")
-    return {"version": version, "data sets": data_sets}
+    return {"version": version or UNDATED, "data sets": data_sets}
 
 
 def _data_set(name: str) -> dict[str, Any]:
@@ -85,7 +85,7 @@ def _data_set(name: str) -> dict[str, Any]:
             "name": resource["name"],
             "format": resource["format"].lower(),
             "url": resource["url"],
-            "modified": resource.get("last_modified") or result["metadata_modified"],
+            "modified": resource.get("last_modified") or result.get("metadata_modified", ""),
         }
         for resource in result["resources"]
     ]

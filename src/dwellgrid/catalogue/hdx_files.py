@@ -46,10 +46,11 @@ def levels_in(name: str) -> set[int]:
 
     Examples
     --------
-    >>> levels_in("caf_admpop_adm2_2015_v2.csv"), levels_in("caf_admin_2020.zip")
+    >>> levels_in("caf_admpop_adm2_2015_v2.csv"), levels_in("caf_admin_20200512.zip")
     ({2}, set())
     """
-    runs = [run for run in _LEVELS.findall(name) if not _YEAR.fullmatch(run)]
+    # Levels are named in rising order, which the digits of a date such as 20200512 are not.
+    runs = [run for run in _LEVELS.findall(name) if list(run) == sorted(set(run))]
     return {int(digit) for run in runs for digit in run}
 
 

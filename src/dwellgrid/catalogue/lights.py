@@ -6,6 +6,7 @@ from typing import Literal, Self
 from pydantic import model_validator
 
 from dwellgrid.catalogue.dates import require_years, years_to_fetch
+from dwellgrid.catalogue.nodata import nodata_key
 from dwellgrid.catalogue.source import Credit, Order, Plan, Source, Supply
 from dwellgrid.catalogue.windows import require_whole_raster
 from dwellgrid.recipe.named import Country, SourceKeys, SourceTerms
@@ -41,7 +42,7 @@ class LightsKeys(SourceKeys):
 
 def _plan(order: Order[LightsKeys]) -> Plan:
     keys = order.keys
-    years = years_to_fetch(order, _YEARS)
+    years = years_to_fetch(order, _YEARS, _YEARS[-1])
     product = "nvf" if keys.flares else "fvf"
     folder = f"{_ROOT}/{keys.country}/VIIRS/{keys.version}/{product}"
     stem = f"{keys.country.lower()}_viirs_{product}"
@@ -49,15 +50,14 @@ def _plan(order: Order[LightsKeys]) -> Plan:
     urls = [f"{folder}/{stem}_{year}_100m_{keys.version}.tif" for year in years]
 
     def supply(paths: list[Path]) -> Supply:
-        return Supply({"raster": dict(zip(years, map(str, paths), strict=True))})
+        by_year = dict(zip(years, map(str, paths), strict=True))
+        return Supply({"raster": by_year}, {"nodata": nodata_key(by_year.values(), _NODATA)})
 
     return Plan(keys.version, [Piece.whole(url, require_whole_raster) for url in urls], supply)
 
 
 LIGHTS_SOURCE = Source(
-    SourceTerms(
-        "worldpop/lights", LightsKeys, ("raster",), defaults={"kind": "level", "nodata": _NODATA}
-    ),
+    SourceTerms("worldpop/lights", LightsKeys, ("raster",), defaults={"kind": "level"}),
     "Lights at night in nW/cm²/sr; 100 m, smoothed from 500 m; 2015–2023",
     _CREDIT,
     _plan,

@@ -13,6 +13,9 @@ from dwellgrid.sources.contents import not_the_data
 Listing = dict[str, Any]
 """What a service has said, as plain JSON values. Its ``"version"`` is what a recipe can pin."""
 
+UNDATED = "undated"
+"""The version of data whose service, or its mirror, gives no day of change."""
+
 _NAME = "listing.json"
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import pandas as pd
 from pydantic import BeforeValidator, Field
 
-from dwellgrid.catalogue.listing import Listing, kept_listing
+from dwellgrid.catalogue.listing import UNDATED, Listing, kept_listing
 from dwellgrid.catalogue.source import Credit, Order, Plan, Source, Supply, UnpublishedError
 from dwellgrid.recipe.named import Country, SourceKeys, SourceTerms
 from dwellgrid.recipe.values import as_list
@@ -83,7 +83,7 @@ def _series(country: str, code: str) -> tuple[str, list[list[Any]]]:
     if not known:
         raise _unpublished(country, code)
     figures = [[country, int(row["date"]), code, row["value"]] for row in known]
-    return str(header["lastupdated"]), figures
+    return str(header.get("lastupdated") or UNDATED), figures
 
 
 def _unpublished(country: str, code: str, said: str = "") -> UnpublishedError:

@@ -1,5 +1,6 @@
 """Draft a recipe's grid and counts for a whole country, from public sources alone."""
 
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +25,9 @@ from dwellgrid.zones.place import choose_grid
 
 # Until the resolution is guessed, a grid only has to say where the zones are, so it can be coarse.
 _TRIAL_RESOLUTION_M = 1000
+# Two levels of one census agree but for rounding, and their outlines but for lakes and coasts.
+_LEAST_SHARE_OF_PEOPLE = 0.99
+_LEAST_SHARE_OF_AREA = 0.9
 _MAY_BE_PROJECTED = "Many of HDX's counts are projections: compare that total with one you trust."
 
 
@@ -65,7 +69,7 @@ def country_sections(
     zones = census.counts.geometry
     assert zones is not None
     grid = choose_grid(GridSection(resolution=_TRIAL_RESOLUTION_M), [zones])
-    zone_m2 = float(np.median(area_m2(np.array(zones.array), zones.crs.to_wkt())))
+    zone_m2 = float(np.median(_areas_m2(census.counts)))
     sections = {"[grid]": [resolution_line(grid, zone_m2, [])], "[[census]]": census.lines}
     if year is None or year == census.counts.when.year:
         return sections
@@ -76,27 +80,53 @@ def country_sections(
 
 def _finest_level(country: str, vocabulary: Vocabulary, passed_over: list[str]) -> _Census | None:
     """Try HDX's levels from the finest up, and add to `passed_over` why each that exists fails."""
+    read = cache(partial(_level_counts, country, vocabulary))
     for level in range(FINEST_LEVEL, -1, -1):
-        block = {"source": "hdx", "country": country, "level": level}
-        try:
-            counts = _counts_of(block, vocabulary)
-        except NoCountsError:
+        counts = read(level)
+        if isinstance(counts, NoCountsError):
             continue
-        except NoDataSetError as error:
-            passed_over.append(str(error))
+        if isinstance(counts, NoDataSetError):
+            passed_over.append(str(counts))
             return None
-        except InputError as error:
-            # A network that is down says nothing of the level, and must not give a coarser map.
-            if isinstance(error, DownloadError) and not isinstance(error, AbsentError):
-                raise
-            faults = " ".join(str(error).splitlines())
+        if isinstance(counts, InputError):
+            faults = " ".join(str(counts).splitlines())
             passed_over.append(f"Level {level} is passed over: {faults}")
+            continue
+        whole = next((each for each in map(read, range(level)) if isinstance(each, Counts)), None)
+        if whole and _is_only_part(counts, whole):
+            passed_over.append(
+                f"Level {level} is passed over: it has only {_told(counts)}, and a coarser one has "
+                f"{_told(whole)}."
+            )
             continue
         reason = f"the finest whose counts join its boundaries with nobody lost: {_told(counts)}"
         advice = " ".join([_MAY_BE_PROJECTED, *passed_over])
         lines = [Line("source", "hdx"), Line("country", country)]
         return _Census([*lines, Line("level", level, reason, advice)], counts)
     return None
+
+
+def _level_counts(country: str, vocabulary: Vocabulary, level: int) -> Counts | InputError:
+    """Give one level's counts, or the reason why they cannot be mapped."""
+    try:
+        return _counts_of({"source": "hdx", "country": country, "level": level}, vocabulary)
+    except InputError as error:
+        # A network that is down says nothing of the level, and must not give a coarser map.
+        if isinstance(error, DownloadError) and not isinstance(error, AbsentError):
+            raise
+        return error
+
+
+def _is_only_part(counts: Counts, whole: Counts) -> bool:
+    """A fine level may cover just the capital. Between two years, only the area can tell."""
+    has_fewer = np.nansum(counts.count) < _LEAST_SHARE_OF_PEOPLE * np.nansum(whole.count)
+    is_smaller = _areas_m2(counts).sum() < _LEAST_SHARE_OF_AREA * _areas_m2(whole).sum()
+    return bool(has_fewer if counts.when == whole.when else is_smaller)
+
+
+def _areas_m2(counts: Counts) -> np.ndarray:
+    assert counts.geometry is not None
+    return area_m2(np.array(counts.geometry.array), counts.geometry.crs.to_wkt())
 
 
 def _whole_country(

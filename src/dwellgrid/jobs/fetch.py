@@ -7,6 +7,7 @@ from typing import Any
 from dwellgrid.jobs.vocabulary import VOCABULARY
 from dwellgrid.recipe.load import RecipeLike, load_recipe
 from dwellgrid.sources.cache import cache_folder
+from dwellgrid.sources.download import doubts_about
 from dwellgrid.sources.pieces import size_in_words
 from dwellgrid.study.study import lay_out
 from dwellgrid.study.supplier import Supplier, without_layers
@@ -91,5 +92,5 @@ def fetch(
         folder=cache_folder(),
         sources=[record.as_dict() for record in supplier.records],
         size_bytes=sum(file.stamp.size for file in supplier.files),
-        warnings=[note.text for note in supplier.notes],
+        warnings=[note.text for note in supplier.notes] + doubts_about(study.stack.sources.inputs),
     )

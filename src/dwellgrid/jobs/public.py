@@ -12,9 +12,6 @@ from dwellgrid.jobs.vocabulary import VOCABULARY
 from dwellgrid.preflight.availability import Availability, availability_of
 from dwellgrid.recipe.load import salvage_recipe
 
-# Without this layer a map is no better than its zones, so it stays and `check` says what is amiss.
-_ESSENTIAL = "ghsl/volume"
-
 
 def country_draft(country: str | None, year: int | None, own: list[object]) -> DraftRecipe:
     """Draft the grid and the counts of a whole country.
@@ -58,20 +55,19 @@ def with_public_layers(draft: DraftRecipe) -> DraftRecipe:
     DraftRecipe
         The same with more layers. None has been downloaded.
     """
-    found = Availability({}, {})
+    found = Availability()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name).resolve()
         _with_lines(draft, found).write(folder / "recipe.toml", folder)
         loaded, _ = salvage_recipe(folder / "recipe.toml", None, VOCABULARY)
         if loaded is not None:
             found = availability_of(loaded)
-    found.lacking.pop(_ESSENTIAL, None)
     return _with_lines(draft, found)
 
 
 def _with_lines(draft: DraftRecipe, found: Availability) -> DraftRecipe:
     own = draft.sections.get("[layers]", [])
-    layers, model = public_layer_lines(own, found.sizes, found.lacking)
+    layers, model = public_layer_lines(own, found.sizes, found.lacking, found.epochs)
     sections = draft.sections | {"[layers]": [*own, *layers]}
     if model:
         sections["[model]"] = model

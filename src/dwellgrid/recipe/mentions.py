@@ -27,6 +27,7 @@ _IN_WORDS = {
     "raster": "a raster under [layers]",
     "features": "points, lines or polygons under [layers]",
     "published": "a grid of people under [compare]",
+    "cells": "`like` under [grid]",
     "zones": "`zones`",
     "table": "a `table` of counts",
     "economy": "the `table` of [growth.demand]",
@@ -269,7 +270,7 @@ def _holders(tables: Tables, vocabulary: Vocabulary) -> Iterator[_Holder]:
     """Yield every table of a recipe that takes files."""
     zones = _Slot("zones", ("zones",))
     expected: list[tuple[KeyPath, tuple[_Slot, ...], frozenset[str] | None]] = [
-        (("grid",), (_Slot("like", ()),), frozenset()),
+        (("grid",), (_Slot("like", ("cells",)),), frozenset({"crs", "resolution"})),
         (("growth", "regions"), (zones,), frozenset(Regions.model_fields)),
         (("growth", "demand"), (_Slot("table", ("economy",)),), frozenset()),
     ]

@@ -12,9 +12,10 @@ from pydantic import AfterValidator, Field
 
 from dwellgrid.recipe.values import Section
 
-Purpose = Literal["raster", "features", "published", "zones", "table", "economy"]
+Purpose = Literal["raster", "features", "published", "cells", "zones", "table", "economy"]
 """What a source can stand for: a layer's raster or its features, a grid of people for `[compare]`,
-the zones or the table of a block of counts, or the table of `[growth.demand]`."""
+the cells of `[grid]`, the zones or the table of a block of counts, or the table of
+`[growth.demand]`."""
 
 # No source has finer divisions than these.
 FINEST_LEVEL = 5

@@ -88,6 +88,23 @@ def require_no_page(url: str, name: str, head: bytes) -> None:
         raise not_the_data(url, f"the text {first_line[:_MOST_NAME_BYTES]!r}")
 
 
+def is_page(path: Path) -> bool:
+    """Say whether a download is a web page.
+
+    Parameters
+    ----------
+    path : pathlib.Path
+        What has arrived.
+
+    Returns
+    -------
+    bool
+        Whether it starts as one does.
+    """
+    with path.open("rb") as file:
+        return bool(_PAGE.match(file.read(HEAD_BYTES_TO_JUDGE)))
+
+
 def require_data(url: str, name: str, path: Path) -> None:
     """Refuse a whole download that is an error page, or a zip with no table of contents.
 

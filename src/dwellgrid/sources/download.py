@@ -1,19 +1,21 @@
 """Keep the file at a URL in the cache: fetch it, judge it, and store it."""
 
+import contextlib
 import json
 import logging
 import os
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 from dwellgrid.sources.cache import Entry, Kept
-from dwellgrid.sources.contents import not_the_data, require_data
+from dwellgrid.sources.contents import is_page, not_the_data, require_data
 from dwellgrid.sources.files import short_name
+from dwellgrid.sources.mirror import INDEX_NAME, mirrored
 from dwellgrid.sources.progress import progress_bar
-from dwellgrid.sources.reply import DownloadError, PassingError
+from dwellgrid.sources.reply import AbsentError, DownloadError, PassingError
 from dwellgrid.sources.request import ask, url_in_words
 from dwellgrid.sources.transfer import Advance, Arrival, transfer
 from dwellgrid.store import atomic
@@ -23,6 +25,8 @@ Verify = Callable[[Path], object]
 the data."""
 
 _LOG = logging.getLogger("dwellgrid")
+# A file of this name lies beside a run's copy of a download that its server did not confirm.
+_DOUBT_NAME = ".unconfirmed"
 
 
 def unwatched(_: object) -> None:
@@ -81,6 +85,10 @@ def download_json(url: str) -> Any:
     """
     with tempfile.TemporaryDirectory() as work:
         arrival = transfer(url, Path(work), unwatched, unchanging=False)
+        if url.endswith("/") and mirrored(url) != url and is_page(arrival.path):
+            # A plain server of a mirror's folder answers with a list of its files.
+            with contextlib.suppress(AbsentError):
+                return download_json(url + INDEX_NAME)
         require_data(url, arrival.name, arrival.path)
         try:
             return json.loads(arrival.path.read_bytes())
@@ -109,7 +117,18 @@ def download(url: str, folder: Path) -> Path:
     """
     entry = Entry.of(url)
     kept = entry.kept()
-    if kept is None or _may_have_changed(url, kept):
+    doubt_path = folder / entry.folder.name / _DOUBT_NAME
+    try:
+        may_have_changed = kept is None or _may_have_changed(url, kept)
+        doubt_path.unlink(missing_ok=True)
+    except (PassingError, DownloadError):
+        assert kept is not None
+        may_have_changed = False
+        doubt = f"{url_in_words(url)} cannot be had, so its copy of {kept.fetched} is used."
+        _LOG.warning(doubt)
+        with atomic(doubt_path) as partial:
+            partial.write_text(doubt, "utf-8")
+    if kept is None or may_have_changed:
         with entry.locked(), progress_bar(short_name(url), None) as advance:
             arrival = transfer(url, entry.work, advance, unchanging=False)
             kept = _keep_if_data(url, entry, arrival, unwatched)
@@ -118,6 +137,23 @@ def download(url: str, folder: Path) -> Path:
         with atomic(own_path) as partial:
             _link_or_copy(kept.path, partial)
     return own_path
+
+
+def doubts_about(paths: Iterable[str]) -> list[str]:
+    """Say which of a run's files are earlier copies, used because their servers failed.
+
+    Parameters
+    ----------
+    paths : iterable of str
+        Local files, of which some may have come from `download`.
+
+    Returns
+    -------
+    list of str
+        A sentence for each such copy.
+    """
+    doubt_paths = (Path(path).parent / _DOUBT_NAME for path in paths)
+    return [path.read_text("utf-8") for path in doubt_paths if os.path.isfile(path)]  # noqa: PTH113 (`Path`'s own may raise.)
 
 
 def _keep_if_data(url: str, entry: Entry, arrival: Arrival, verify: Verify) -> Kept:
@@ -136,14 +172,8 @@ def _keep_if_data(url: str, entry: Entry, arrival: Arrival, verify: Verify) -> K
 
 def _may_have_changed(url: str, kept: Kept) -> bool:
     """Ask once, without waiting for a server to recover, since there is a copy to go on with."""
-    try:
-        with ask(url) as reply:
-            return reply.edition is None or reply.edition != kept.edition
-    except (PassingError, DownloadError):
-        _LOG.warning(
-            "%s cannot be had, so its copy of %s is used.", url_in_words(url), kept.fetched
-        )
-        return False
+    with ask(url) as reply:
+        return reply.edition is None or reply.edition != kept.edition
 
 
 def _link_or_copy(source: Path, target: Path) -> None:

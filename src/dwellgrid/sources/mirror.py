@@ -11,6 +11,8 @@ from pathlib import Path
 from dwellgrid.sources.reply import CHUNK_BYTES, DownloadError, Reply
 
 MIRROR_VARIABLE = "DWELLGRID_MIRROR"
+INDEX_NAME = "index.json"
+"""In a mirror's folder, the file that answers a URL with a final `/`."""
 
 _HTTPS = "https://"
 
@@ -40,6 +42,32 @@ def mirrored(url: str) -> str | Path:
     if url.startswith(root):
         return url
     return root + url[len(_HTTPS) :]
+
+
+def redirected(url: str, reply: Reply) -> str:
+    """Give the URL that a redirect leads to.
+
+    A plain server of a mirror's folder answers ``PATH?QUERY`` with a redirect to ``PATH/?QUERY``,
+    where it would list the files. The answer is the one that is named for the query.
+
+    Parameters
+    ----------
+    url : str
+        The URL that was asked for.
+    reply : Reply
+        The answer, which has a `location`.
+
+    Returns
+    -------
+    str
+        The URL to ask next.
+    """
+    target = urllib.parse.urljoin(reply.url, reply.headers["location"])
+    path, _, query = reply.url.partition("?")
+    is_from_mirror = reply.url != url
+    if is_from_mirror and query and target == f"{path}/?{query}":
+        return f"{path}/{query}"
+    return target
 
 
 def file_reply(url: str, path: Path, span: tuple[int, int | None] | None) -> Reply:
@@ -114,7 +142,7 @@ def _file_in(folder: Path, url: str) -> Path:
     if parts.query and not path.is_file():
         return path.joinpath(*_steps(parts.query, url))
     if parts.path.endswith("/"):
-        return path / "index.json"
+        return path / INDEX_NAME
     return path
 
 

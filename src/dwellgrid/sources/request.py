@@ -6,14 +6,13 @@ import os
 import re
 import threading
 import time
-import urllib.parse
 from collections.abc import Callable, Iterator
 from http import HTTPStatus
 from importlib import metadata
 from pathlib import Path
 from typing import Any, TypeVar
 
-from dwellgrid.sources.mirror import MIRROR_VARIABLE, file_reply, mirrored
+from dwellgrid.sources.mirror import MIRROR_VARIABLE, file_reply, mirrored, redirected
 from dwellgrid.sources.reply import CHUNK_BYTES, AbsentError, DownloadError, PassingError, Reply
 
 # The waits between five tries double from this, so a server has about 8 s to recover.
@@ -113,7 +112,7 @@ def ask(url: str, span: Span | None = None) -> Iterator[Reply]:
                 _require_success(url, reply)
                 yield reply
                 return
-            target = urllib.parse.urljoin(reply.url, reply.headers["location"])
+            target = redirected(target, reply)
     raise DownloadError(
         f"Cannot fetch {url_in_words(url)}: it redirects without end. Check the URL."
     )

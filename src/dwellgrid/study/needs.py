@@ -82,9 +82,12 @@ class Needs:
         recipe = self.recipe
         years = {census.when.year for census in self.study.calendar.censuses}
         if not mention.is_published:
-            years.update(recipe.years or ())
-            if recipe.growth:
-                years.update(recipe.growth.start - before for before in _GROWTH_YEARS_BEFORE)
+            mapped = recipe.years or ()
+            if growth := recipe.growth:
+                # What comes after the start is grown, and a source's own future must not guide it.
+                mapped = tuple(min(year, growth.start) for year in mapped)
+                years.update(growth.start - before for before in _GROWTH_YEARS_BEFORE)
+            years.update(mapped)
         elif recipe.validation:
             years = {read_counts(recipe.validation[0], "validation")[0].when.year}
         return tuple(sorted(years - {NO_YEAR}))

@@ -11,6 +11,7 @@ from dwellgrid.layers.stack import Stack
 from dwellgrid.notes import Note, Notes
 from dwellgrid.recipe.load import CACHE, Loaded
 from dwellgrid.recipe.schema import CountsBlock, Recipe
+from dwellgrid.sources.download import doubts_about
 from dwellgrid.store import Store, digest_of
 from dwellgrid.study.anchor import anchor_totals
 from dwellgrid.study.calendar import Calendar
@@ -71,7 +72,8 @@ class Study:
     @property
     def warnings(self) -> list[str]:
         """The sentences of the run's notes and then of the layers', each of them once."""
-        return list(dict.fromkeys([*self.notes.texts, *self.stack.notes.texts]))
+        doubts = doubts_about(self.stack.sources.inputs)
+        return list(dict.fromkeys([*self.notes.texts, *self.stack.notes.texts, *doubts]))
 
 
 def lay_out(

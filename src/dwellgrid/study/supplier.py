@@ -19,6 +19,7 @@ from dwellgrid.recipe.complaints import KeyPath
 from dwellgrid.recipe.load import CACHE, Loaded
 from dwellgrid.recipe.mentions import Mention, Tables, find_urls, with_files, with_value
 from dwellgrid.sources.cache import Kept
+from dwellgrid.sources.download import doubts_about
 from dwellgrid.sources.pieces import fetch_pieces
 from dwellgrid.sources.schemes import localised
 from dwellgrid.study.needs import Needs
@@ -156,7 +157,9 @@ class Supplier:
         mapping
             The tables with its path.
         """
-        return with_value(tables, place, localised(url, loaded.out / CACHE / "urls"))
+        path = localised(url, loaded.out / CACHE / "urls")
+        self.notes += map(Note, doubts_about([path]))
+        return with_value(tables, place, path)
 
     def planned(self, mention: Mention, needs: Needs | None = None) -> Planned:
         """Ask a source what one mention of it takes.
@@ -203,7 +206,8 @@ class Supplier:
                 tables = self._without_features(tables, planned)
             else:
                 tables = with_files(tables, planned.mention, supply.files, supply.keys)
-            self._record(planned, kept)
+            if "cells" not in planned.mention.targets:
+                self._record(planned, kept)
         return tables
 
     def _without_features(self, tables: Tables, planned: Planned) -> Tables:
