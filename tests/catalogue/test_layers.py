@@ -55,6 +55,7 @@ def test_ghsl_joins_its_tiles_and_follows_the_maps_years(mirror, tmp_path):
 
 
 GROWTH = {"start": 2020, "urban": "x", "demand": "d.csv"}
+ESTIMATED = GROWTH | {"demand": {"history": "x", "table": "economy.csv"}}
 
 
 @pytest.mark.parametrize(
@@ -65,6 +66,7 @@ GROWTH = {"start": 2020, "urban": "x", "demand": "d.csv"}
         ({"years": [2020]}, {"year": 2024}, {2020}),
         ({}, {"year": 1960, "years": [1960, 1987]}, {1975, 1985, 1990}),
         ({}, {"growth": GROWTH, "years": [2030]}, {2000, 2010, 2020}),
+        ({}, {"growth": ESTIMATED}, set(range(1990, 2021, 5))),
     ],
 )
 def test_the_epochs_follow_the_maps_years(mirror, tmp_path, keys, tables, epochs):

@@ -26,7 +26,7 @@ def judged_as_sea(
     found: Collection[str],
     order: Order[Any],
     fill: int,
-    holds_land: Callable[[np.ndarray], bool] = lambda _: False,
+    holds_land: Callable[[np.ndarray], bool] | None = None,
 ) -> tuple[str, ...]:
     """Refuse the missing tiles that cannot be sea, unless the user has said what they hold.
 
@@ -62,7 +62,7 @@ def judged_as_sea(
             under_zones.append(url)
             is_peopled = shapely.intersects(drowned, square).any()
             is_wide = areas.sum() > _MOST_ZONED_SQUARE_DEGREES
-            if is_peopled or is_wide or holds_land(parts[areas > 0]):
+            if is_peopled or is_wide or (holds_land and holds_land(parts[areas > 0])):
                 on_land.append(url)
 
     if on_land or not found:

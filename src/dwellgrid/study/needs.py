@@ -12,6 +12,7 @@ from dwellgrid.layers.pca import PcaSpec
 from dwellgrid.layers.vector.bandwidth import candidates_m
 from dwellgrid.layers.vector.density import DensitySpec
 from dwellgrid.layers.vector.proximity import FileDistanceSpec
+from dwellgrid.recipe.growth import EstimatedDemand
 from dwellgrid.recipe.layers import Derived, LayerSpec
 from dwellgrid.recipe.mentions import Mention
 from dwellgrid.recipe.schema import Recipe
@@ -28,6 +29,9 @@ _BORDER_CELLS = 1.5
 _DISTANCE_REACH_M = 20_000
 # Growth is learned from two steps of a decade before its start.
 _GROWTH_YEARS_BEFORE = (0, 10, 20)
+# The panel of demand has three coefficients, which three dates of one region cannot test. GDP at
+# purchasing power goes back to 1990, so earlier dates would seldom be used.
+_HISTORY_YEARS_BEFORE = range(0, 31, 5)
 
 
 @dataclass(frozen=True)
@@ -87,10 +91,21 @@ class Needs:
                 # What comes after the start is grown, and a source's own future must not guide it.
                 mapped = tuple(min(year, growth.start) for year in mapped)
                 years.update(growth.start - before for before in _GROWTH_YEARS_BEFORE)
+                if mention.place[1] in self._history_layers():
+                    years.update(growth.start - before for before in _HISTORY_YEARS_BEFORE)
             years.update(mapped)
         elif recipe.validation:
             years = {read_counts(recipe.validation[0], "validation")[0].when.year}
         return tuple(sorted(years - {NO_YEAR}))
+
+    def _history_layers(self) -> list[str]:
+        """Name the layer that the demand is estimated from, and all that it is made from."""
+        demand = self.recipe.growth.demand if self.recipe.growth else None
+        names = [demand.history] if isinstance(demand, EstimatedDemand) else []
+        for name in names:
+            if spec := self.recipe.layers.get(name):
+                names += [parent for parent in spec.parents if parent not in names]
+        return names
 
     @cached_property
     def _ground(self) -> Ground:
