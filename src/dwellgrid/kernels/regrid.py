@@ -112,6 +112,7 @@ def by_overlap(
             west = math.floor(min(c0, c1, c2, c3))
             east = math.ceil(max(c0, c1, c2, c3))
             in_one_pixel = south - north == 1 and east - west == 1
+            box_pixels = (south - north) * (east - west)
             north = max(north, top)
             west = max(west, left)
             height = min(south, top + pixels.shape[0]) - north
@@ -120,6 +121,12 @@ def by_overlap(
                 continue
             if in_one_pixel:
                 cells[i, j] = pixels[north - top, west - left] * (area if keep == SUM else 1.0)
+                continue
+
+            # Most of the world has nothing built on it, and there no overlap need be measured.
+            is_inside = area > 0 and height * width == box_pixels
+            if is_inside and _are_zero(pixels, north - top, west - left, height, width):
+                cells[i, j] = 0
                 continue
 
             box = (north, west, height, width)
@@ -155,6 +162,16 @@ def by_overlap(
                 else:
                     cells[i, j] = _winner(classes, votes, seen)
     return cells
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _are_zero(pixels: np.ndarray, top: int, left: int, height: int, width: int) -> bool:
+    """Say whether a box of pixels holds nothing but zeros."""
+    for row in range(top, top + height):
+        for col in range(left, left + width):
+            if pixels[row, col] != 0:
+                return False
+    return True
 
 
 @njit(cache=True, nogil=True)

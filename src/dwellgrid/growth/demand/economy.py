@@ -9,6 +9,7 @@ import pandas as pd
 
 from dwellgrid.errors import InputError, listed
 from dwellgrid.growth.demand.figures import figures, future_scenarios, variable
+from dwellgrid.growth.demand.prices import in_prices_of
 from dwellgrid.read.table import Table
 from dwellgrid.read.tables import read_table
 from dwellgrid.recipe.growth import EstimatedDemand
@@ -224,6 +225,9 @@ def _shared_variables(
 ) -> dict[str, pd.DataFrame]:
     """Join the variables that every table has. Urban share is left out if it has no future."""
     parts = [_variables(table, regions, start) for table in tables]
+    for part in parts[1:]:
+        past_gdp = parts[0]["gdp_per_person"]
+        part["gdp_per_person"] = in_prices_of(past_gdp, part["gdp_per_person"], start)
     variables = {}
     for name in parts[0]:
         if all(name in part for part in parts):
