@@ -9,9 +9,9 @@ SIDE = 4
 IDS = np.array([f"z{zone}" for zone in range(SIDE**2)])
 
 
-def judged(people, amounts, prior=None):
-    sample, _ = in_squares(people, SIDE, amounts)
-    return incomplete_layers(sample, IDS, prior)
+def judged(people, amounts, prior=None, levels=None, is_named=True):
+    sample, _ = in_squares(people, SIDE, amounts, levels)
+    return incomplete_layers(sample, IDS, prior, is_named)
 
 
 def town(seed):
@@ -42,3 +42,31 @@ def test_a_rare_layer_is_named_only_if_it_is_the_prior():
     assert judged(people, layers) == []
     (record,) = judged(people, layers, prior="campus")
     assert record.layer == "campus" and len(record.zones) == 15
+
+
+def test_towers_have_little_footprint_for_each_person_but_lack_none():
+    people, footprint = town(3)
+    people[:8, :8] = 20
+    footprint[:8, :8] = 0.1
+    assert judged(people, {"footprint": footprint}, prior="footprint")[0].zones == ["z0"]
+    people[:8, :8] = 60
+    footprint[:8, :8] = 9
+    people[8:, :] = footprint[8:, :] = 8
+    assert judged(people, {"footprint": footprint}, prior="footprint") == []
+
+
+def test_a_crowded_plain_is_not_short_of_the_heights_that_a_model_chose():
+    people, _ = town(4)
+    heights = np.full(people.shape, 500.0)
+    people[:8, :8] = 15
+    heights[:8, :8] = 5
+    assert judged(people, {}, "heights", {"heights": heights}, is_named=False) == []
+
+
+def test_villages_are_short_of_the_urban_land_that_a_model_chose():
+    people, _ = town(4)
+    urban = np.ones(people.shape)
+    people[:8] = 0.5
+    urban[:8] = 0
+    (record,) = judged(people, {}, "urban", {"urban": urban}, is_named=False)
+    assert sorted(record.zones) == ["z0", "z1", "z2", "z3"]

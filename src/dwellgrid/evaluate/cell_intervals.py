@@ -10,6 +10,7 @@ from dwellgrid.errors import listed
 from dwellgrid.evaluate.held_out import HeldOut
 from dwellgrid.evaluate.intervals import DRIFT_A_YEAR, FEWEST_TO_CALIBRATE, LEVEL, Law, Parts
 from dwellgrid.evaluate.rival_maps import rival_maps
+from dwellgrid.evaluate.small_areas import hidden_scale
 from dwellgrid.grid import Tile
 from dwellgrid.layers.field import Field
 from dwellgrid.population.carry import remembered
@@ -115,7 +116,8 @@ class CellIntervals:
         calendar = series.calendar
         allocation = series.allocation(when)
         kept = PinningZones(allocation.zoning, allocation.count, allocation.homes)
-        learned_year = nearest_census(calendar.censuses, when.year).when.year
+        fit = series.fit(nearest_census(calendar.censuses, when.year))
+        learned_year = fit.census.when.year
 
         years_away = abs(when.year - learned_year)
         carried = 0.0
@@ -130,7 +132,7 @@ class CellIntervals:
         is_counted = bool(calendar.census(when.year) or calendar.total(when))
         law = Law.calibrated(held.counted, held.split(), held.group)
         rivals = rival_maps(series, when, source, held)
-        law = law.with_rivals(has_layers=len(rivals) > 1)
+        law = law.with_rivals(len(rivals) > 1, hidden_scale(fit.model, fit.sample, held))
         law = law.aged(years_away, carried, counted=is_counted)
         statement = _statement(when, learned_year, len(held.zones), law, list(rivals))
         return cls(when, source.bands[0], law, kept, census_zones, rivals, statement)

@@ -202,13 +202,15 @@ class Law:
                 too_small = middle
         return cls(enough)
 
-    def with_rivals(self, has_layers: bool) -> Self:
+    def with_rivals(self, has_layers: bool, hidden_scale: float) -> Self:
         """Add doubt about the model itself to a calibrated law.
 
         Parameters
         ----------
         has_layers : bool
             Whether any rival follows a layer, and so can stand for some of the held-out error.
+        hidden_scale : float
+            The least scale that allows for settlement that no layer shows.
 
         Returns
         -------
@@ -216,7 +218,7 @@ class Law:
             A law whose bounds need the rivals' figures.
         """
         scale = self.scale * (1 - _SHARE_OF_RIVALS) if has_layers else self.scale
-        return replace(self, scale=max(scale, _LEAST_REAL_SCALE), reach=_REACH)
+        return replace(self, scale=max(scale, _LEAST_REAL_SCALE, hidden_scale), reach=_REACH)
 
     def aged(self, years: int, carried: float, counted: bool) -> Self:
         """Take the same scale to a year that may have no census.

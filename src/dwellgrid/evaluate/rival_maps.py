@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from dwellgrid.evaluate.held_out import HeldOut
-from dwellgrid.evaluate.rivals import rival_models
+from dwellgrid.evaluate.rivals import rival_layers
+from dwellgrid.models.simple import Area
 from dwellgrid.population.allocate import allocate
 from dwellgrid.population.carry import carried
 from dwellgrid.population.series import Series
@@ -53,7 +54,7 @@ def rival_maps(
 
     label = f"Weighing the rivals of {when}"
     maps = {}
-    for model in rival_models(fit.sample, held):
+    for model in (Area(per_km2=1.0), *rival_layers(fit.sample, held)):
         rival = replace(fit, model=model, key=key_of(fit.key, model.method))
         weights = rival.weights(series.stack, when, zonings).stored(series.scratch)
         allocation = allocate(engine, weights, census.zoning, in_census_zones, label)

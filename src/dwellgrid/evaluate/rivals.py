@@ -13,7 +13,6 @@ from dwellgrid.evaluate.held_out import HeldOut
 from dwellgrid.models.groups import effective_zones, misplaced
 from dwellgrid.models.model import Model
 from dwellgrid.models.sample import Cells, Sample
-from dwellgrid.models.simple import Area
 
 # A layer is a rival if its error on merged zones is within this ratio of the best. The ratio is
 # wider by the second number over the zones, as few can rule little out. Both are judgements.
@@ -27,8 +26,20 @@ _LEAST_SHARE = 1e-6
 
 
 @dataclass(frozen=True)
-class _FollowingLayer(Model):
-    """People follow one column, whose mean stands in for its unknown values."""
+class FollowingLayer(Model):
+    """A rival in which people follow one column.
+
+    Attributes
+    ----------
+    method : str
+        Its name.
+    column : int
+        The column's index in the sample.
+    amount : bool
+        Whether that is an amount, and not a level.
+    mean, mean_per_km2 : float
+        Its mean for a cell, which stands in for an unknown value, and for a km2.
+    """
 
     method: str
     column: int
@@ -37,13 +48,25 @@ class _FollowingLayer(Model):
     mean_per_km2: float
 
     def weights(self, cells: Cells) -> np.ndarray:
+        """Weigh cells by the column, taken as zero where it is negative.
+
+        Parameters
+        ----------
+        cells : Cells
+            Any habitable cells.
+
+        Returns
+        -------
+        numpy.ndarray
+            A positive weight for each.
+        """
         values = np.nan_to_num(cells.values[self.column], nan=self.mean).clip(0)
         in_cell = values if self.amount else values * cells.area_km2
         return in_cell / self.mean_per_km2 + _LEAST_SHARE * cells.area_km2
 
 
-def rival_models(sample: Sample, held: HeldOut) -> list[Model]:
-    """Choose the rivals of a fitted model.
+def rival_layers(sample: Sample, held: HeldOut) -> list[FollowingLayer]:
+    """Choose the rivals of a fitted model, other than area.
 
     Parameters
     ----------
@@ -54,17 +77,17 @@ def rival_models(sample: Sample, held: HeldOut) -> list[Model]:
 
     Returns
     -------
-    list of Model
-        Area, and then the layers, the best first. Each one's `method` is its name.
+    list of FollowingLayer
+        The best first.
     """
-    rivals: list[Model] = [Area(per_km2=1.0)]
+    rivals = []
     for index in _rival_columns(sample, held):
         column = sample.columns[index]
         mean = float(sample.overall_means[index])
         mean_per_km2 = float(sample.sums[:, index].sum() / sample.area_km2.sum())
         # A layer may itself be called "area".
         name = f"layer {column.name}"
-        rivals.append(_FollowingLayer(name, index, column.amount, mean, mean_per_km2))
+        rivals.append(FollowingLayer(name, index, column.amount, mean, mean_per_km2))
     return rivals
 
 

@@ -5,10 +5,11 @@ For areas of one size it has three independent parts:
 - *Unseen*: the differences between places that no layer shows. The held-out error measures them
   between zones, and the law of `intervals` carries that down.
 - *Misdrawn*: a share of the contrast that the layers do show, since no model draws it quite right.
-- *Missed*: the contrast that a rival shows, and the model does not.
+- *Missed*: the contrast that a rival shows and the zones bear out, but the model does not show.
 
 Their three factors are fitted to real cases with finer counts. docs/errors.md says how well they
-carry over to a region that was left out.
+carry over to a region that was left out. Where no layer shows where people live, the estimate is at
+least the error that `hidden` gives.
 """
 
 import math
@@ -18,12 +19,13 @@ import numpy as np
 
 from dwellgrid.evaluate.contrast import CellRow, part_of_zone
 from dwellgrid.evaluate.held_out import HeldOut
+from dwellgrid.evaluate.hidden import blindness, usual_error_by_area
 from dwellgrid.evaluate.intervals import unit_variance
-from dwellgrid.evaluate.rivals import rival_models
+from dwellgrid.evaluate.rivals import FollowingLayer, rival_layers
 from dwellgrid.models.gather import SAMPLED_CELLS
-from dwellgrid.models.groups import effective_zones, misplaced
+from dwellgrid.models.groups import effective_zones, misplaced, of_median_person
 from dwellgrid.models.model import Model
-from dwellgrid.models.sample import Sample
+from dwellgrid.models.sample import SMALL_DIVISOR, Sample
 
 # The factors of the three parts, by least squares on the logarithm of real errors.
 _UNSEEN_FACTOR = 0.8
@@ -48,6 +50,14 @@ _WORST_ERROR = 2.0
 
 # The smallest area that is listed. Each next one is about three times as large.
 _SMALLEST_PEOPLE = 100
+# An area of so few people lies within one cell, even in a desert.
+_WITHIN_A_CELL = 0.01
+
+# Intervals allow for hidden settlement as it is in this part of a typical zone. It is chosen for
+# the coverage of real fine zones.
+_PART_FOR_INTERVALS = 1 / 30
+# A normal distribution's standard deviation is this many times its mean absolute error.
+_DEVIATION_PER_ERROR = math.sqrt(math.pi / 2)
 
 
 class ErrorParts(NamedTuple):
@@ -59,16 +69,19 @@ class ErrorParts(NamedTuple):
         The held-out error, carried down to that size.
     contrast : numpy.ndarray
         The largest contrast of the model and its rivals.
-    own_contrast : numpy.ndarray
-        The model's own.
+    missed : numpy.ndarray
+        The most contrast that a rival has beyond the model's, as far as the zones bear it out.
     least : numpy.ndarray
         What the held-out zones show the error to be at least.
+    hidden : numpy.ndarray
+        What it is at least because no layer shows where people live.
     """
 
     unseen: np.ndarray
     contrast: np.ndarray
-    own_contrast: np.ndarray
+    missed: np.ndarray
     least: np.ndarray
+    hidden: np.ndarray
 
     @classmethod
     def of(
@@ -98,23 +111,57 @@ class ErrorParts(NamedTuple):
         zones = _kept_zones(sample, kept)
         unseen = _roughness(held) * _error_by_law(zones.count, sizes)
         row = CellRow.of(zones)
-        own_contrast = row.contrast(np.fmax(model.weights(zones.cells), 0), sizes)
-        # The first rival is area, which has no contrast.
-        _, *layers = rival_models(sample, held)
-        contrasts = [row.contrast(layer.weights(zones.cells), sizes) for layer in layers]
-        if not layers:
-            contrasts.append(_CONTRAST_WITHOUT_LAYERS * unseen)
-        contrast = np.max([own_contrast, *contrasts], axis=0)
-        return cls(unseen, contrast, own_contrast, _least_error(held, sizes))
+        layers = rival_layers(sample, held)
+        cell_and_sizes = np.append(_WITHIN_A_CELL, sizes)
+        all_weights = [np.fmax(each.weights(zones.cells), 0) for each in (model, *layers)]
+        contrasts = np.array([row.contrast(weights, cell_and_sizes) for weights in all_weights])
+        hidden = blindness(contrasts[:, 0].max(), sample, held) * usual_error_by_area(zones, sizes)
+
+        own_contrast = contrasts[0, 1:]
+        if layers:
+            of_rivals = contrasts[1:, 1:]
+            shares = np.array([_borne_out(layer, sample, held) for layer in layers])
+            borne_out = shares[:, None] * of_rivals
+        else:
+            of_rivals = np.array([_CONTRAST_WITHOUT_LAYERS * unseen])
+            borne_out = of_rivals
+        contrast = np.maximum(own_contrast, of_rivals.max(axis=0))
+        missed = (borne_out.max(axis=0) - own_contrast).clip(0)
+        return cls(unseen, contrast, missed, _least_error(held, sizes), hidden)
 
     @property
     def estimate(self) -> np.ndarray:
         """The relative mean absolute error at each size."""
         unseen = _UNSEEN_FACTOR * self.unseen
         misdrawn = _MISDRAWN_FACTOR * self.contrast
-        missed = _MISSED_FACTOR * (self.contrast - self.own_contrast)
+        missed = _MISSED_FACTOR * self.missed
         combined = np.sqrt(unseen**2 + misdrawn**2 + missed**2)
-        return combined.clip(self.least, _WORST_ERROR)
+        return combined.clip(np.maximum(self.least, self.hidden), _WORST_ERROR)
+
+
+def hidden_scale(model: Model, sample: Sample, held: HeldOut) -> float:
+    """Give the least scale of the law of `intervals` that allows for hidden settlement.
+
+    Parameters
+    ----------
+    model : Model
+        The fitted model.
+    sample : Sample
+        What it was fitted to.
+    held : HeldOut
+        Its held-out zones, some of which have people.
+
+    Returns
+    -------
+    float
+        The scale at which the law's error is the hidden one. It is 0 if nothing is hidden.
+    """
+    kept = np.arange(len(sample))
+    count = _kept_zones(sample, kept).count
+    size = np.array([_PART_FOR_INTERVALS * typical_people(count)])
+    hidden = ErrorParts.of(model, sample, held, kept, size).hidden
+    deviation = _DEVIATION_PER_ERROR * hidden
+    return float((deviation / _error_by_law(count, size)).item() ** 2)
 
 
 def typical_people(count: np.ndarray) -> float:
@@ -135,8 +182,7 @@ def typical_people(count: np.ndarray) -> float:
     >>> typical_people(np.array([0, 10, 10, 300, 500]))
     500.0
     """
-    ascending = np.sort(count)
-    return float(ascending[np.searchsorted(ascending.cumsum(), ascending.sum() / 2)])
+    return of_median_person(count, count)
 
 
 def area_sizes(zone_people: float) -> np.ndarray:
@@ -179,12 +225,9 @@ def _kept_zones(sample: Sample, kept: np.ndarray) -> Sample:
 
 def _error_by_law(count: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Give the relative deviation of each size of area, by the law of error with a scale of one."""
-    errors = []
-    for size in sizes:
-        part, averaging = part_of_zone(size, count)
-        deviation = np.sqrt(unit_variance(part, count))
-        errors.append(np.average(deviation / part * averaging, weights=count))
-    return np.array(errors)
+    part, averaging = part_of_zone(sizes[:, None], count)
+    deviation = np.sqrt(unit_variance(part, count))
+    return np.average(deviation / part * averaging, axis=1, weights=count)
 
 
 def _roughness(held: HeldOut) -> float:
@@ -197,6 +240,22 @@ def _roughness(held: HeldOut) -> float:
     roughness = min(np.abs(mapped - held.counted).sum() / by_law, _MOST_ROUGHNESS)
     belief = _belief(held)
     return float(belief * roughness + (1 - belief) * _USUAL_ROUGHNESS)
+
+
+def _borne_out(layer: FollowingLayer, sample: Sample, held: HeldOut) -> float:
+    """Give the share of a layer's contrast that the counts show too. Few zones leave it near 1.
+
+    Lights, for one, are far more uneven than people are where farmland is dark.
+    """
+    if not held.counted.any():
+        return 1.0
+    by_area = held.split(sample.area_km2[held.zones])
+    claimed = held.split(sample.sums[held.zones, layer.column]) - by_area
+    # These are the people who are beyond area's figure on the side that the layer says.
+    found = np.sign(claimed) @ (held.counted - by_area)
+    share = np.clip(found / max(np.abs(claimed).sum(), SMALL_DIVISOR), 0, 1)
+    belief = _belief(held)
+    return float(belief * share + 1 - belief)
 
 
 def _belief(held: HeldOut) -> float:

@@ -1,12 +1,14 @@
 """Find the zones in which a layer seems incomplete, from the counts alone.
 
-A zone is *short* of a layer if it has far less of it for each person than is usual. That only
-means something of a layer that people follow: few zones have a university, and none lacks one.
+A zone is *short* of a layer if it has far less of it for each person than is usual, and no more
+for each km2. That only means something of a layer that people follow: few zones have a university,
+and none lacks one.
 """
 
 import numpy as np
 
 from dwellgrid.errors import listed
+from dwellgrid.models.groups import of_median_person
 from dwellgrid.models.sample import Sample
 from dwellgrid.summary.models import IncompleteRecord
 
@@ -21,7 +23,9 @@ _FOLLOWED = 2 / 3
 _FEWEST_FULL_ZONES = 4
 
 
-def incomplete_layers(sample: Sample, ids: np.ndarray, prior: str | None) -> list[IncompleteRecord]:
+def incomplete_layers(
+    sample: Sample, ids: np.ndarray, prior: str | None, is_named: bool
+) -> list[IncompleteRecord]:
     """Judge the prior, and each amount that people follow.
 
     Parameters
@@ -32,6 +36,8 @@ def incomplete_layers(sample: Sample, ids: np.ndarray, prior: str | None) -> lis
         Each zone's id.
     prior : str or None
         The layer that the model follows most, if it names one.
+    is_named : bool
+        Whether the recipe names that layer. If not, the counts must show that people follow it.
 
     Returns
     -------
@@ -43,13 +49,17 @@ def incomplete_layers(sample: Sample, ids: np.ndarray, prior: str | None) -> lis
     count = sample.count[peopled]
     if not len(count):
         return []
+    area_km2 = sample.area_km2[peopled]
     suspects = {}
     for index in sample.non_negative():
         column = sample.columns[index]
+        if column.name != prior and not column.amount:
+            continue
         sums = sample.sums[peopled, index]
-        short = _short_zones(sums, count)
-        area_km2 = sample.area_km2[peopled]
-        if column.name == prior or (column.amount and _followed(sums, area_km2, count, ~short)):
+        short = _short_zones(sums, area_km2, count)
+        # With only terrain, the model may lean on heights, of which a crowded plain has little.
+        is_believed = column.name == prior and (is_named or _emptier(area_km2, count, short))
+        if is_believed or _followed(sums, area_km2, count, ~short):
             suspects[column.name] = short
 
     records = []
@@ -64,11 +74,18 @@ def incomplete_layers(sample: Sample, ids: np.ndarray, prior: str | None) -> lis
     return records
 
 
-def _short_zones(sums: np.ndarray, count: np.ndarray) -> np.ndarray:
+def _short_zones(sums: np.ndarray, area_km2: np.ndarray, count: np.ndarray) -> np.ndarray:
     """Compare each zone with the median person's. A zone with none of the layer is always short."""
     per_person = sums / count
-    usual = np.quantile(per_person, 0.5, weights=count, method="inverted_cdf")
-    return per_person <= _SHORT * usual
+    per_km2 = sums / area_km2
+    # Towers have little footprint for each person, and a bright city little light, yet lack none.
+    is_thin = per_km2 <= of_median_person(per_km2, count)
+    return is_thin & (per_person <= _SHORT * of_median_person(per_person, count))
+
+
+def _emptier(area_km2: np.ndarray, count: np.ndarray, short: np.ndarray) -> bool:
+    """Whether the `short` zones hold a smaller share of the people than of the land."""
+    return bool(count[short].sum() / count.sum() < area_km2[short].sum() / area_km2.sum())
 
 
 def _followed(sums: np.ndarray, area_km2: np.ndarray, count: np.ndarray, full: np.ndarray) -> bool:

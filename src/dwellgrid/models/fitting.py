@@ -108,11 +108,12 @@ class FittedModel:
         """Say what was fitted, and to which census, for the summary."""
         own_fields = self.model.describe()
         prior = own_fields.get("prior", self.section.prior)
+        is_named = self.section.prior is not None
         return ModelRecord(
             year=self.census.when.year,
             zones=len(self.sample),
             covariates=[column.name for column in self.columns if column.learn],
-            incomplete=incomplete_layers(self.sample, self.census.ids, prior),
+            incomplete=incomplete_layers(self.sample, self.census.ids, prior, is_named),
             **own_fields,
         )
 

@@ -161,3 +161,26 @@ def effective_zones(count: np.ndarray) -> float:
     """
     shares = count[count > 0] / count.sum()
     return float(np.exp(-shares @ np.log(shares)))
+
+
+def of_median_person(values: np.ndarray, count: np.ndarray) -> float:
+    """Give the median of some zones' values, weighted by their people.
+
+    Parameters
+    ----------
+    values : numpy.ndarray
+        Each zone's value.
+    count : numpy.ndarray
+        Each zone's people, of whom there must be some.
+
+    Returns
+    -------
+    float
+        The value of the zone that the median person lives in.
+
+    Examples
+    --------
+    >>> of_median_person(np.array([1.0, 2.0, 3.0]), np.array([10.0, 10.0, 500.0]))
+    3.0
+    """
+    return float(np.quantile(values, 0.5, weights=count, method="inverted_cdf"))
