@@ -83,3 +83,15 @@ def test_contrast_is_missed_only_as_far_as_the_counts_bear_it_out():
     assert lit.missed == pytest.approx(lit.contrast, abs=0.01)
     # Nine equal zones are believed as 9 to 10.
     assert dark.missed == pytest.approx(10 / 19 * dark.contrast, abs=0.01)
+
+
+def test_one_badly_split_merged_zone_sets_no_floor():
+    flat = np.ones((SIDE, SIDE))
+
+    def least(by_zone):
+        followed = np.kron(by_zone, np.ones((ZONE_CELLS, ZONE_CELLS)))
+        return parts_of(flat, flat, followed).least
+
+    assert least([[4.0, 1, 1], [1, 1, 1], [1, 1, 1]]) == pytest.approx(0, abs=1e-6)
+    # Each merged zone is split 4:1:1 instead of 2:2:2, so its error is 4 of its 6.
+    assert least([[4.0, 1, 1]] * 3) == pytest.approx(9 / 19 * 4 / 6)

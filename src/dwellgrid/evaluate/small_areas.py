@@ -23,7 +23,7 @@ from dwellgrid.evaluate.hidden import blindness, usual_error_by_area
 from dwellgrid.evaluate.intervals import unit_variance
 from dwellgrid.evaluate.rivals import FollowingLayer, rival_layers
 from dwellgrid.models.gather import SAMPLED_CELLS
-from dwellgrid.models.groups import effective_zones, misplaced, of_median_person
+from dwellgrid.models.groups import effective_zones, of_median_person
 from dwellgrid.models.model import Model
 from dwellgrid.models.sample import SMALL_DIVISOR, Sample
 
@@ -268,5 +268,8 @@ def _least_error(held: HeldOut, sizes: np.ndarray) -> np.ndarray:
     """Areas are no surer than larger held-out zones, as far as there are enough of those."""
     if not held.counted.any():
         return np.zeros(len(sizes))
-    error = misplaced(held.counted, held.predicted, held.group)
+    people = np.bincount(held.group, held.counted)
+    misplaced = np.bincount(held.group, np.abs(held.split() - held.counted))
+    # One capital that was mistaken for its countryside says little of other areas.
+    error = of_median_person(misplaced / people.clip(SMALL_DIVISOR), people)
     return np.where(sizes <= typical_people(held.counted), _belief(held) * error, 0)

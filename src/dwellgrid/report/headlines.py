@@ -211,7 +211,8 @@ def neighbourhood_headline(summary: Summary) -> Headline | None:
     near = [size for size in by_size if remoteness(size) <= math.log(_NEIGHBOURHOOD_RATIO)]
     measured = [size for size in near if size.measured]
     size = min(measured or by_size, key=remoteness)
-    if size.measured and size.relative_mae == telling_errors(summary)[0].relative_mae:
+    tests = telling_errors(summary)
+    if size.measured and size.relative_mae == tests[0].relative_mae:
         return None
     error = as_percent(size.relative_mae, decimals=0)
     people = as_whole(size.people)
@@ -222,6 +223,9 @@ def neighbourhood_headline(summary: Summary) -> Headline | None:
     )
     if size.measured:
         sentence = f"{opening} off by about {error}, as measured on validation zones."
+    elif tests and tests[0].kind != "validation":
+        # The held-out error comes next, and would otherwise seem to contradict this one.
+        sentence += " Only whole census zones could be tested."
     return Headline(f"About {error} error for {people} people", sentence)
 
 
