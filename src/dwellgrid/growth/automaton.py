@@ -18,8 +18,14 @@ LEAST_URBAN_SHARE = 1e-3
 At zero, growth could stall for ever.
 """
 
-# The search for the pressure ends when the volume is this near the need, as a share of the need.
-_TOLERANCE = 1e-9
+TOLERANCE = 1e-9
+"""A need is met when the volume is this near it, as a share of the need."""
+
+# A period has at most this many projects for each cell, so that their number does not follow the
+# demand without end. Beyond that they are made larger.
+_MOST_PROJECTS_A_CELL = 2
+# Projects are drawn in batches that are this much more than what should do, so that one mostly does.
+_SPARE_PROJECTS = 1.1
 # This is only a safeguard: that many halvings would exhaust the digits of any float.
 _MOST_ITERATIONS = 100
 
@@ -106,7 +112,7 @@ def build(
     for _ in range(_MOST_ITERATIONS):
         trial_m3 = np.minimum(np.maximum(usual_m3 * (rank + pressure), 0), room_m3)
         excess_m3 = trial_m3.sum() - need_m3
-        if abs(excess_m3) <= _TOLERANCE * need_m3:
+        if abs(excess_m3) <= TOLERANCE * need_m3:
             break
         if excess_m3 < 0:
             low = pressure
@@ -125,6 +131,98 @@ def build(
         pressure = guess if low < guess < high else (low + high) / 2
     added_m3[rows] = trial_m3
     return added_m3
+
+
+def share_out(
+    pattern: NDArray[np.floating], room_m3: NDArray[np.floating], need_m3: float
+) -> NDArray[np.float64]:
+    """Share a volume among cells in proportion to a pattern, as far as each has room.
+
+    Parameters
+    ----------
+    pattern : numpy.ndarray
+        Each cell's claim. A cell with none gets nothing.
+    room_m3 : numpy.ndarray
+        The most that each cell can gain.
+    need_m3 : float
+        The volume to share.
+
+    Returns
+    -------
+    numpy.ndarray
+        The volume to add to each cell. It sums to `need_m3`, unless there is too little room.
+
+    Examples
+    --------
+    >>> share_out(np.array([6.0, 3.0, 1.0]), room_m3=np.array([2.0, 9.0, 9.0]), need_m3=10).tolist()
+    [2.0, 6.0, 2.0]
+    """
+    claims = np.array(pattern, np.float64)
+    full_m3 = np.zeros(len(claims))
+    # Each round fills at least one more cell, and passes on what it had no room for.
+    while claims.any():
+        left_m3 = max(need_m3 - full_m3.sum(), 0)
+        shares_m3 = claims * (left_m3 / claims.sum())
+        overflows = shares_m3 > room_m3
+        if not overflows.any():
+            return full_m3 + shares_m3
+        full_m3[overflows] = room_m3[overflows]
+        claims[overflows] = 0
+    return full_m3
+
+
+def projects(
+    chance: NDArray[np.floating],
+    sizes_m3: NDArray[np.floating],
+    span_m3: tuple[float, float],
+    random: np.random.Generator,
+) -> NDArray[np.float64]:
+    """Draw a queue of building projects, and build one stretch of it.
+
+    Each project has a size and a cell, both drawn by lot. A cell may get several. The projects at
+    the ends of the stretch are built in part.
+
+    Parameters
+    ----------
+    chance : numpy.ndarray
+        Each cell's chance of getting any one project, but for a factor.
+    sizes_m3 : numpy.ndarray
+        The sizes to draw from, all above zero.
+    span_m3 : tuple of float
+        How much of the queue was built before, and how much is built by the end.
+    random : numpy.random.Generator
+        The source of the draws.
+
+    Returns
+    -------
+    numpy.ndarray
+        The volume to add to each cell. It sums to the length of the span.
+
+    Examples
+    --------
+    >>> random = np.random.default_rng(0)
+    >>> added_m3 = projects(np.ones(1000), np.array([40.0]), (0, 100), random)
+    >>> sorted(added_m3[added_m3 > 0].tolist())
+    [20.0, 40.0, 40.0]
+    """
+    first_m3, last_m3 = span_m3
+    usual_count = last_m3 / sizes_m3.mean(dtype=float)
+    enlargement = max(usual_count / (_MOST_PROJECTS_A_CELL * len(chance)), 1)
+    batch = int(_SPARE_PROJECTS * usual_count / enlargement) + 1
+
+    lots = np.empty((0, 2))
+    ends_m3 = np.zeros(1)
+    while ends_m3[-1] < last_m3:
+        lots = np.concatenate([lots, random.random((batch, 2))])
+        drawn_m3 = sizes_m3[(lots[:, 0] * len(sizes_m3)).astype(np.intp)]
+        ends_m3 = enlargement * drawn_m3.cumsum(dtype=float)
+    built_m3 = np.diff(ends_m3.clip(first_m3, last_m3), prepend=first_m3)
+
+    # Lots that are in order are far quicker to look up.
+    order = np.argsort(lots[:, 1])
+    wheel = chance.cumsum(dtype=float)
+    cells = np.searchsorted(wheel, lots[order, 1] * wheel[-1])
+    return np.bincount(cells, built_m3[order], len(chance)).astype(np.float64)
 
 
 @numba.njit(cache=True, nogil=True)

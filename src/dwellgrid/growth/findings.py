@@ -74,6 +74,7 @@ def growth_record(simulation: Simulation, futures: Sequence[Future]) -> GrowthRe
         estimate=demand.estimate,
         model=method.model,
         check=method.check,
+        kept_runs=section.keep_runs or None,
     )
 
 

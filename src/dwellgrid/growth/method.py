@@ -41,7 +41,7 @@ class Offer(NamedTuple):
     rank : numpy.ndarray
         Higher for a site that is likelier to grow, on the method's own scale.
     gain_m3 : numpy.ndarray
-        The volume that each site would gain if it grew.
+        The volume that each site would gain if it grew, or is expected to gain in the period.
     added_m3 : numpy.ndarray
         The volume that the map's run had added to each site when the prediction was made.
     """
@@ -58,7 +58,7 @@ class Realisation:
     Attributes
     ----------
     number : int
-        Run 0 is the map. The others only make the likelihood.
+        Run 0 is the map. The others make the likelihood, and some may be kept.
     urban : numpy.ndarray
         Whether each site is urban by now.
     added_m3 : numpy.ndarray
@@ -134,7 +134,9 @@ class GrowthMethod(ABC):
     check: SkillRecord | None
 
     @abstractmethod
-    def predict(self, stack: Stack, period: Period) -> tuple[np.ndarray, np.ndarray]:
+    def predict(
+        self, stack: Stack, period: Period, need: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Predict where the city grows in one period, and by how much.
 
         Parameters
@@ -143,6 +145,8 @@ class GrowthMethod(ABC):
             The layers, with what has grown until the period began.
         period : Period
             The years to predict for.
+        need : numpy.ndarray
+            What each region must gain in the period, in the demand's unit.
 
         Returns
         -------

@@ -4,12 +4,13 @@ The map is grown period by period, each predicted from the last. Further runs th
 the same predictions, and the share of runs in which a cell turns urban is its likelihood.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from dwellgrid.grid import Tile
 from dwellgrid.growth.demand.demand import Demand, in_year
@@ -50,6 +51,8 @@ class Future:
         By year, the share of the runs in which each cell is urban.
     stock, shortfall : dict of int to numpy.ndarray
         By year, what each region has reached, and what it had no room for, in the demand's unit.
+    kept : list of dict
+        The grown layers of each run that is kept, from run 1 on.
     """
 
     scenario: str
@@ -57,6 +60,7 @@ class Future:
     likelihood: dict[int, Field]
     stock: dict[int, np.ndarray]
     shortfall: dict[int, np.ndarray]
+    kept: list[Grown]
 
 
 class Step(NamedTuple):
@@ -174,7 +178,7 @@ class Simulation:
         stock = {}
         shortfall = {}
         for period in periods(scenario, path.index.tolist(), years[-1]):
-            saved = self._save_offer(run, grown, period)
+            saved = self._save_offer(run, grown, period, _peak(path, period) - base)
             last_stop = min(period.ends.year, years[-1])
             earlier_stops = [year for year in years if period.began.year < year < last_stop]
             for year in [*earlier_stops, last_stop]:
@@ -186,7 +190,21 @@ class Simulation:
                     stock[year] = base + run.gained
                     shortfall[year] = self._shortfall(run, step)
         likelihood = self._likelihood(self.land.stack.rebound(grown), scenario, years, steps)
-        return Future(scenario, grown, likelihood, stock, shortfall)
+        kept_numbers = range(1, self.land.section.keep_runs + 1)
+        kept = [self._kept_run(number, scenario, years, steps) for number in kept_numbers]
+        return Future(scenario, grown, likelihood, stock, shortfall, kept)
+
+    def _kept_run(
+        self, number: int, scenario: str, years: Sequence[int], steps: list[Step]
+    ) -> Grown:
+        """Replay one of the runs that draw lots, and keep its layers of the years to be written."""
+        run = self._new_run(number)
+        grown = self._base_layers(scenario)
+        for step in steps:
+            self._advance(run, step)
+            if step.year in years:
+                self._add_layers(run, grown, When(step.year, scenario))
+        return grown
 
     def _new_run(self, number: int) -> Realisation:
         return Realisation.start(number, self.method.sites, len(self.land.regions))
@@ -207,11 +225,14 @@ class Simulation:
             grown[section.urban] = {start: land.urban(start.year)}
         return grown
 
-    def _save_offer(self, run: Realisation, grown: Grown, period: Period) -> Path:
+    def _save_offer(
+        self, run: Realisation, grown: Grown, period: Period, wanted: np.ndarray
+    ) -> Path:
         """Predict a period from what has grown so far, and give the file of its `Offer`."""
         saved = self.scratch.folder("offers") / f"{period.ends.year}.npy"
         with atomic(saved) as partial:
-            rank, gain_m3 = self.method.predict(self.land.stack.rebound(grown), period)
+            need = np.maximum(wanted - run.gained, 0)
+            rank, gain_m3 = self.method.predict(self.land.stack.rebound(grown), period, need)
             np.save(partial, np.array([rank, gain_m3, run.added_m3], np.float32))
         return saved
 
@@ -289,6 +310,12 @@ class Simulation:
         return counts
 
 
+def _peak(path: pd.DataFrame, period: Period) -> np.ndarray:
+    """The most that is demanded of each region in any year of a period."""
+    within = [year for year in path.index if period.began.year < year < period.ends.year]
+    return np.max([in_year(path, year) for year in [*within, period.ends.year]], axis=0)
+
+
 def _need(run: Realisation, step: Step) -> np.ndarray:
     """What each region must still gain by a step's year."""
     need = step.wanted - run.gained
@@ -335,13 +362,13 @@ def patched(base: Field, ids: np.ndarray, values: np.ndarray, store: Store) -> F
     return Field(key, grid, base.kind, compute)
 
 
-def grown_layers(futures: Sequence[Future]) -> Grown:
+def grown_layers(scenarios: Iterable[Grown]) -> Grown:
     """Gather the grown layers of all the scenarios.
 
     Parameters
     ----------
-    futures : sequence of Future
-        The scenarios, which all grow the same layers.
+    scenarios : iterable of dict
+        The grown layers of one run of each scenario.
 
     Returns
     -------
@@ -349,7 +376,7 @@ def grown_layers(futures: Sequence[Future]) -> Grown:
         The field of each date, by the layer's name.
     """
     layers: Grown = {}
-    for future in futures:
-        for name, by_date in future.grown.items():
+    for grown in scenarios:
+        for name, by_date in grown.items():
             layers.setdefault(name, {}).update(by_date)
     return layers

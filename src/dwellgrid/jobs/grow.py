@@ -95,7 +95,7 @@ def grow(
         simulation = Simulation(land, method, demand, seed, outputs.scratch)
         with stopwatch.timing("growing"):
             futures = [simulation.future(name, years) for name, years in plan.years.items()]
-        grown = study.stack.rebound(grown_layers(futures))
+        grown = study.stack.rebound(grown_layers(future.grown for future in futures))
         growth = growth_record(simulation, futures)
         study.notes.add(*growth_notes(simulation, growth))
 

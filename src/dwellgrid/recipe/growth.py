@@ -17,6 +17,8 @@ from dwellgrid.recipe.values import (
 
 # The most runs or epochs. It is a hundred times the larger default, so more is taken for a slip.
 _MOST_REPEATS = 10_000
+# Each kept run writes several rasters for every date, so more than this is taken for a slip.
+_MOST_KEPT = 1_000
 
 
 class Regions(Section):
@@ -86,6 +88,9 @@ class GrowthSection(Section):
     """`"meca"` is the network and roulette of MECA-3D, and needs the `deep` extra."""
     runs: Annotated[int, Field(ge=1, le=_MOST_REPEATS)] = 20
     """How many runs make the likelihood. The first is the map."""
+    keep_runs: Annotated[int, Field(ge=0, le=_MOST_KEPT)] = 0
+    """How many single runs to write in `runs/`, with their people. Unlike the map, each has
+    buildings of real sizes, towers included. They also give the people their intervals."""
     epochs: Annotated[int, Field(ge=1, le=_MOST_REPEATS)] = 100
     """How long `"meca"` trains."""
     regions: Regions | None = None

@@ -163,7 +163,9 @@ class GrowthModelRecord(OpenRecord):
     dates : list of int
         The years of the maps that it learned from.
     blend : float, optional
-        For `auto`: the weight of what was learned, against nearness alone.
+        For `auto`: the weight of what was learned, against the simple rules.
+    weights : dict of str to float, optional
+        For `auto`: the weight of each candidate in the blend, by its name.
     losses : list of float, optional
         For `meca`: the network's loss as it was trained.
     """
@@ -171,6 +173,7 @@ class GrowthModelRecord(OpenRecord):
     learned_from: str
     dates: list[int]
     blend: Number | None = None
+    weights: dict[str, Number] | None = None
     losses: list[Number] | None = None
 
 
@@ -217,9 +220,11 @@ class SkillRecord(Record):
     figure_of_merit : float, optional
         Hits over hits, misses and false alarms.
     baseline : str, optional
-        The simple rule that the model is set against, in words.
+        The best of the simple rules that the model is set against, in words.
     baseline_figure_of_merit : float, optional
         That rule's figure of merit.
+    rules : dict of str to float, optional
+        The figure of merit of every simple rule, by its name.
     auc : float or None
         The area under the ROC curve. None unless some cells changed and some did not.
     roc : RocRecord or None
@@ -236,9 +241,53 @@ class SkillRecord(Record):
     figure_of_merit: OptionalNumber = None
     baseline: str | None = None
     baseline_figure_of_merit: OptionalNumber = None
+    rules: dict[str, Number] | None = None
     auc: OptionalNumber
     roc: RocRecord | None
     height: HeightErrorRecord | None
+
+
+class PeopleSkillRecord(Record):
+    """A replay of the last census from the one before, given what was really built between them.
+
+    Attributes
+    ----------
+    from_year, to_year : int
+        The years of the censuses. They are ``from`` and ``to`` in the file.
+    zones : int
+        The number of the later census's zones that are scored.
+    relative_mae : float
+        The sum of the errors in those zones, over their people.
+    rules : dict of str to float
+        The same for each simple rule, by its name.
+    """
+
+    from_year: int = Field(validation_alias="from", serialization_alias="from")
+    to_year: int = Field(validation_alias="to", serialization_alias="to")
+    zones: int
+    relative_mae: Number
+    rules: dict[str, Number]
+
+
+class FuturePeopleRecord(Record):
+    """How future people follow what is built.
+
+    Attributes
+    ----------
+    censuses : list of int
+        The years of the censuses that this was learned from. With one, it is a default.
+    response : float
+        The people that new building brings, as a share of those in like old building.
+    placed : float
+        The share of the likeliest map's growth that is taken to lie in the right cells.
+    check : PeopleSkillRecord or None
+        The hindcast, if two censuses share enough zones for one.
+    """
+
+    censuses: list[int]
+    response: Number
+    placed: Number
+    check: PeopleSkillRecord | None
 
 
 class GrowthRecord(Record):
@@ -274,6 +323,10 @@ class GrowthRecord(Record):
         What the method learned.
     check : SkillRecord or None
         Its skill, if that could be measured.
+    kept_runs : int, optional
+        The number of each scenario's runs that are written in ``runs``.
+    people : FuturePeopleRecord, optional
+        How people follow growth, if any are mapped after the last census.
     """
 
     cautions: list[str]
@@ -292,3 +345,5 @@ class GrowthRecord(Record):
     estimate: EstimateRecord | None
     model: GrowthModelRecord
     check: SkillRecord | None
+    kept_runs: int | None = None
+    people: FuturePeopleRecord | None = None

@@ -1,7 +1,4 @@
-"""The default method's prediction: what the trees have learned, blended with plain nearness.
-
-A blend is the trees' share in a site's rank, from 0 to 1. Nearness to urban land has the rest.
-"""
+"""What the default method predicts for each site, before its candidates are blended."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -13,12 +10,6 @@ from dwellgrid.growth.auto.learner import Ensemble
 from dwellgrid.growth.auto.view import CityView
 from dwellgrid.growth.sites.sites import Sites
 from dwellgrid.tiles import Engine
-
-EVEN_BLEND = 0.5
-"""The blend that holds until a hindcast gives evidence for another."""
-
-# The nearness of a cell with no urban land within reach. It keeps the logarithm finite.
-_LEAST_NEARNESS = 1e-4
 
 # When gaps are filled, a cell that is as tall as like cells has a log chance this much lower than
 # an empty one, and a cell reaches their height in this many usual gains. Both are empirical, with
@@ -34,37 +25,40 @@ class SiteForecast(NamedTuple):
     ----------
     log_chance : numpy.ndarray
         The logarithm of the chance of growth that the trees give. Zero if there are none.
-    nearness : numpy.ndarray
-        The urban share around the site.
-    log_room : numpy.ndarray
-        The logarithm of the share of its chance that a site keeps for the room that it has left.
     gain_m : numpy.ndarray
         The height that the site would gain if it grew.
+    height_m : numpy.ndarray
+        The height that it has.
+    nearness : numpy.ndarray
+        The urban share around it.
+    last_growth, wide_growth : numpy.ndarray
+        The last period's growth around it, blurred a little and widely.
+    cleared_m3 : numpy.ndarray
+        The volume that it lost in that period.
     """
 
     log_chance: np.ndarray
-    nearness: np.ndarray
-    log_room: np.ndarray
     gain_m: np.ndarray
+    height_m: np.ndarray
+    nearness: np.ndarray
+    last_growth: np.ndarray
+    wide_growth: np.ndarray
+    cleared_m3: np.ndarray
 
-    def rank(self, blend: float, remoteness: np.ndarray | float = 0.0) -> np.ndarray:
-        """Blend the parts into each site's log chance of growth.
+    def take(self, rows: np.ndarray) -> "SiteForecast":
+        """Pick some of the sites.
 
         Parameters
         ----------
-        blend : float
-            The trees' share, from 0 to 1.
-        remoteness : numpy.ndarray or float, optional
-            Each site's distance to urban land, over the radius of the widest disc. It orders the
-            sites that have no urban land within reach.
+        rows : numpy.ndarray
+            Their places in the table.
 
         Returns
         -------
-        numpy.ndarray
-            Higher for a site that is likelier to grow.
+        SiteForecast
+            The forecast of those alone.
         """
-        log_nearness = np.log(self.nearness + _LEAST_NEARNESS / (1 + remoteness) ** 2)
-        return blend * self.log_chance + (1 - blend) * log_nearness + self.log_room
+        return SiteForecast(*(part[rows] for part in self))
 
 
 @dataclass(frozen=True)
@@ -116,12 +110,13 @@ class Forecast:
     def _predict_cells(self, view: CityView, tile: Tile, flat: np.ndarray) -> SiteForecast:
         features = view.features(tile, flat)
         table = features.learnable().T
-        nearness = features.nearness[0]
+        height_m = features.height_m[0]
         zeros = np.zeros(len(flat), np.float32)
         log_chance = self.chance.log_predict(table) if self.chance else zeros
         size_m = np.exp(self.size.log_predict(table)) if self.size else zeros + self.mean_height_m
-        if not self.fill_gaps:
-            return SiteForecast(log_chance, nearness, log_room=zeros, gain_m=size_m)
-
-        log_room = -_CROWDING * features.height_m[0] / size_m
-        return SiteForecast(log_chance, nearness, log_room, gain_m=size_m / _STEPS_TO_FULL_HEIGHT)
+        if self.fill_gaps:
+            log_chance = log_chance - _CROWDING * height_m / size_m
+            size_m = size_m / _STEPS_TO_FULL_HEIGHT
+        return SiteForecast(
+            log_chance, size_m, height_m, features.nearness[0], *features.last_growth
+        )

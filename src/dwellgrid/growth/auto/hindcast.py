@@ -6,16 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from dwellgrid.evaluate.growth import Errors, Overlap, roc
+from dwellgrid.growth.auto.blend import TREES, Blend
 from dwellgrid.growth.auto.change import Change
-from dwellgrid.growth.auto.forecast import EVEN_BLEND, Forecast, SiteForecast
-from dwellgrid.growth.auto.place import spend_need
+from dwellgrid.growth.auto.forecast import Forecast, SiteForecast
+from dwellgrid.growth.auto.place import add_land, add_volume, rank_and_gain
 from dwellgrid.growth.method import Offer, Realisation
 from dwellgrid.summary.growth import HeightErrorRecord, SkillRecord
 from dwellgrid.tiles import Engine
-
-_NEARNESS_ALONE = 0.0
-# The blends that are tried. The earlier wins a tie, so they are in order of distance from even.
-_BLENDS = (EVEN_BLEND, 0.25, 0.75, _NEARNESS_ALONE, 1.0)
 
 
 class Hindcast(NamedTuple):
@@ -23,63 +20,58 @@ class Hindcast(NamedTuple):
 
     Attributes
     ----------
-    best_blend : float
-        The blend whose growth overlapped the real growth most.
+    merits : dict of str to float
+        The figure of merit of each candidate alone, by its name.
     skill : SkillRecord
-        The skill of the even blend, because that one was fixed before the outcome was seen.
+        The skill of the blend, whose weights were fixed before the outcome was seen.
     """
 
-    best_blend: float
+    merits: dict[str, float]
     skill: SkillRecord
 
 
-def replay_change(engine: Engine, change: Change, forecast: Forecast) -> Hindcast:
-    """Build as much as each region really gained, with each blend, and score the results.
+def replay_change(engine: Engine, change: Change, forecast: Forecast, blend: Blend) -> Hindcast:
+    """Build as much as each region really gained, by a blend and by each candidate, and score them.
 
     Parameters
     ----------
     engine : Engine
-        Predicts, and replays the blends side by side.
+        Predicts, and replays the candidates side by side.
     change : Change
         What was really built.
     forecast : Forecast
         Models that have not seen this change.
+    blend : Blend
+        The weights that a run from the change's first date would have had.
 
     Returns
     -------
     Hindcast
-        The best blend, and the even blend's skill beside that of a simple rule.
+        Each candidate's merit, and the blend's skill beside that of the simple rules.
     """
     predicted = forecast.predict(engine, change.view, change.sites)
-    replays = engine.local.map(partial(_simulated_gain, change, predicted), _BLENDS)
-    gains = dict(zip(_BLENDS, replays, strict=True))
-    merits = {blend: _figure_of_merit(change, gain) for blend, gain in gains.items()}
+    alone = engine.local.map(partial(_merit_alone, change, predicted), list(blend))
+    merits = dict(zip(blend, alone, strict=True))
+    rules = {name: merit for name, merit in merits.items() if name != TREES}
+    best_rule = max(rules, key=rules.__getitem__)
 
-    if change.by_volume:
-        baseline = "growth in proportion"
-        baseline_merit = _figure_of_merit(change, _gain_in_proportion(change))
-        height_errors = _height_errors(change, gains[EVEN_BLEND])
-    else:
-        baseline = "the nearest cells"
-        baseline_merit = merits[_NEARNESS_ALONE]
-        height_errors = None
-
+    rank, gain = _replayed(change, predicted, blend)
     could_grow = change.sites.open(change.by_volume)
-    ranking = roc(predicted.rank(EVEN_BLEND)[could_grow], change.grew[could_grow])
+    ranking = roc(rank[could_grow], change.grew[could_grow])
     first_year, last_year = change.years
     skill = SkillRecord(
         kind="hindcast",
         from_year=first_year,
         to_year=last_year,
-        figure_of_merit=merits[EVEN_BLEND],
-        baseline=baseline,
-        baseline_figure_of_merit=baseline_merit,
+        figure_of_merit=_figure_of_merit(change, gain),
+        baseline=best_rule,
+        baseline_figure_of_merit=rules[best_rule],
+        rules=rules,
         auc=ranking["auc"],
         roc=ranking["roc"],
-        height=height_errors,
+        height=_height_errors(change, gain) if change.by_volume else None,
     )
-    best_blend = max(_BLENDS, key=lambda blend: merits[blend])
-    return Hindcast(best_blend, skill)
+    return Hindcast(merits, skill)
 
 
 def _real_need(change: Change) -> np.ndarray:
@@ -89,27 +81,25 @@ def _real_need(change: Change) -> np.ndarray:
     return np.bincount(sites.region, gain)
 
 
-def _simulated_gain(change: Change, predicted: SiteForecast, blend: float) -> np.ndarray:
-    """Meet the real need with one blend, and give each site's gain in the change's own unit."""
+def _merit_alone(change: Change, predicted: SiteForecast, candidate: str) -> float:
+    _, gain = _replayed(change, predicted, {candidate: 1.0})
+    return _figure_of_merit(change, gain)
+
+
+def _replayed(
+    change: Change, predicted: SiteForecast, blend: Blend
+) -> tuple[np.ndarray, np.ndarray]:
+    """Meet the real need with one blend. Give each site's rank, and its gain in the change's unit."""
     sites = change.sites
     need = _real_need(change)
     run = Realisation.start(0, sites, len(need))
-    offer = Offer(
-        rank=predicted.rank(blend),
-        gain_m3=predicted.gain_m * sites.area_m2,
-        added_m3=run.added_m3.copy(),
-    )
-    spend_need(sites, run, offer, need, by_volume=change.by_volume)
-    return run.added_m3 if change.by_volume else run.urban & ~sites.urban
-
-
-def _gain_in_proportion(change: Change) -> np.ndarray:
-    """Share each region's real gain among its allowed sites, by the volume that they had."""
-    sites = change.sites
-    volume_m3 = sites.volume_m3 * sites.allowed
-    region_m3 = np.bincount(sites.region, volume_m3)
-    growth_rate = _real_need(change) / np.maximum(region_m3, 1)
-    return volume_m3 * growth_rate[sites.region]
+    rank, gain_m3 = rank_and_gain(sites, predicted, blend, need, by_volume=change.by_volume)
+    offer = Offer(rank, gain_m3, added_m3=run.added_m3.copy())
+    if change.by_volume:
+        add_volume(sites, run, offer, need)
+        return rank, run.added_m3
+    add_land(sites, run, offer, need)
+    return rank, run.urban & ~sites.urban
 
 
 def _figure_of_merit(change: Change, simulated_gain: np.ndarray) -> float:

@@ -29,6 +29,8 @@ _CHANCE_SETTINGS = {"objective": "binary:logistic", "min_child_weight": 5}
 _CHANCE_ROUNDS = 100
 _SIZE_SETTINGS = {"objective": "count:poisson", "min_child_weight": 20}
 _SIZE_ROUNDS = 60
+# Few cells turn urban in a period, and deeper trees learn the places in which they happened to.
+_SHALLOW_DEPTH = 2
 
 
 class SiteSample(NamedTuple):
@@ -155,7 +157,9 @@ class Ensemble:
         return np.log(np.maximum(predictions, _LEAST_PREDICTION)).mean(axis=0)
 
 
-def fit_chance(engine: Engine, examples: SiteSample, widths: Sequence[int], seed: int) -> Ensemble:
+def fit_chance(
+    engine: Engine, examples: SiteSample, widths: Sequence[int], seed: int, *, shallow: bool = False
+) -> Ensemble:
     """Learn the chance that a cell has an outcome.
 
     Parameters
@@ -168,6 +172,8 @@ def fit_chance(engine: Engine, examples: SiteSample, widths: Sequence[int], seed
         For each member of the ensemble, how many of the first features it sees.
     seed : int
         Decides which features each split may use.
+    shallow : bool
+        Whether the trees are to be shallower than usual.
 
     Returns
     -------
@@ -175,7 +181,10 @@ def fit_chance(engine: Engine, examples: SiteSample, widths: Sequence[int], seed
         Models of a chance from 0 to 1.
     """
     labelled = examples._replace(outcome=examples.outcome > 0)
-    return _fit(engine, labelled, widths, _CHANCE_SETTINGS | {"seed": seed}, _CHANCE_ROUNDS)
+    settings = _CHANCE_SETTINGS | {"seed": seed}
+    if shallow:
+        settings["max_depth"] = _SHALLOW_DEPTH
+    return _fit(engine, labelled, widths, settings, _CHANCE_ROUNDS)
 
 
 def fit_size(engine: Engine, examples: SiteSample, widths: Sequence[int], seed: int) -> Ensemble:
@@ -212,7 +221,7 @@ def _fit(
     """Fit one model for each width, with XGBoost's `settings` beside those that all share."""
     import xgboost
 
-    all_settings = {**settings, **_TREE_SETTINGS}
+    all_settings = {**_TREE_SETTINGS, **settings}
 
     def fit_member(width: int) -> xgboost.Booster:
         seen = examples.features[:, :width]

@@ -8,15 +8,15 @@ from itertools import pairwise
 
 import numpy as np
 
+from dwellgrid.growth.auto.blend import TREES, first_blend, weighed
 from dwellgrid.growth.auto.change import Change
-from dwellgrid.growth.auto.forecast import EVEN_BLEND, Forecast
+from dwellgrid.growth.auto.forecast import Forecast
 from dwellgrid.growth.auto.hindcast import Hindcast, replay_change
 from dwellgrid.growth.auto.learner import SiteSample, fit_chance, fit_size
-from dwellgrid.growth.auto.place import spend_need
+from dwellgrid.growth.auto.place import add_land, add_projects, add_volume, rank_and_gain
 from dwellgrid.growth.auto.view import CityView
 from dwellgrid.growth.method import GrowthMethod, Offer, Period, Realisation
 from dwellgrid.growth.sites.land import Land
-from dwellgrid.growth.sites.nearby import REACH
 from dwellgrid.growth.sites.unknown import require_known
 from dwellgrid.layers.stack import Stack
 from dwellgrid.summary.growth import GrowthModelRecord
@@ -31,14 +31,10 @@ _DATES_FOR_HINDCAST = 3
 
 # An urban cell is given at least this height, so that it counts as built on with no volume.
 _LEAST_URBAN_HEIGHT_M = 1e-3
-# A usual gain is divided by, so it is kept above zero.
-_LEAST_GAIN_M3 = 1
-# This is added to a random draw, so that its logarithm is finite.
-_LEAST_DRAW = 1e-12
 
 
 class AutoGrowth(GrowthMethod):
-    """Ranks sites by boosted trees and by nearness to urban land. It is fitted when it is made.
+    """Places growth by a blend of boosted trees and simple rules. It is fitted when it is made.
 
     The map takes the likeliest sites, and the other runs draw lots.
 
@@ -68,20 +64,23 @@ class AutoGrowth(GrowthMethod):
         self.sites = land.sites(start, new_cells)
         changes = [self._observe(years) for years in pairwise(self._dates)]
 
-        hindcast = self._hindcast(changes)
-        if hindcast is None:
-            self._blend = EVEN_BLEND
-            self.check = None
-        else:
-            # One replay is weak evidence, so it moves the blend only halfway.
-            self._blend = (EVEN_BLEND + hindcast.best_blend) / 2
-            self.check = hindcast.skill
-
         from_change = self._learn_from_change(changes)
         self._forecast = self._completed(from_change)
+        self._sizes_m3 = self._project_sizes(changes)
+        dates_learned = 1 if from_change is None else len(self._dates)
+        self._blend = first_blend(dates_learned, by_volume=by_volume)
+        self.check = None
+        if hindcast := self._hindcast(changes):
+            self._blend = weighed(self._blend, hindcast.merits)
+            self.check = hindcast.skill
+        if self._forecast.chance is None:
+            without_trees = {name: self._blend[name] for name in self._blend if name != TREES}
+            self._blend = weighed(without_trees, dict.fromkeys(without_trees, 1.0))
         self.model = self._describe(saw_change=from_change is not None)
 
-    def predict(self, stack: Stack, period: Period) -> tuple[np.ndarray, np.ndarray]:
+    def predict(
+        self, stack: Stack, period: Period, need: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Predict where the city grows in one period, from what has grown before it.
 
         Parameters
@@ -90,31 +89,27 @@ class AutoGrowth(GrowthMethod):
             The layers, with what has grown until the period began.
         period : Period
             The years to predict for. The drivers are those of its end.
+        need : numpy.ndarray
+            What each region must gain in the period, in the demand's unit.
 
         Returns
         -------
         rank : numpy.ndarray
             The logarithm of each site's chance of growing.
         gain_m3 : numpy.ndarray
-            Its usual gain if it grows. For demand by area, that is enough to make it urban.
+            By volume, its share of the need. By area, its gain if it grows, which makes it urban.
         """
         if period.before is None:
             view = self._past_view(stack, self._dates[-1], drivers_at=period.ends)
         else:
             view = self._view(stack, period.began, period.before, drivers_at=period.ends)
-        sites = self.sites
-        predicted = self._forecast.predict(self._engine, view, sites)
-
-        reach_m = np.float32(REACH * sites.grid.resolution_m)
-        rank = predicted.rank(self._blend, remoteness=sites.distance_m / reach_m)
-        least_m3 = _LEAST_GAIN_M3 if self._by_volume else sites.urban_from_m3
-        gain_m3 = np.maximum(predicted.gain_m * sites.area_m2, least_m3)
-        return rank, gain_m3
+        predicted = self._forecast.predict(self._engine, view, self.sites)
+        return rank_and_gain(self.sites, predicted, self._blend, need, by_volume=self._by_volume)
 
     def step(
         self, run: Realisation, offer: Offer, need: np.ndarray, random: np.random.Generator
     ) -> np.ndarray:
-        """Build on the best-ranked sites. In all runs but the map's, luck changes the ranks.
+        """Build the likeliest outcome in the map's run, and draw lots in the others.
 
         Parameters
         ----------
@@ -132,11 +127,19 @@ class AutoGrowth(GrowthMethod):
         numpy.ndarray
             What each region gained in this step, in the demand's unit.
         """
-        if run.number > 0:
-            # With Gumbel noise, the best ranks are the draws of a roulette wheel.
-            draws = random.standard_exponential(len(self.sites), np.float32)
-            offer = offer._replace(rank=offer.rank - np.log(draws + _LEAST_DRAW))
-        return spend_need(self.sites, run, offer, need, by_volume=self._by_volume)
+        is_map = run.number == 0
+        if not self._by_volume:
+            return add_land(self.sites, run, offer, need, None if is_map else random)
+        if is_map or not len(self._sizes_m3):
+            return add_volume(self.sites, run, offer, need)
+        return add_projects(self.sites, run, offer, need, self._sizes_m3, random)
+
+    def _project_sizes(self, changes: list[Change]) -> np.ndarray:
+        """Give the gains of the latest change that has enough, or else the volumes that stand."""
+        for change in reversed(changes):
+            if change.examples.enough:
+                return change.gain[change.grew]
+        return self.sites.volume_m3[self.sites.volume_m3 > 0]
 
     def _past_dates(self) -> list[int]:
         """Choose the years to learn from: the layer's latest until the start, in rising order."""
@@ -185,7 +188,8 @@ class AutoGrowth(GrowthMethod):
         forecast = self._learn_from_change(changes[:-1])
         if forecast is None or not changes[-1].examples.enough:
             return None
-        return replay_change(self._engine, changes[-1], forecast)
+        blend = first_blend(len(self._dates) - 1, by_volume=self._by_volume)
+        return replay_change(self._engine, changes[-1], forecast, blend)
 
     def _learn_from_change(self, changes: list[Change]) -> Forecast | None:
         """Learn which cells grew and by how much, if the changes hold enough examples."""
@@ -201,8 +205,12 @@ class AutoGrowth(GrowthMethod):
         widths = [available.state]
         if len(changes) > 1:
             widths.append(available.with_trend)
+        if not self._by_volume:
+            return Forecast(
+                fit_chance(self._engine, examples, widths, self._seed, shallow=True), None
+            )
         chance = fit_chance(self._engine, examples, widths, self._seed)
-        size = fit_size(self._engine, examples, widths, self._seed) if self._by_volume else None
+        size = fit_size(self._engine, examples, widths, self._seed)
         return Forecast(chance, size)
 
     def _learn_from_present(self) -> Forecast:
@@ -237,9 +245,14 @@ class AutoGrowth(GrowthMethod):
 
     def _describe(self, *, saw_change: bool) -> GrowthModelRecord:
         """Say what the forecast was learned from, for the summary."""
-        if saw_change:
-            return GrowthModelRecord(learned_from="change", dates=self._dates, blend=self._blend)
-        dates = [self._land.section.start]
-        if self._forecast.chance is None:
-            return GrowthModelRecord(learned_from="nearness", dates=dates, blend=0.0)
-        return GrowthModelRecord(learned_from="present", dates=dates, blend=self._blend)
+        learned_from = "change"
+        dates = self._dates
+        if not saw_change:
+            learned_from = "nearness" if self._forecast.chance is None else "present"
+            dates = [self._land.section.start]
+        return GrowthModelRecord(
+            learned_from=learned_from,
+            dates=dates,
+            blend=self._blend.get(TREES, 0.0),
+            weights=dict(self._blend),
+        )

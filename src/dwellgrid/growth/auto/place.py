@@ -1,16 +1,61 @@
-"""How the default method spends each region's need on its sites."""
+"""How the default method spends each region's need on its sites.
+
+The map takes the likeliest outcome. Any other run is one possible city: its land is drawn by lot,
+and its volume comes as *projects*, each with the size of a real gain.
+"""
 
 import numpy as np
 
 from dwellgrid.growth import automaton
+from dwellgrid.growth.auto.blend import Blend, land_rank, volume_gains
+from dwellgrid.growth.auto.forecast import SiteForecast
 from dwellgrid.growth.method import Offer, Realisation
 from dwellgrid.growth.sites.sites import Sites
 
+# This is added to a random draw or a gain, so that its logarithm is finite.
+_TINY = 1e-12
 
-def spend_need(
-    sites: Sites, run: Realisation, offer: Offer, need: np.ndarray, *, by_volume: bool
+
+def rank_and_gain(
+    sites: Sites, forecast: SiteForecast, blend: Blend, need: np.ndarray, *, by_volume: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Blend a forecast into what a period offers.
+
+    Parameters
+    ----------
+    sites : Sites
+        The cells that can change.
+    forecast : SiteForecast
+        What is predicted for each.
+    blend : Blend
+        The candidates' weights.
+    need : numpy.ndarray
+        What each region must gain in the period.
+    by_volume : bool
+        Whether the need is cubic metres of building, or else square kilometres of urban land.
+
+    Returns
+    -------
+    rank : numpy.ndarray
+        The logarithm of each site's chance of growing, but for a constant.
+    gain_m3 : numpy.ndarray
+        By volume, its share of the need. By area, its gain if it grows, which makes it urban.
+    """
+    if by_volume:
+        gain_m3 = volume_gains(sites, forecast, blend, need)
+        return np.log(gain_m3 + _TINY), gain_m3
+    gain_m3 = np.maximum(forecast.gain_m * sites.area_m2, sites.urban_from_m3)
+    return land_rank(sites, forecast, blend), gain_m3
+
+
+def add_land(
+    sites: Sites,
+    run: Realisation,
+    offer: Offer,
+    need_km2: np.ndarray,
+    random: np.random.Generator | None = None,
 ) -> np.ndarray:
-    """Advance a run by building on the best-ranked sites of each region.
+    """Turn the best-ranked open sites of each region urban.
 
     Parameters
     ----------
@@ -19,59 +64,149 @@ def spend_need(
     run : Realisation
         Their state, which is changed in place.
     offer : Offer
-        Each site's log chance of growth, and its usual gain.
-    need : numpy.ndarray
-        What each region has yet to gain.
-    by_volume : bool
-        Whether the need is cubic metres of building, or else square kilometres of urban land.
+        Each site's log chance of growth, and its gain if it grows.
+    need_km2 : numpy.ndarray
+        The urban land that each region has yet to gain.
+    random : numpy.random.Generator, optional
+        If it is given, luck changes the ranks.
 
     Returns
     -------
     numpy.ndarray
-        What each region gained, in the need's unit.
+        The area that each region gained.
     """
-    gained = np.zeros(len(need))
-    spend = _add_volume if by_volume else _add_land
+    rank = offer.rank
+    if random is not None:
+        # With Gumbel noise, the best ranks are the draws of a roulette wheel.
+        rank = rank - np.log(random.standard_exponential(len(sites), np.float32) + _TINY)
+    gained_km2 = np.zeros(len(need_km2))
     for region, rows in sites.by_region.items():
-        if need[region] > 0:
-            gained[region] = spend(sites, rows, run, offer, need[region])
-    return gained
+        if need_km2[region] > 0:
+            open_rows = rows[~run.urban[rows]]
+            area_km2 = sites.area_km2[open_rows]
+            chosen = automaton.choose_cells(rank[open_rows], area_km2, need_km2[region])
+            run.turn_urban(open_rows[chosen], offer)
+            gained_km2[region] = area_km2[chosen].sum(dtype=float)
+    return gained_km2
 
 
-def _add_land(
-    sites: Sites, rows: np.ndarray, run: Realisation, offer: Offer, need_km2: float
-) -> float:
-    """Turn the likeliest of one region's open sites urban, and give their area."""
-    open_rows = rows[~run.urban[rows]]
-    chosen = automaton.choose_cells(offer.rank[open_rows], sites.area_km2[open_rows], need_km2)
-    new_rows = open_rows[chosen]
-    run.turn_urban(new_rows, offer)
-    return sites.area_km2[new_rows].sum(dtype=float)
+def add_volume(sites: Sites, run: Realisation, offer: Offer, need_m3: np.ndarray) -> np.ndarray:
+    """Give each site, urban or not, its share of its region's need.
 
+    Parameters
+    ----------
+    sites : Sites
+        The cells that can change.
+    run : Realisation
+        The state of the map's run, which is changed in place.
+    offer : Offer
+        Each site's share of the period's growth.
+    need_m3 : numpy.ndarray
+        The volume that each region has yet to gain.
 
-def _add_volume(
-    sites: Sites, rows: np.ndarray, run: Realisation, offer: Offer, need_m3: float
-) -> float:
-    """Build on one region's sites, urban or not, and give the volume that was added."""
+    Returns
+    -------
+    numpy.ndarray
+        The volume that each region gained.
+    """
+    gained_m3 = np.zeros(len(need_m3))
     lowest_m, tallest_m = sites.heights_m
-    area_m2 = sites.area_km2[rows] * 1e6
-    volume_m3 = sites.volume_m3[rows] + run.added_m3[rows]
-    room_m3 = np.maximum(tallest_m * area_m2 - volume_m3, 0)
-    usual_m3 = offer.gain_m3[rows]
+    for region, rows in sites.by_region.items():
+        if not need_m3[region] > 0:
+            continue
+        # The period is planned from its start, so that a stop within it hardly changes its end.
+        area_m2 = sites.area_km2[rows] * 1e6
+        began_m3 = sites.volume_m3[rows] + offer.added_m3[rows]
+        done_m3 = (run.added_m3[rows] - offer.added_m3[rows]).astype(float)
+        room_m3 = np.maximum(tallest_m * area_m2 - began_m3, 0)
+        least_m3 = lowest_m * area_m2 - began_m3
+        wanted_m3 = done_m3.sum() + need_m3[region]
+        planned_m3 = automaton.share_out(offer.gain_m3[rows], room_m3, wanted_m3)
+        planned_m3 = _without_slivers(planned_m3, least_m3, room_m3)
+        lacking_m3 = np.maximum(planned_m3 - done_m3, 0)
+        added_m3 = automaton.share_out(lacking_m3, lacking_m3, need_m3[region])
+        gained_m3[region] = _raise(sites, run, rows, added_m3)
+    return gained_m3
 
-    # What this run has built beyond the state that was predicted from lowers the cell's chance.
-    ahead_m3 = run.added_m3[rows] - offer.added_m3[rows]
-    rank = offer.rank[rows] - ahead_m3 / usual_m3
-    added_m3 = automaton.build(rank, usual_m3, room_m3, need_m3)
 
-    # Slivers smaller than any real building go to the other cells, if those have the room.
-    kept = (added_m3 > 0) & (volume_m3 + added_m3 >= lowest_m * area_m2)
-    if room_m3[kept].sum(dtype=float) > need_m3:
-        rows = rows[kept]
-        added_m3 = automaton.build(rank[kept], usual_m3[kept], room_m3[kept], need_m3)
+def add_projects(
+    sites: Sites,
+    run: Realisation,
+    offer: Offer,
+    need_m3: np.ndarray,
+    sizes_m3: np.ndarray,
+    random: np.random.Generator,
+) -> np.ndarray:
+    """Meet each region's need with projects of real sizes, on sites that are drawn by lot.
 
+    Parameters
+    ----------
+    sites : Sites
+        The cells that can change.
+    run : Realisation
+        Their state, which is changed in place.
+    offer : Offer
+        Each site's share of the period's growth, which is its chance of getting a project.
+    need_m3 : numpy.ndarray
+        The volume that each region has yet to gain.
+    sizes_m3 : numpy.ndarray
+        The sizes to draw from.
+    random : numpy.random.Generator
+        The period's source of draws.
+
+    Returns
+    -------
+    numpy.ndarray
+        The volume that each region gained.
+    """
+    gained_m3 = np.zeros(len(need_m3))
+    _, tallest_m = sites.heights_m
+    streams = random.spawn(len(need_m3))
+    for region, rows in sites.by_region.items():
+        if not need_m3[region] > 0:
+            continue
+        shares = offer.gain_m3[rows]
+        added_before_m3 = run.added_m3[rows]
+        volume_m3 = sites.volume_m3[rows] + added_before_m3
+        room_m3 = np.maximum(tallest_m * sites.area_km2[rows] * 1e6 - volume_m3, 0)
+        # A later stop in the same period takes up the same queue of projects where this one ends.
+        done_m3 = max(run.gained[region] - offer.added_m3[rows].sum(dtype=float), 0)
+        span_m3 = (done_m3, done_m3 + need_m3[region])
+        added_m3 = np.minimum(
+            automaton.projects(shares, sizes_m3, span_m3, streams[region]), room_m3
+        )
+
+        # What would pass the tallest cell goes to the other projects, or failing that to any site.
+        for pattern in (added_m3, shares):
+            left_m3 = need_m3[region] - added_m3.sum()
+            if left_m3 > automaton.TOLERANCE * need_m3[region]:
+                added_m3 = added_m3 + automaton.share_out(pattern, room_m3 - added_m3, left_m3)
+        gained_m3[region] = _raise(sites, run, rows, added_m3)
+    return gained_m3
+
+
+def _without_slivers(gain_m3: np.ndarray, least_m3: np.ndarray, room_m3: np.ndarray) -> np.ndarray:
+    """Gather the gains that leave a cell with less than any real building on the best such cells."""
+    slivers = np.flatnonzero((gain_m3 > 0) & (gain_m3 < least_m3))
+    if not len(slivers):
+        return gain_m3
+    slivers = slivers[np.argsort(-gain_m3[slivers] / least_m3[slivers], kind="stable")]
+    is_afforded = least_m3[slivers].cumsum(dtype=float) <= gain_m3[slivers].sum()
+    kept_m3 = gain_m3.copy()
+    kept_m3[slivers] = least_m3[slivers] * is_afforded
+
+    # Less than one building is left over. If no other cell has room for it, the slivers stay.
+    left_m3 = max(gain_m3.sum() - kept_m3.sum(), 0)
+    spare_m3 = np.maximum(room_m3 - kept_m3, 0) * (kept_m3 > 0)
+    if spare_m3.sum() < left_m3:
+        return gain_m3
+    return kept_m3 + automaton.share_out(kept_m3, spare_m3, left_m3)
+
+
+def _raise(sites: Sites, run: Realisation, rows: np.ndarray, added_m3: np.ndarray) -> float:
+    """Add volume to some sites, turn those that reach enough urban, and give the sum."""
     run.added_m3[rows] += added_m3
     grown_rows = rows[added_m3 > 0]
     reached_m3 = sites.volume_m3[grown_rows] + run.added_m3[grown_rows]
     run.urban[grown_rows] |= reached_m3 >= sites.urban_from_m3
-    return added_m3.sum()
+    return float(added_m3.sum())

@@ -12,6 +12,12 @@ from dwellgrid.layers.field import Field
 # The discs of 1.5 and 3 cells all but show whether the cell itself is built on.
 _CLOSE_DISCS = 2
 
+# In a cell's nearness, each disc counts half as much as the one inside it.
+_DISC_WEIGHTS = (16 / 31, 8 / 31, 4 / 31, 2 / 31, 1 / 31)
+# In the blur of gained volume the cell itself has this weight, and its eight neighbours the rest.
+# A Gaussian blur of one cell gives it as much.
+_OWN_WEIGHT = 1 / 6
+
 # A centimetre is added to a height that is divided by, so that the ratio is finite on empty land.
 _HEIGHT_OFFSET_M = 0.01
 
@@ -40,18 +46,22 @@ class SiteFeatures(NamedTuple):
     Attributes
     ----------
     nearness : numpy.ndarray
-        One row: the urban share around the cell, averaged over all the discs.
+        One row: the urban share around the cell, in which the smaller discs count for more.
+    last_growth : numpy.ndarray
+        Three rows: the growth since the date before, blurred a little; its mean over all the discs;
+        and the volume that the cell has lost. They are zero if there is no such date.
     height_m : numpy.ndarray
         One row: the cell's volume over its area. For growth by area, whether it is urban.
     wide : numpy.ndarray
         The wider discs and the drivers, which do not give the cell's own state away.
     close : numpy.ndarray
-        The smallest discs and, for growth by volume, the cell's own height.
+        The smallest discs, the drivers next door and, for growth by volume, the cell's own height.
     trend : numpy.ndarray
         The growth a year since the date before. It is NaN if there is no such date.
     """
 
     nearness: np.ndarray
+    last_growth: np.ndarray
     height_m: np.ndarray
     wide: np.ndarray
     close: np.ndarray
@@ -102,28 +112,35 @@ class CityView:
             The features, in groups.
         """
         padded = tile.padded(REACH)
-        built = np.nan_to_num(self.built.read(padded))
-        grown = None
+        known_built = self.built.read(padded)
+        built = np.nan_to_num(known_built)
+        change = np.full(built.shape, np.nan, np.float32)
         if self.before is not None:
-            grown = np.maximum(built - self.before.read(padded), 0)
-        drivers = [driver.read(tile).take(flat)[None] for driver in self.drivers]
+            change = known_built - self.before.read(padded)
+        grown = np.maximum(change, 0)
+        padded_drivers = [driver.read(tile.padded(1)) for driver in self.drivers]
+        drivers = [values[1:-1, 1:-1].take(flat)[None] for values in padded_drivers]
+        drivers_next_door = [_next_door(values, flat) for values in padded_drivers]
 
         urban = built if self.urban_from_m3 is None else built >= self.urban_from_m3
         urban_shares = nearby(urban, tile, flat)
-        if grown is None:
+        if self.before is None:
             grown_nearby = np.full(urban_shares.shape, np.nan, np.float32)
         else:
             grown_nearby = nearby(grown, tile, flat)
-        nearness = urban_shares.mean(axis=0, keepdims=True)
+        grown_widely = sum(grown_nearby)[None] / len(grown_nearby)
+        nearness = _weighted_discs(urban_shares)
         close_shares = urban_shares[:_CLOSE_DISCS]
         wide_shares = urban_shares[_CLOSE_DISCS:]
 
         if self.urban_from_m3 is None:
+            last_growth = [_weighted_discs(grown_nearby), grown_widely, np.zeros_like(nearness)]
             return SiteFeatures(
                 nearness=nearness,
+                last_growth=np.nan_to_num(np.concatenate(last_growth)),
                 height_m=_own_values(built, flat),
                 wide=np.concatenate([wide_shares, *drivers]),
-                close=close_shares,
+                close=np.concatenate([close_shares, *drivers_next_door]),
                 trend=grown_nearby / self.years_since,
             )
 
@@ -133,16 +150,19 @@ class CityView:
         close_heights_m = disc_heights_m[:_CLOSE_DISCS]
         wide_heights_m = disc_heights_m[_CLOSE_DISCS:]
         height_over_neighbours = height_m / (disc_heights_m[:1] + _HEIGHT_OFFSET_M)
+        close = [close_shares, close_heights_m, height_m, height_over_neighbours]
 
-        # With no date before, the cell's own growth is a row of NaN like those of the discs.
-        own_growth_m3 = grown_nearby[:1] if grown is None else _own_values(grown, flat)
+        own_growth_m3 = _own_values(grown, flat)
+        cleared_m3 = np.maximum(-_own_values(change, flat), 0)
         growth_over_height = own_growth_m3 / (height_m + _HEIGHT_OFFSET_M)
-        growth = np.concatenate([grown_nearby, own_growth_m3, growth_over_height])
+        growth = np.concatenate([grown_nearby, own_growth_m3, growth_over_height, cleared_m3])
+        blurred_m3 = _OWN_WEIGHT * own_growth_m3 + (1 - _OWN_WEIGHT) * grown_nearby[:1]
         return SiteFeatures(
             nearness=nearness,
+            last_growth=np.nan_to_num(np.concatenate([blurred_m3, grown_widely, cleared_m3])),
             height_m=height_m,
             wide=np.concatenate([wide_shares, wide_heights_m, *drivers]),
-            close=np.concatenate([close_shares, close_heights_m, height_m, height_over_neighbours]),
+            close=np.concatenate([*close, *drivers_next_door]),
             trend=growth / (area_m2 * self.years_since),
         )
 
@@ -169,6 +189,28 @@ class CityView:
         wide = len(features.wide)
         state = wide + len(features.close)
         return FeatureWidths(wide, state, with_trend=state + len(features.trend))
+
+
+def _weighted_discs(means: np.ndarray) -> np.ndarray:
+    """Average the discs' means, as one row. They are added in order, so that tiles cannot differ."""
+    return np.atleast_2d(
+        sum(weight * mean for weight, mean in zip(_DISC_WEIGHTS, means, strict=True))
+    )
+
+
+def _next_door(padded: np.ndarray, flat: np.ndarray) -> np.ndarray:
+    """Average the known values of each cell's eight neighbours, from a tile padded by one cell."""
+    width = padded.shape[1]
+    rows, cols = np.divmod(flat, width - 2)
+    centres = (rows + 1) * width + cols + 1
+    total = np.zeros(len(flat), np.float32)
+    known = np.zeros(len(flat), np.float32)
+    for offset in (-width - 1, -width, -width + 1, -1, 1, width - 1, width, width + 1):
+        values = padded.take(centres + offset)
+        is_known = np.isfinite(values)
+        total += np.where(is_known, values, 0)
+        known += is_known
+    return np.divide(total, known, out=np.full_like(total, np.nan), where=known > 0)[None]
 
 
 def _own_values(padded: np.ndarray, flat: np.ndarray) -> np.ndarray:

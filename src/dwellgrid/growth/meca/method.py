@@ -81,7 +81,9 @@ class Meca(GrowthMethod):
         self.check = self._skill_on(held_out) if len(held_out) else None
         self._neighbours = self._count_urban_neighbours()
 
-    def predict(self, stack: Stack, period: Period) -> tuple[np.ndarray, np.ndarray]:
+    def predict(
+        self, stack: Stack, period: Period, need: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Apply the network to the drivers of one period.
 
         Parameters
@@ -90,6 +92,8 @@ class Meca(GrowthMethod):
             The layers, with what has grown until the period began.
         period : Period
             The years to predict for. The drivers are those of its end.
+        need : numpy.ndarray
+            What each region must gain in the period. The network has no use for it.
 
         Returns
         -------
