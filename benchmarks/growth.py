@@ -1,6 +1,6 @@
 """Growth: the automata against the grid's size, the cost of runs, hindcasts, and the world at 1 km.
 
-The world's inputs are synthetic.
+The world's inputs are synthetic. Three tables of skill on real cities follow the timings.
 """
 
 import json
@@ -17,8 +17,9 @@ import shapely
 from rasterio.transform import from_origin
 from rasterio.windows import Window
 
+from benchmarks import growth_skill
 from benchmarks.measure import CASES, Cost, Row, command, in_process, in_python
-from dwellgrid.growth.automaton import build, roulette
+from dwellgrid.growth.automaton import roulette, share_out
 from dwellgrid.jobs.score_growth import score_growth
 
 HINDCASTS = {"changsha": ("volume", 2010, 2020), "valledupar": ("urban", 2000, 2015)}
@@ -49,6 +50,8 @@ def run(quick: bool) -> Iterator[Row]:
             yield runs(Path(folder))
             yield from hindcasts(Path(folder), ["auto"] if quick else ["auto", "meca"])
         yield world(Path(folder), 12 if quick else 120)
+    if CASES.is_dir():
+        print(*growth_skill.tables(), sep="\n", flush=True)
 
 
 def automata(side: int) -> Iterator[Row]:
@@ -71,7 +74,7 @@ def automata(side: int) -> Iterator[Row]:
         "the same on the small grid",
         spin(side),
     )
-    upward = in_process(lambda: build(np.log(chance), ones, 50 * ones, len(rows) / 5), repeats=3)
+    upward = in_process(lambda: share_out(chance, 50 * ones, len(rows) / 5), repeats=3)
     yield Row("default automaton", size, upward, note="it is never given the grid")
 
 

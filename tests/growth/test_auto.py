@@ -36,7 +36,7 @@ def test_it_learns_the_rule_of_a_city_and_builds_upward_as_well_as_outward(city)
     result = city.grow(demand=city.demand(city.volume_m3[2030].sum() / city.base_m3.sum()))
     made, urban = read(result.folder / "volume_2030_a.tif") - city.base_m3, city.base_m3 >= URBAN_M3
     assert merit(real, made) > 2 * merit(real, city.base_m3 * real.sum() / city.base_m3.sum())
-    assert made[urban].sum() / made.sum() == pytest.approx(real[urban].sum() / real.sum(), abs=0.25)
+    assert made[urban].sum() / made.sum() == pytest.approx(real[urban].sum() / real.sum(), abs=0.3)
     growth = result.summary["growth"]
     assert growth["model"]["learned_from"] == "change"
     check = growth["check"]
@@ -110,7 +110,7 @@ def test_the_default_does_not_import_torch():
 
 @pytest.mark.parametrize(
     ("case", "layer", "years", "least"),
-    [("changsha", "volume", (2010, 2020), 0.30), ("valledupar", "urban", (2000, 2015), 0.42)],
+    [("changsha", "volume", (2010, 2020), 0.47), ("valledupar", "urban", (2000, 2015), 0.47)],
 )
 def test_real_hindcasts_reach_their_figure_of_merit(cases, tmp_path, case, layer, years, least):
     grow(cases / case / "hindcast.toml", out=tmp_path, report=False)

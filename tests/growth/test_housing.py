@@ -131,7 +131,10 @@ def test_flat_growth_from_one_zone_houses_its_people_on_urban_land(city):
     people, urban = (
         read(result.folder / f"{name}_2030_future.tif") for name in ("population", "urban")
     )
-    np.testing.assert_allclose(people, urban * 10_000 / urban.sum(), rtol=1e-5)
+    assert people.sum() == pytest.approx(10_000)
+    assert ((people > 0) == urban).all()
+    was_urban = city.base_m3 >= URBAN_M3
+    assert people[~was_urban].max() < people[was_urban].min()
 
 
 def test_map_says_that_it_grows_nothing(city):

@@ -24,7 +24,7 @@ TOLERANCE = 1e-9
 # A period has at most this many projects for each cell, so that their number does not follow the
 # demand without end. Beyond that they are made larger.
 _MOST_PROJECTS_A_CELL = 2
-# Projects are drawn in batches that are this much more than what should do, so that one mostly does.
+# Projects are drawn in batches this much larger than should be needed, so that one mostly does.
 _SPARE_PROJECTS = 1.1
 # This is only a safeguard: that many halvings would exhaust the digits of any float.
 _MOST_ITERATIONS = 100

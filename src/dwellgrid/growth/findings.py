@@ -18,6 +18,9 @@ _MOST_SHORTFALLS = 5
 _MOST_DOUBTS = 3
 # A demand below this share of the base map's stock is noted. The last 1% may be only rounding.
 _FALLING_DEMAND = 0.99
+# An error in people is noted if it is this many times a simple rule's, and not only by rounding.
+_CLEARLY_WORSE = 1.1
+_ROUNDING_ERROR = 1e-3
 
 # A map of growth means little if the demand's interval cannot tell that growth from none, or from
 # twice as much. It is let pass while the doubt is a small share of what stands already, for then
@@ -102,6 +105,30 @@ def growth_notes(simulation: Simulation, growth: GrowthRecord) -> Iterator[str]:
     if simulation.land.section.exclude is None:
         yield (
             "[growth] has no `exclude`, so nothing keeps new building off water or protected land."
+        )
+
+
+def people_notes(growth: GrowthRecord) -> Iterator[str]:
+    """Say if the people of the last census were replayed less well than by a simple rule.
+
+    Parameters
+    ----------
+    growth : GrowthRecord
+        A simulation's record, with its `people`.
+
+    Yields
+    ------
+    str
+        One of the summary's warnings.
+    """
+    check = growth.people.check if growth.people else None
+    if check is None:
+        return
+    best_rule = min(check.rules, key=check.rules.__getitem__)
+    if check.relative_mae > _CLEARLY_WORSE * check.rules[best_rule] + _ROUNDING_ERROR:
+        yield (
+            f"In their hindcast of {check.from_year} to {check.to_year}, the people were placed "
+            f"worse than with {best_rule}."
         )
 
 

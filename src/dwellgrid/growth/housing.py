@@ -18,6 +18,7 @@ from dwellgrid.models.covariates import covariate_layers
 from dwellgrid.models.methods import FEWEST_TO_FIT, METHODS
 from dwellgrid.recipe.schema import ModelSection
 from dwellgrid.recipe.values import Formula
+from dwellgrid.summary.growth import SkillRecord
 from dwellgrid.when import When
 
 MOST_UNHOUSED = 0.1
@@ -28,6 +29,29 @@ The figure is empirical.
 
 # A smaller share would be noted as 0%.
 _LEAST_NOTED_SHARE = 0.005
+
+# With no hindcast, this share of the forecast building is taken to lie in the right cells. Real
+# hindcasts give 0.2 to 0.65.
+_USUAL_PLACED = 0.5
+
+
+def placed_share(check: SkillRecord | None) -> float:
+    """Say how much of a forecast's building can be expected to lie in the right cells.
+
+    Parameters
+    ----------
+    check : SkillRecord or None
+        The growth method's skill on the past.
+
+    Returns
+    -------
+    float
+        The share that did in its hindcast, or a usual one if it has none.
+    """
+    if check is None or check.figure_of_merit is None:
+        return _USUAL_PLACED
+    # The figure of merit is the overlap over the union, and the two growths are of one size.
+    return 2 * check.figure_of_merit / (1 + check.figure_of_merit)
 
 
 @dataclass(frozen=True)

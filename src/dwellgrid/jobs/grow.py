@@ -1,13 +1,12 @@
 """Grow cities outward and upward, and house each scenario's people in them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from dwellgrid.evaluate.validation import read_validations
 from dwellgrid.growth.demand.choose import demand_of
-from dwellgrid.growth.findings import growth_notes, growth_record
-from dwellgrid.growth.housing import Housing
+from dwellgrid.growth.findings import growth_notes, growth_record, people_notes
+from dwellgrid.growth.housing import Housing, placed_share
 from dwellgrid.growth.methods import learn_growth
 from dwellgrid.growth.plan import GrowthPlan, growth_section
 from dwellgrid.growth.simulate import Simulation, grown_layers
@@ -17,7 +16,7 @@ from dwellgrid.jobs.results import GrowResult
 from dwellgrid.jobs.run import finish, start
 from dwellgrid.jobs.stopwatch import Stopwatch
 from dwellgrid.layers.stack import Stack
-from dwellgrid.population.series import Series
+from dwellgrid.population.future import FutureSeries
 from dwellgrid.preflight.growth import require_future, require_past
 from dwellgrid.recipe.load import RecipeLike
 from dwellgrid.tiles import TILE_SIZE
@@ -25,7 +24,9 @@ from dwellgrid.when import When
 from dwellgrid.write.city import city_names, write_cities
 from dwellgrid.write.maps import map_names
 from dwellgrid.write.outputs import REPORT_FILE, Outputs
+from dwellgrid.write.runs import run_names, write_run_city, write_run_people
 from dwellgrid.write.summary import Findings
+from dwellgrid.zonal.homes import PeopleMap
 from dwellgrid.zones.placed import Placed
 
 
@@ -42,7 +43,8 @@ def grow(
 
     The recipe's ``[growth]`` table names the layers that grow and the demand for them. People are
     mapped in the years for which a scenario has ``[[totals]]``, by the same model as in
-    `map_population`, with the grown layers in place of the observed ones.
+    `map_population`, with the grown layers in place of the observed ones. The maps are the
+    likeliest outcome. With ``keep_runs``, single possible cities are written too, in ``runs``.
 
     Parameters
     ----------
@@ -85,7 +87,9 @@ def grow(
             peopled = plan.peopled_dates(study)
         plan.require_horizon()
         outputs.require_free(city_names(section, plan.dates))
-        outputs.require_free(map_names(peopled, density=False, intervals=False))
+        has_intervals = study.recipe.model.intervals or section.keep_runs > 0
+        outputs.require_free(map_names(peopled, density=False, intervals=has_intervals))
+        outputs.require_free(run_names(section, plan.dates, peopled))
         if report:
             outputs.require_free([REPORT_FILE])
         validations = read_validations(study) if peopled or report else []
@@ -99,31 +103,65 @@ def grow(
         growth = growth_record(simulation, futures)
         study.notes.add(*growth_notes(simulation, growth))
 
-        found = Findings(growth=growth)
+        runs = [
+            study.stack.rebound(grown_layers(scenarios))
+            for scenarios in zip(*(future.kept for future in futures), strict=True)
+        ]
+        found = Findings()
         if peopled:
-            later = plan.after_start(validations)
-            found |= _house_people(outputs, stopwatch, simulation, grown, peopled, later)
+            series = _future_series(outputs, simulation, grown, peopled)
+            found = _house_people(
+                outputs, stopwatch, series, runs, peopled, plan.after_start(validations)
+            )
+            growth = growth.model_copy(update={"people": series.record()})
+            study.notes.add(*people_notes(growth))
         with stopwatch.timing("writing"):
             write_cities(outputs, land, grown, futures)
+            for number, run in enumerate(runs, start=1):
+                write_run_city(outputs, land, run, plan.dates, number)
         study.notes.put_first(*growth.cautions)
-        summary = finish(outputs, found, stopwatch, validations, report)
+        summary = finish(outputs, Findings(growth=growth) | found, stopwatch, validations, report)
     return GrowResult(study.loaded.out, summary)
+
+
+def _future_series(
+    outputs: Outputs, simulation: Simulation, grown: Stack, dates: Sequence[When]
+) -> FutureSeries:
+    """Set up the people of some grown dates, from the layers that can follow growth."""
+    study = outputs.study
+    recipe = study.recipe
+    housing = Housing(simulation.land, simulation.method.sites, grown, dates)
+    section, notes = housing.model(recipe.model)
+    study.notes.add(*notes)
+    if simulation.land.section.keep_runs:
+        section = section.model_copy(update={"intervals": True})
+    return FutureSeries(
+        stack=grown,
+        calendar=study.calendar,
+        section=section,
+        scratch=outputs.scratch,
+        seed=recipe.seed,
+        carry=recipe.series.carry,
+        start=simulation.land.section.start,
+        placed=placed_share(simulation.method.check),
+    )
 
 
 def _house_people(
     outputs: Outputs,
     stopwatch: Stopwatch,
-    simulation: Simulation,
-    grown: Stack,
+    series: FutureSeries,
+    runs: Sequence[Stack],
     dates: Sequence[When],
     validations: Sequence[Placed],
 ) -> Findings:
-    """Map the people of some grown dates, from the layers that can follow growth."""
-    study = outputs.study
-    housing = Housing(simulation.land, simulation.method.sites, grown, dates)
-    section, notes = housing.model(study.recipe.model)
-    study.notes.add(*notes)
-    series = replace(Series.of(study, section, outputs.scratch), stack=grown)
+    """Map the people of the likeliest city and of each kept run, and measure the first."""
     found = write_people(outputs, stopwatch, series, dates, density=False)
+    run_maps: dict[When, list[PeopleMap]] = {when: [] for when in dates}
+    with stopwatch.timing("writing"):
+        for number, run in enumerate(runs, start=1):
+            run_series = series.of_run(run)
+            for when in dates:
+                run_maps[when].append(write_run_people(outputs, run_series, when, number))
     with stopwatch.timing("assessing"):
-        return found | assess_people(outputs, series, dates, validations)
+        return found | assess_people(outputs, series, dates, validations, run_maps)

@@ -70,13 +70,41 @@ def carried(census: Allocation, weights: Field) -> Field:
         then = now if weights.key == census.weights.key else census.weights.read(tile)
         kept = np.minimum(now, then)
         rate = coverage.mean(census.per_weight, usual)
-        bounded_rate = rate.clip(usual / _CORRECTION_BOUND, usual * _CORRECTION_BOUND)
-        people = rate * kept + bounded_rate * (now - kept)
+        people = rate * kept + _bounded(rate, usual) * (now - kept)
         if census.per_km2[coverage.zones].any():
             people += coverage.mean(census.per_km2, 0.0) * weights.grid.area_km2(tile)
         return people
 
     return Field(key_of(census.people.key, weights.key), weights.grid, "amount", compute)
+
+
+def gained(census: Allocation, then: Field, now: Field) -> Field:
+    """Count the people that new weight would hold, at its zone's correction within bounds.
+
+    Parameters
+    ----------
+    census : Allocation
+        The map of the census year.
+    then, now : Field
+        The same model's weights at two dates.
+
+    Returns
+    -------
+    Field
+        The people of each whole cell. It is zero where the weight has not risen.
+    """
+    usual = usual_rate(census)
+
+    def compute(tile: Tile) -> np.ndarray:
+        rate = census.zoning.coverage(tile).mean(census.per_weight, usual)
+        return _bounded(rate, usual) * np.maximum(now.read(tile) - then.read(tile), 0)
+
+    key = key_of(census.people.key, then.key, now.key, "gained")
+    return Field(key, now.grid, "amount", compute)
+
+
+def _bounded(rate: np.ndarray, usual: float) -> np.ndarray:
+    return rate.clip(usual / _CORRECTION_BOUND, usual * _CORRECTION_BOUND)
 
 
 def usual_rate(census: Allocation) -> float:

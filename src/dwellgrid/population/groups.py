@@ -11,12 +11,14 @@ import numpy as np
 from dwellgrid.grid import Tile
 from dwellgrid.layers.field import Field
 from dwellgrid.population.allocate import Allocation
+from dwellgrid.population.fitted_mix import fitted_groups
+from dwellgrid.population.future import FutureSeries
 from dwellgrid.population.mix import Composed, fractions, residents
 from dwellgrid.population.series import Series
 from dwellgrid.store import key_of
 from dwellgrid.study.calendar import Calendar, around
 from dwellgrid.when import When
-from dwellgrid.zones.placed import Placed
+from dwellgrid.zones.placed import Placed, nearest_census
 from dwellgrid.zones.zoning import Zoning
 
 
@@ -24,7 +26,8 @@ def groups(series: Series, when: When, allocation: Allocation) -> dict[str, Fiel
     """Map each group's people in one year.
 
     A year that has its own counts of the groups spreads them as it does its whole count. Any other
-    takes the mix of the censuses around it, which anchored totals with groups may change.
+    takes the mix of the censuses around it, which anchored totals with groups may change. The
+    groups of a grown city keep the census's mix and meet their totals too: see `fitted_mix`.
 
     Parameters
     ----------
@@ -41,10 +44,14 @@ def groups(series: Series, when: When, allocation: Allocation) -> dict[str, Fiel
         People per cell, by the group's name. It is empty if no counts have groups.
     """
     calendar = series.calendar
+    totals = calendar.total(when)
+    if totals and isinstance(allocation, Composed) and (census := mixed_from(series, when)):
+        counted = series.allocation(census.when)
+        return fitted_groups(series.stack.engine, census, counted, totals, allocation)
+
     if counts := group_counts(calendar, when, allocation):
         return {name: allocation.of(count).people for name, count in counts.items()}
 
-    totals = calendar.total(when)
     if totals and totals.groups and isinstance(allocation, Composed):
         return {name: _grown_from_census(allocation, name, when) for name in totals.groups}
 
@@ -55,6 +62,30 @@ def groups(series: Series, when: When, allocation: Allocation) -> dict[str, Fiel
         if all(name in census.groups for census, _ in censuses):
             bands[name] = _in_census_mix(series, allocation.people, name, censuses)
     return bands
+
+
+def mixed_from(series: Series, when: When) -> Placed | None:
+    """Find the census whose mix a grown city's groups are fitted from.
+
+    Parameters
+    ----------
+    series : Series
+        The counts and models of all the years.
+    when : When
+        The date of the map.
+
+    Returns
+    -------
+    Placed or None
+        The nearest census, if the series is of grown cities and the date's totals share a group
+        with it.
+    """
+    calendar = series.calendar
+    totals = calendar.total(when)
+    if not isinstance(series, FutureSeries) or not totals or not calendar.kept:
+        return None
+    census = nearest_census(calendar.kept, when.year)
+    return census if census.groups.keys() & totals.groups.keys() else None
 
 
 def group_counts(

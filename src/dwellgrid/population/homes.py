@@ -10,7 +10,7 @@ import numpy as np
 
 from dwellgrid.population.allocate import Allocation
 from dwellgrid.population.carry import remembered, usual_rate
-from dwellgrid.population.groups import group_counts
+from dwellgrid.population.groups import group_counts, mixed_from
 from dwellgrid.population.mix import fractions
 from dwellgrid.population.series import Series
 from dwellgrid.when import When
@@ -95,7 +95,9 @@ def homes_of_groups(series: Series, when: When, allocation: Allocation, names: l
     Homes
         The polygons, with the rates of each band.
     """
-    counts = group_counts(series.calendar, when, allocation)
+    counts = None
+    if mixed_from(series, when) is None:
+        counts = group_counts(series.calendar, when, allocation)
     if counts is not None and len(allocation.count) > 1:
         return Homes.stacked([allocation.of(np.nan_to_num(counts[name])).homes for name in names])
 

@@ -73,12 +73,41 @@ class Contribution:
         census_zone, cell, share = residents(self.counted, tile)
         zone_count = len(self.count)
         pairs, pair = np.unique(census_zone * zone_count + zone[cell], return_inverse=True)
-        grown = self._grown(*np.divmod(pairs, zone_count))[name]
+        census_zone, totals_zone = np.divmod(pairs, zone_count)
+        grown = self._grown(self._at_census(census_zone, totals_zone), totals_zone)[name]
         return np.bincount(cell, share * grown[pair], tile.size)
 
-    def _grown(self, census_zone: np.ndarray, totals_zone: np.ndarray) -> dict[str, np.ndarray]:
-        """Compute the year's mix where zones of the census meet zones of the totals."""
-        before = self._at_census(census_zone, totals_zone)
+    def overall_mix(
+        self, census_zone: np.ndarray, totals_zone: np.ndarray, people: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        """Grow the census's mix of each whole zone of the totals.
+
+        Parameters
+        ----------
+        census_zone, totals_zone : numpy.ndarray
+            The pairs of zones that meet.
+        people : numpy.ndarray
+            The census's people where each pair does.
+
+        Returns
+        -------
+        dict of str to numpy.ndarray
+            Each group's fraction of these people in each zone of the totals.
+        """
+        zone_count = len(self.count)
+        before = {}
+        for name, fraction in self._at_census(census_zone, totals_zone).items():
+            known = np.isfinite(fraction)
+            everyone = np.bincount(totals_zone[known], people[known], zone_count)
+            members = np.bincount(totals_zone[known], (people * fraction)[known], zone_count)
+            otherwise = self._in_base[name].copy()
+            before[name] = np.divide(members, everyone, out=otherwise, where=everyone > 0)
+        return self._grown(before, np.arange(zone_count))
+
+    def _grown(
+        self, before: dict[str, np.ndarray], totals_zone: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        """Compute the year's mix from that at the census, for places in the totals' zones."""
         after = {name: before[name] * self._change[name][totals_zone] for name in before}
 
         members = [name for family in self._families for name in family]

@@ -181,7 +181,7 @@ class Series:
     def _of_totals(self, totals: Placed, when: When) -> Composed:
         parts = tuple(self._contribution(term, totals) for term in self.calendar.terms(when))
         count = np.sum([part.count for part in parts], axis=0)
-        weights = self._expected(when)
+        weights = self._expected(when, totals.zoning, count)
         plain = allocate(self.stack.engine, weights, totals.zoning, count, f"Weighing {when}")
         return Composed(weights, totals.zoning, count, plain.weight, plain.area_km2, parts)
 
@@ -190,11 +190,12 @@ class Series:
         one_zone = nearer.zoning.merged(np.zeros(len(nearer.zoning), np.int64))
         censuses = self.calendar.around(when.year)
         total = sum(share * self._people_within(census, nearer) for census, share in censuses)
-        weights = self._expected(when)
-        return allocate(self.stack.engine, weights, one_zone, np.array([total]), f"Weighing {when}")
+        count = np.array([total])
+        weights = self._expected(when, one_zone, count)
+        return allocate(self.stack.engine, weights, one_zone, count, f"Weighing {when}")
 
-    def _expected(self, when: When) -> Field:
-        """Give the weights for a year with no census of its own."""
+    def _expected(self, when: When, zoning: Zoning, count: np.ndarray) -> Field:
+        """Give the weights by which a year with no census of its own shares out some counts."""
         nearest = nearest_census(self.calendar.censuses, when.year)
         if not self.carry or not self.calendar.kept or nearest.when.year == when.year:
             return self.weights(nearest, when)
@@ -203,14 +204,21 @@ class Series:
         for census, share in self.calendar.around(when.year):
             counted = self._of_census(census)
             weights = self.weights(census, when)
-            corrected = carried(counted, weights)
-            if weights.key == counted.weights.key:
-                # Where no layer changes, every year shares this field.
-                corrected = corrected.stored(self.scratch)
+            corrected = self._carried(census, when, zoning, count)
             held = remembered(when.year - census.when.year)
             parts.append((corrected, share * held))
             parts.append((weights, share * (1 - held) * usual_rate(counted)))
         return blend([(part, factor) for part, factor in parts if factor > 0])
+
+    def _carried(self, census: Placed, when: When, zoning: Zoning, count: np.ndarray) -> Field:
+        """Correct a date's weights by one census. Only a series of futures needs the counts."""
+        counted = self._of_census(census)
+        weights = self.weights(census, when)
+        corrected = carried(counted, weights)
+        if weights.key == counted.weights.key:
+            # Where no layer changes, every year shares this field.
+            return corrected.stored(self.scratch)
+        return corrected
 
     def _contribution(self, term: Term, totals: Placed) -> Contribution:
         """Count the people that one term puts in each zone of the year's totals."""

@@ -15,6 +15,9 @@ from dwellgrid.when import When
 from dwellgrid.write.geotiff import tiles_of
 from dwellgrid.write.outputs import Outputs, raster_name
 
+URBAN_UNITS = "1 on urban land"
+VOLUME_UNITS = "m3 per cell"
+
 _M2_PER_KM2 = 1e6
 
 
@@ -65,12 +68,12 @@ def write_cities(outputs: Outputs, land: Land, grown: Stack, futures: Sequence[F
     for future in futures:
         for year, likelihood in future.likelihood.items():
             when = When(year, future.scenario)
-            write("urban", when, grown.field(section.urban, when), "1 on urban land")
+            write("urban", when, grown.field(section.urban, when), URBAN_UNITS)
             write("likelihood", when, likelihood, f"share of {section.runs} runs that are urban")
             if section.volume:
                 volume = grown.field(section.volume, when)
                 height_units = "m: volume over the cell's area, not over footprint"
-                write("volume", when, volume, "m3 per cell")
+                write("volume", when, volume, VOLUME_UNITS)
                 write("height", when, _height_m(volume), height_units)
 
 

@@ -1,7 +1,7 @@
 """The default method's candidates, and how they are blended.
 
-A *candidate* is one way to place growth: the trees, or a simple rule. A *blend* gives each candidate
-a weight. For volume, each candidate shares out the need, and the blend is the weighted mean of those
+A *candidate* is one way to place growth: the trees, or a simple rule. A *blend* gives each one a
+weight. For volume, each candidate shares out the need, and the blend is the weighted mean of those
 maps. For urban land, each ranks the open cells, and the blend is the weighted mean of the ranks.
 """
 
@@ -19,7 +19,7 @@ LAST_GROWTH = "the last growth, blurred"
 PROPORTION = "growth in proportion"
 NEARNESS = "nearness to urban land"
 
-Blend = Mapping[str, float]
+GrowthBlend = Mapping[str, float]
 """The weight of each candidate, by its name."""
 
 # The blends before any hindcast, for one date, two, and more. With fewer dates the trees are less
@@ -53,7 +53,7 @@ _LEAST_GAIN_M3 = 1
 _LEAST_MERIT = 0.01
 
 
-def first_blend(dates: int, *, by_volume: bool) -> Blend:
+def first_blend(dates: int, *, by_volume: bool) -> GrowthBlend:
     """Give the blend that holds until a hindcast gives evidence for another.
 
     Parameters
@@ -65,28 +65,28 @@ def first_blend(dates: int, *, by_volume: bool) -> Blend:
 
     Returns
     -------
-    Blend
+    GrowthBlend
         Weights that add up to one.
     """
     blends = _VOLUME_BLENDS if by_volume else _LAND_BLENDS
     return blends[min(dates, len(blends)) - 1]
 
 
-def weighed(blend: Blend, merits: Mapping[str, float]) -> Blend:
+def weighed(blend: GrowthBlend, merits: Mapping[str, float]) -> GrowthBlend:
     """Multiply each candidate's weight by its merit.
 
     One replay is weak evidence, so it tilts the blend, and never picks a single winner.
 
     Parameters
     ----------
-    blend : Blend
+    blend : GrowthBlend
         The weights so far.
     merits : mapping of str to float
         Each candidate's figure of merit in a hindcast.
 
     Returns
     -------
-    Blend
+    GrowthBlend
         Weights that add up to one.
 
     Examples
@@ -99,7 +99,7 @@ def weighed(blend: Blend, merits: Mapping[str, float]) -> Blend:
     return {name: weight / total for name, weight in weights.items()}
 
 
-def land_rank(sites: Sites, forecast: SiteForecast, blend: Blend) -> np.ndarray:
+def land_rank(sites: Sites, forecast: SiteForecast, blend: GrowthBlend) -> np.ndarray:
     """Rank the sites for turning urban.
 
     Parameters
@@ -108,7 +108,7 @@ def land_rank(sites: Sites, forecast: SiteForecast, blend: Blend) -> np.ndarray:
         The cells that can change.
     forecast : SiteForecast
         What is predicted for each.
-    blend : Blend
+    blend : GrowthBlend
         The candidates' weights.
 
     Returns
@@ -129,7 +129,7 @@ def land_rank(sites: Sites, forecast: SiteForecast, blend: Blend) -> np.ndarray:
 
 
 def volume_gains(
-    sites: Sites, forecast: SiteForecast, blend: Blend, need_m3: np.ndarray
+    sites: Sites, forecast: SiteForecast, blend: GrowthBlend, need_m3: np.ndarray
 ) -> np.ndarray:
     """Share each region's need among its sites, with no regard yet to the room that they have.
 
@@ -139,7 +139,7 @@ def volume_gains(
         The cells that can change.
     forecast : SiteForecast
         What is predicted for each.
-    blend : Blend
+    blend : GrowthBlend
         The candidates' weights. A candidate that is given alone is not helped by any other rule.
     need_m3 : numpy.ndarray
         What each region must gain.
@@ -162,21 +162,24 @@ def volume_gains(
 
 
 def _blended(
-    forecast: SiteForecast, blend: Blend, area_m2: np.ndarray, tallest_m: float, need_m3: float
+    forecast: SiteForecast,
+    blend: GrowthBlend,
+    area_m2: np.ndarray,
+    tallest_m: float,
+    need_m3: float,
 ) -> np.ndarray:
     """Share one region's need among its allowed sites."""
-    rules = {
+    patterns = {
         LAST_GROWTH: forecast.last_growth,
         PROPORTION: forecast.height_m * area_m2,
         NEARNESS: forecast.nearness * area_m2,
     }
+    if TREES in blend:
+        patterns[TREES] = _by_trees(forecast, area_m2, tallest_m, need_m3)
     gain_m3 = np.zeros(len(area_m2))
     for name, weight in blend.items():
+        pattern = patterns[name]
         share_m3 = weight * need_m3
-        if name == TREES:
-            pattern = _by_trees(forecast, area_m2, tallest_m, need_m3)
-        else:
-            pattern = rules[name]
         if name == LAST_GROWTH:
             share_m3 = min(share_m3, _MOST_REPEATS * pattern.sum(dtype=float))
         gain_m3 += _scaled(pattern, share_m3)
@@ -192,7 +195,7 @@ def _blended(
 def _by_trees(
     forecast: SiteForecast, area_m2: np.ndarray, tallest_m: float, need_m3: float
 ) -> np.ndarray:
-    """Give the pattern of the trees' gains, which leans towards districts that have been growing."""
+    """Give the pattern of the trees' gains, leaning towards districts that have been growing."""
     usual_m3 = np.maximum(forecast.gain_m * area_m2, _LEAST_GAIN_M3)
     room_m3 = np.maximum(tallest_m - forecast.height_m, 0) * area_m2
     gain_m3 = automaton.build(forecast.log_chance, usual_m3, room_m3, need_m3)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dwellgrid.evaluate.growth import Errors, Overlap, roc
-from dwellgrid.growth.auto.blend import TREES, Blend
+from dwellgrid.growth.auto.blend import TREES, GrowthBlend
 from dwellgrid.growth.auto.change import Change
 from dwellgrid.growth.auto.forecast import Forecast, SiteForecast
 from dwellgrid.growth.auto.place import add_land, add_volume, rank_and_gain
@@ -30,7 +30,9 @@ class Hindcast(NamedTuple):
     skill: SkillRecord
 
 
-def replay_change(engine: Engine, change: Change, forecast: Forecast, blend: Blend) -> Hindcast:
+def replay_change(
+    engine: Engine, change: Change, forecast: Forecast, blend: GrowthBlend
+) -> Hindcast:
     """Build as much as each region really gained, by a blend and by each candidate, and score them.
 
     Parameters
@@ -41,7 +43,7 @@ def replay_change(engine: Engine, change: Change, forecast: Forecast, blend: Ble
         What was really built.
     forecast : Forecast
         Models that have not seen this change.
-    blend : Blend
+    blend : GrowthBlend
         The weights that a run from the change's first date would have had.
 
     Returns
@@ -87,9 +89,9 @@ def _merit_alone(change: Change, predicted: SiteForecast, candidate: str) -> flo
 
 
 def _replayed(
-    change: Change, predicted: SiteForecast, blend: Blend
+    change: Change, predicted: SiteForecast, blend: GrowthBlend
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Meet the real need with one blend. Give each site's rank, and its gain in the change's unit."""
+    """Meet the real need with one blend. Give each site's rank, and its simulated gain."""
     sites = change.sites
     need = _real_need(change)
     run = Realisation.start(0, sites, len(need))

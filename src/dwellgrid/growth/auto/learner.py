@@ -30,7 +30,8 @@ _CHANCE_ROUNDS = 100
 _SIZE_SETTINGS = {"objective": "count:poisson", "min_child_weight": 20}
 _SIZE_ROUNDS = 60
 # Few cells turn urban in a period, and deeper trees learn the places in which they happened to.
-_SHALLOW_DEPTH = 2
+_SHALLOW_SETTINGS = {"max_depth": 2}
+_SHALLOW_ROUNDS = 60
 
 
 class SiteSample(NamedTuple):
@@ -173,7 +174,7 @@ def fit_chance(
     seed : int
         Decides which features each split may use.
     shallow : bool
-        Whether the trees are to be shallower than usual.
+        Whether the trees are to be fewer and shallower than usual.
 
     Returns
     -------
@@ -183,7 +184,7 @@ def fit_chance(
     labelled = examples._replace(outcome=examples.outcome > 0)
     settings = _CHANCE_SETTINGS | {"seed": seed}
     if shallow:
-        settings["max_depth"] = _SHALLOW_DEPTH
+        return _fit(engine, labelled, widths, settings | _SHALLOW_SETTINGS, _SHALLOW_ROUNDS)
     return _fit(engine, labelled, widths, settings, _CHANCE_ROUNDS)
 
 

@@ -12,11 +12,12 @@ from dwellgrid.growth.auto.blend import TREES, first_blend, weighed
 from dwellgrid.growth.auto.change import Change
 from dwellgrid.growth.auto.forecast import Forecast
 from dwellgrid.growth.auto.hindcast import Hindcast, replay_change
-from dwellgrid.growth.auto.learner import SiteSample, fit_chance, fit_size
+from dwellgrid.growth.auto.learner import Ensemble, SiteSample, fit_chance, fit_size
 from dwellgrid.growth.auto.place import add_land, add_projects, add_volume, rank_and_gain
 from dwellgrid.growth.auto.view import CityView
 from dwellgrid.growth.method import GrowthMethod, Offer, Period, Realisation
 from dwellgrid.growth.sites.land import Land
+from dwellgrid.growth.sites.sites import Sites
 from dwellgrid.growth.sites.unknown import require_known
 from dwellgrid.layers.stack import Stack
 from dwellgrid.summary.growth import GrowthModelRecord
@@ -188,8 +189,11 @@ class AutoGrowth(GrowthMethod):
         forecast = self._learn_from_change(changes[:-1])
         if forecast is None or not changes[-1].examples.enough:
             return None
+        last = changes[-1]
+        if self._likes_present:
+            forecast = _with_present(forecast, self._learn_from_present(last.view, last.sites))
         blend = first_blend(len(self._dates) - 1, by_volume=self._by_volume)
-        return replay_change(self._engine, changes[-1], forecast, blend)
+        return replay_change(self._engine, last, forecast, blend)
 
     def _learn_from_change(self, changes: list[Change]) -> Forecast | None:
         """Learn which cells grew and by how much, if the changes hold enough examples."""
@@ -213,11 +217,9 @@ class AutoGrowth(GrowthMethod):
         size = fit_size(self._engine, examples, widths, self._seed)
         return Forecast(chance, size)
 
-    def _learn_from_present(self) -> Forecast:
+    def _learn_from_present(self, view: CityView, sites: Sites) -> Forecast:
         """Learn where cities are and how tall like cells are, as far as there are examples."""
-        sites = self.sites
         section = self._land.section
-        view = self._past_view(self._land.stack, self._dates[-1], drivers_at=When(section.start))
         height_m = sites.volume_m3 / sites.area_m2
         outcome = sites.urban * np.maximum(height_m, _LEAST_URBAN_HEIGHT_M)
         every_row = np.arange(len(sites))
@@ -236,12 +238,27 @@ class AutoGrowth(GrowthMethod):
 
     def _completed(self, from_change: Forecast | None) -> Forecast:
         """Learn from the present whatever the changes did not teach."""
+        section = self._land.section
+        # New land that is demanded by area is given the height of like land.
+        needs_heights = section.volume and not self._by_volume
+        if from_change is not None and not (needs_heights or self._likes_present):
+            return from_change
+
+        view = self._past_view(self._land.stack, self._dates[-1], drivers_at=When(section.start))
+        present = self._learn_from_present(view, self.sites)
         if from_change is None:
-            return self._learn_from_present()
-        if self._land.section.volume and not self._by_volume:
-            # New land that is demanded by area is given the height of like land.
-            return replace(self._learn_from_present(), chance=from_change.chance)
-        return from_change
+            return present
+        if self._likes_present:
+            from_change = _with_present(from_change, present)
+        return replace(present, chance=from_change.chance)
+
+    @property
+    def _likes_present(self) -> bool:
+        """Whether the present joins in the chance of growth, even where change has been seen.
+
+        Few cells turn urban in a period, and all the urban cells show better what drivers favour.
+        """
+        return bool(self._land.section.drivers) and not self._by_volume
 
     def _describe(self, *, saw_change: bool) -> GrowthModelRecord:
         """Say what the forecast was learned from, for the summary."""
@@ -256,3 +273,11 @@ class AutoGrowth(GrowthMethod):
             blend=self._blend.get(TREES, 0.0),
             weights=dict(self._blend),
         )
+
+
+def _with_present(from_change: Forecast, present: Forecast) -> Forecast:
+    """Add the model of where cities are to the models of where they grew."""
+    if from_change.chance is None or present.chance is None:
+        return from_change
+    members = (*from_change.chance.members, *present.chance.members)
+    return replace(from_change, chance=Ensemble(members))

@@ -7,7 +7,7 @@ and its volume comes as *projects*, each with the size of a real gain.
 import numpy as np
 
 from dwellgrid.growth import automaton
-from dwellgrid.growth.auto.blend import Blend, land_rank, volume_gains
+from dwellgrid.growth.auto.blend import GrowthBlend, land_rank, volume_gains
 from dwellgrid.growth.auto.forecast import SiteForecast
 from dwellgrid.growth.method import Offer, Realisation
 from dwellgrid.growth.sites.sites import Sites
@@ -17,7 +17,7 @@ _TINY = 1e-12
 
 
 def rank_and_gain(
-    sites: Sites, forecast: SiteForecast, blend: Blend, need: np.ndarray, *, by_volume: bool
+    sites: Sites, forecast: SiteForecast, blend: GrowthBlend, need: np.ndarray, *, by_volume: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """Blend a forecast into what a period offers.
 
@@ -27,7 +27,7 @@ def rank_and_gain(
         The cells that can change.
     forecast : SiteForecast
         What is predicted for each.
-    blend : Blend
+    blend : GrowthBlend
         The candidates' weights.
     need : numpy.ndarray
         What each region must gain in the period.
@@ -186,7 +186,7 @@ def add_projects(
 
 
 def _without_slivers(gain_m3: np.ndarray, least_m3: np.ndarray, room_m3: np.ndarray) -> np.ndarray:
-    """Gather the gains that leave a cell with less than any real building on the best such cells."""
+    """Gather the gains that are less than any real building on the best of their cells."""
     slivers = np.flatnonzero((gain_m3 > 0) & (gain_m3 < least_m3))
     if not len(slivers):
         return gain_m3

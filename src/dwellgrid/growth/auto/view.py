@@ -128,7 +128,7 @@ class CityView:
             grown_nearby = np.full(urban_shares.shape, np.nan, np.float32)
         else:
             grown_nearby = nearby(grown, tile, flat)
-        grown_widely = sum(grown_nearby)[None] / len(grown_nearby)
+        grown_widely = np.atleast_2d(sum(grown_nearby)) / len(grown_nearby)
         nearness = _weighted_discs(urban_shares)
         close_shares = urban_shares[:_CLOSE_DISCS]
         wide_shares = urban_shares[_CLOSE_DISCS:]
@@ -192,7 +192,7 @@ class CityView:
 
 
 def _weighted_discs(means: np.ndarray) -> np.ndarray:
-    """Average the discs' means, as one row. They are added in order, so that tiles cannot differ."""
+    """Average the discs' means, as one row. Adding them in order keeps tiles alike."""
     return np.atleast_2d(
         sum(weight * mean for weight, mean in zip(_DISC_WEIGHTS, means, strict=True))
     )
