@@ -3,6 +3,7 @@
 The rules are computed here, and not by the package. Each has the width that suits the answer best.
 """
 
+import shutil
 import tempfile
 import tomllib
 from collections.abc import Iterator
@@ -96,7 +97,8 @@ def measured(case: Case) -> tuple[list[str], list[str], list[str]]:
             nothing["volume_m3" if case.layer == "volume" else "area_km2"] = 0
             unbuilt = one_census | {"growth": recipe["growth"] | {"demand": nothing}}
             for out in (outs[0], grown("one", one_census), grown("unbuilt", unbuilt)):
-                people = out / f"population_{case.end}_observed.tif"
+                # Away from its folder, a map's cells are divided among zones by area alone.
+                people = shutil.copy(out / f"population_{case.end}_observed.tif", scratch)
                 zones = f"observed/{case.later_census}.gpkg"
                 errors.append(dwellgrid.score_map(people, zones, "population").relative_mae)
 

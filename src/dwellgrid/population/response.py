@@ -26,6 +26,8 @@ ONE_FOR_ONE = "people in proportion to building"
 # is the best of the responses that are tried.
 _USUAL_RESPONSE = 0.5
 _TRIED_RESPONSES = np.linspace(0, 1, 21)
+# Errors are compared to this many decimals, so that the last bits of a sum never choose.
+_ERROR_DECIMALS = 6
 
 # This share of a zone's trend lasts into the next decade, and each later decade has half as much
 # as the one before. This and the two figures below are from trials on four cities.
@@ -204,7 +206,8 @@ class Response:
         """
         # Where nothing was built all responses tie, and the one nearest to the usual wins.
         tried = sorted(_TRIED_RESPONSES, key=lambda share: abs(share - _USUAL_RESPONSE))
-        share = float(_USUAL_RESPONSE + min(tried, key=change.error)) / 2
+        best = min(tried, key=lambda share: round(change.error(share), _ERROR_DECIMALS))
+        share = float(_USUAL_RESPONSE + best) / 2
 
         steadying = _STEADYING_SHARE * change.after[change.after > 0].mean()
         log_ratio = np.log((change.after + steadying) / (change.expected(0) + steadying))

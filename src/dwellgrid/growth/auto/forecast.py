@@ -77,12 +77,15 @@ class Forecast:
     fill_gaps : bool
         Whether a cell rises towards the size in a few steps, and is the less likely to rise the
         nearer it already is.
+    presence : Ensemble or None
+        The chance that a cell is urban now. If it is given, it counts for as much as `chance`.
     """
 
     chance: Ensemble | None
     size: Ensemble | None
     mean_height_m: float = 0.0
     fill_gaps: bool = False
+    presence: Ensemble | None = None
 
     def predict(self, engine: Engine, view: CityView, sites: Sites) -> SiteForecast:
         """Apply the models to a city.
@@ -113,6 +116,8 @@ class Forecast:
         height_m = features.height_m[0]
         zeros = np.zeros(len(flat), np.float32)
         log_chance = self.chance.log_predict(table) if self.chance else zeros
+        if self.presence:
+            log_chance = (log_chance + self.presence.log_predict(table)) / 2
         size_m = np.exp(self.size.log_predict(table)) if self.size else zeros + self.mean_height_m
         if self.fill_gaps:
             log_chance = log_chance - _CROWDING * height_m / size_m

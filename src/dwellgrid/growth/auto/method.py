@@ -12,7 +12,7 @@ from dwellgrid.growth.auto.blend import TREES, first_blend, weighed
 from dwellgrid.growth.auto.change import Change
 from dwellgrid.growth.auto.forecast import Forecast
 from dwellgrid.growth.auto.hindcast import Hindcast, replay_change
-from dwellgrid.growth.auto.learner import Ensemble, SiteSample, fit_chance, fit_size
+from dwellgrid.growth.auto.learner import SiteSample, fit_chance, fit_size
 from dwellgrid.growth.auto.place import add_land, add_projects, add_volume, rank_and_gain
 from dwellgrid.growth.auto.view import CityView
 from dwellgrid.growth.method import GrowthMethod, Offer, Period, Realisation
@@ -191,7 +191,8 @@ class AutoGrowth(GrowthMethod):
             return None
         last = changes[-1]
         if self._likes_present:
-            forecast = _with_present(forecast, self._learn_from_present(last.view, last.sites))
+            present = self._learn_from_present(last.view, last.sites)
+            forecast = replace(forecast, presence=present.chance)
         blend = first_blend(len(self._dates) - 1, by_volume=self._by_volume)
         return replay_change(self._engine, last, forecast, blend)
 
@@ -248,9 +249,8 @@ class AutoGrowth(GrowthMethod):
         present = self._learn_from_present(view, self.sites)
         if from_change is None:
             return present
-        if self._likes_present:
-            from_change = _with_present(from_change, present)
-        return replace(present, chance=from_change.chance)
+        presence = present.chance if self._likes_present else None
+        return replace(present, chance=from_change.chance, presence=presence)
 
     @property
     def _likes_present(self) -> bool:
@@ -273,11 +273,3 @@ class AutoGrowth(GrowthMethod):
             blend=self._blend.get(TREES, 0.0),
             weights=dict(self._blend),
         )
-
-
-def _with_present(from_change: Forecast, present: Forecast) -> Forecast:
-    """Add the model of where cities are to the models of where they grew."""
-    if from_change.chance is None or present.chance is None:
-        return from_change
-    members = (*from_change.chance.members, *present.chance.members)
-    return replace(from_change, chance=Ensemble(members))
