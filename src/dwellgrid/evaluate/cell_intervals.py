@@ -1,7 +1,7 @@
 """The 90% interval of each cell of one date's map."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -22,6 +22,9 @@ from dwellgrid.zonal.homes import Homes, PeopleMap
 from dwellgrid.zonal.survey import people_by_zone
 from dwellgrid.zones.placed import nearest_census
 from dwellgrid.zones.zoning import Zoning
+
+# One more run falls within the range of this many nine times in ten, which is the intervals' level.
+_RUNS_FOR_LEVEL = round(2 / (1 - LEVEL)) - 1
 
 
 class PinningZones(NamedTuple):
@@ -136,6 +139,30 @@ class CellIntervals:
         law = law.aged(years_away, carried, counted=is_counted)
         statement = _statement(when, learned_year, len(held.zones), law, list(rivals))
         return cls(when, source.bands[0], law, kept, census_zones, rivals, statement)
+
+    def with_runs(self, runs: Sequence[PeopleMap]) -> Self:
+        """Widen the intervals of a grown city by the luck of where it grows.
+
+        Parameters
+        ----------
+        runs : sequence of PeopleMap
+            The people of single runs, from run 1 on. There may be none.
+
+        Returns
+        -------
+        CellIntervals
+            Intervals in which the first runs are rivals too.
+        """
+        used = runs[:_RUNS_FOR_LEVEL]
+        if not used:
+            return self
+        rivals = {f"run {number}": people for number, people in enumerate(used, start=1)}
+        statement = f"{self.statement} They also reach as far as {len(used)} of the runs of growth."
+        if len(used) < _RUNS_FOR_LEVEL:
+            statement += (
+                f" That is too few to show all their luck: set keep_runs = {_RUNS_FOR_LEVEL}."
+            )
+        return replace(self, rivals={**self.rivals, **rivals}, statement=statement)
 
     def tiles(self, engine: Engine) -> Iterator[tuple[Tile, np.ndarray]]:
         """Compute the bounds a tile at a time.

@@ -1,6 +1,6 @@
 """The steps from a series to its written and measured maps. `map` and `grow` share them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from dwellgrid.evaluate.assess import Assessor
 from dwellgrid.evaluate.cell_intervals import CellIntervals, interval_record, why_no_intervals
@@ -17,6 +17,7 @@ from dwellgrid.when import When
 from dwellgrid.write.maps import write_changes, write_intervals, write_year
 from dwellgrid.write.outputs import Outputs, raster_name
 from dwellgrid.write.summary import Findings
+from dwellgrid.zonal.homes import PeopleMap
 from dwellgrid.zones.placed import Placed, nearest_census
 
 
@@ -67,7 +68,11 @@ def write_people(
 
 
 def assess_people(
-    outputs: Outputs, series: Series, dates: Sequence[When], validations: Sequence[Placed]
+    outputs: Outputs,
+    series: Series,
+    dates: Sequence[When],
+    validations: Sequence[Placed],
+    runs: Mapping[When, Sequence[PeopleMap]] | None = None,
 ) -> Findings:
     """Measure the written maps, explain their model, and write their intervals if asked.
 
@@ -81,6 +86,8 @@ def assess_people(
         Their dates.
     validations : sequence of Placed
         The counts that no model has seen.
+    runs : mapping of When to sequence of PeopleMap, optional
+        The people of single runs of growth, which the intervals of their date are to reach.
 
     Returns
     -------
@@ -99,15 +106,20 @@ def assess_people(
 
     findings = Findings(errors=errors, explanation=explanation, saturation=curve)
     if series.section.intervals:
-        findings["intervals"] = [_intervals(outputs, series, assessor, when) for when in dates]
+        runs = runs or {}
+        findings["intervals"] = [
+            _intervals(outputs, series, assessor, when, runs.get(when, ())) for when in dates
+        ]
     return findings
 
 
-def _intervals(outputs: Outputs, series: Series, assessor: Assessor, when: When) -> IntervalRecord:
+def _intervals(
+    outputs: Outputs, series: Series, assessor: Assessor, when: When, runs: Sequence[PeopleMap]
+) -> IntervalRecord:
     source = outputs.read_map(when)
     intervals = CellIntervals.calibrated(series, when, source, assessor.held_out(when))
     if intervals is not None:
-        return write_intervals(outputs, intervals)
+        return write_intervals(outputs, intervals.with_runs(runs))
     statement = why_no_intervals(when)
     outputs.study.notes.add(statement)
     return interval_record(when, None, statement)

@@ -250,7 +250,19 @@ def _growth_accuracy(summary: Summary, growth: GrowthRecord) -> Headline:
         return skill
     errors = telling_errors(summary)
     people = errors[0].statement if errors else "The error of future population is not measured."
-    return Headline(skill.figure, f"{skill.sentence} {people}")
+    return Headline(skill.figure, f"{skill.sentence} {people}{_people_skill(growth)}")
+
+
+def _people_skill(growth: GrowthRecord) -> str:
+    """Give the sentence on the people's hindcast, with a space before it, if they have one."""
+    check = growth.people.check if growth.people else None
+    if check is None:
+        return ""
+    rules = " and ".join(f"{as_percent(error)} with {name}" for name, error in check.rules.items())
+    return (
+        f" In a hindcast of the census of {check.to_year} from that of {check.from_year}, given "
+        f"the real building, the error is {as_percent(check.relative_mae)}, against {rules}."
+    )
 
 
 def _skill(check: SkillRecord | None) -> Headline:

@@ -12,6 +12,7 @@ from dwellgrid.layers.mosaic import mosaic, open_bands
 from dwellgrid.store import Store
 from dwellgrid.study.study import Study
 from dwellgrid.when import When
+from dwellgrid.write.folders import files_in
 from dwellgrid.write.geotiff import Tiles, tiles_of, write_geotiff
 from dwellgrid.write.publish import require_free, require_no_input
 from dwellgrid.zonal.homes import PeopleMap
@@ -70,7 +71,7 @@ class Outputs:
     @property
     def names(self) -> list[str]:
         """The names of the files that have been staged so far, in order."""
-        return sorted(path.name for path in self.folder.iterdir() if path.is_file())
+        return files_in(self.folder)
 
     def require_free(self, names: Iterable[str]) -> None:
         """Refuse now, before the long work, names that an input or someone else's file has taken.

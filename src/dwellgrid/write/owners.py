@@ -10,6 +10,7 @@ from pathlib import Path
 from dwellgrid.errors import OutputError, listed
 from dwellgrid.sources.stamp import Stamp, is_plain_file
 from dwellgrid.store import atomic
+from dwellgrid.write.folders import names_in
 from dwellgrid.write.ledger import EARLIER, Ledger, LedgerEntry
 from dwellgrid.write.marks import likely_writers, listed_outputs
 
@@ -101,7 +102,7 @@ class Owners:
         """
         recorded = {entry.name for entry in self.ledger.entries if entry.command == command}
         recorded |= {name for name, commands in self._listed.items() if command in commands}
-        present = sorted(path.name for path in self.out.iterdir() if path.name in recorded)
+        present = [name for name in names_in(self.out) if name in recorded]
         return [name for name in present if command in self.writers(name)]
 
     def sidecars(self, name: str) -> list[str]:
@@ -201,6 +202,8 @@ class Owners:
             return "a link"
         if path.is_dir():
             return "a folder"
+        if path.parent != self.out and (path.parent.is_symlink() or path.parent.is_file()):
+            return f"{path.parent.name} is a file or a link, and must be a folder"
         if path.exists() and not writers:
             if in_ledger:
                 return "changed since dwellgrid wrote it"

@@ -23,6 +23,7 @@ from filelock import FileLock, Timeout
 
 from dwellgrid.errors import OutputError
 from dwellgrid.sources.stamp import Stamp
+from dwellgrid.write.folders import files_in, names_in
 from dwellgrid.write.ledger import WORK, LedgerEntry
 from dwellgrid.write.owners import RECORDS, Owners, is_shared
 
@@ -171,7 +172,7 @@ def _publish(
         raise OutputError(
             f"{out / _CURRENT} is in the way of the outputs. Move it, or choose another --out."
         )
-    new = sorted(path.name for path in (run_folder / "new").iterdir() if path.is_file())
+    new = files_in(run_folder / "new")
     require_no_input(out, new, inputs)
     owners = Owners(out)
     owners.require_free(command, new)
@@ -251,6 +252,8 @@ def _set_aside(owners: Owners, name: str, command: str, *, retired: bool) -> Non
 
 def _swap(out: Path, run_folder: Path, new: list[str], retired: list[str]) -> None:
     """Bring in the new files and remove the retired: all at once, where that can be done."""
+    for name in new:
+        (out / name).parent.mkdir(exist_ok=True)
     if _can_link(run_folder):
         _swap_at_once(out, run_folder, new, retired)
         return
@@ -275,11 +278,17 @@ def _swap_at_once(out: Path, run_folder: Path, new: list[str], retired: list[str
     _point(out / _CURRENT, Path(run_folder.name, "old"), run_folder)
     for name in (*new, *retired):
         if (out / name).exists():
+            (run_folder / "old" / name).parent.mkdir(exist_ok=True)
             (run_folder / "old" / name).hardlink_to(out / name)
-        _point(out / name, _CURRENT / name, run_folder)
+        _point(out / name, _through_current(name), run_folder)
     # This one rename publishes the whole set.
     _point(out / _CURRENT, Path(run_folder.name, "new"), run_folder)
     _settle(out)
+
+
+def _through_current(name: str) -> Path:
+    """Give the target of a name's link, which is relative to the folder that the link lies in."""
+    return Path("../" * name.count("/"), _CURRENT, name)
 
 
 def _point(link: Path, target: Path, run_folder: Path) -> None:
@@ -291,10 +300,11 @@ def _point(link: Path, target: Path, run_folder: Path) -> None:
 
 def _settle(out: Path) -> None:
     """Put the real files of the current set in the places of their links."""
-    for link in list(out.iterdir()):
-        if link.is_symlink() and link.readlink() == _CURRENT / link.name:
+    for name in names_in(out):
+        link = out / name
+        if link.is_symlink() and link.readlink() == _through_current(name):
             if link.exists():
-                (out / _CURRENT / link.name).replace(link)
+                (out / _CURRENT / name).replace(link)
             else:
                 link.unlink()
     current = out / _CURRENT
