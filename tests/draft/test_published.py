@@ -333,3 +333,37 @@ def test_init_and_check_show_the_table_as_it_was_understood(draft):
         assert "Left out as totals: All (row 3: 5,160 people)" in shown
         assert "Left out as they have no zone: 999 (row 7: 70 people)" in shown
         assert "Notes, left out (row 8): Source: X" in shown
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "code,Q1 2020,Q3 2020\n,Persons,\n" + each("{code},{p95},{n}"),
+        "code,hogares\n" + each("{code},{n}"),
+        "code,Bevölkerung ab 18\n" + each("{code},{n}"),
+        "Population 65 years and over\ncode,Total\n" + each("{code},{n}"),
+        "Employed persons by district\ncode,Total\n" + each("{code},{n}"),
+        "Women by district\ncode,2019,2020\n" + each("{code},{p90},{n}"),
+        "code,year,residence,value\n" + each("{code},2020,Urban,{n}"),
+        "code,Urban,,Rural,\n,Persons,Men,Persons,Men\n" + each("{code},{p75},{p25},{p25},{p5}"),
+    ],
+)
+def test_no_count_is_drafted_unless_one_column_has_everybody(draft, text):
+    assert not draft(save(text)).get("count")
+
+
+@pytest.mark.parametrize("rival", ["province_population", "daytime population", "Población"])
+def test_the_plainest_column_of_people_wins_over_a_larger_one(draft, rival):
+    text = f"code,{rival},population\n" + each("{code},2{code},{n}")
+    assert draft(save(text))["count"] == "population"
+
+
+@pytest.mark.parametrize(
+    "top",
+    [
+        "Population, mid-2020\nBased on the 2011 Census\ncode,Population\n",
+        "Bevölkerung am 31.12.2020\ncode,Bevölkerung auf Grundlage des Zensus 2011\n",
+    ],
+)
+def test_the_census_that_an_estimate_is_based_on_does_not_date_it(draft, top):
+    assert draft(save(top + each("{code},{n}")))["year"] == 2020

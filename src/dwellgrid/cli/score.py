@@ -24,6 +24,7 @@ def command() -> None:
 @click.option("--id", metavar="COLUMN", help="The zones' ids, which join --table to them.")
 @click.option("--table", metavar="FILE", help="A CSV file or spreadsheet that holds COLUMN.")
 @click.option("--year", type=int, help="The year, in a table that has several.")
+@click.option("--unit", type=float, help="How many people a figure of 1 stands for, such as 1000.")
 @click.option("--where", metavar="EXPRESSION", help="Keep the zones for which this holds.")
 @click.option("--layer", metavar="NAME", help="The layer of zones, in a file that has several.")
 @click.option("--crs", metavar="CRS", help="The zones' CRS, if the file states none.")

@@ -32,6 +32,11 @@ from dwellgrid.zones.subtotals import find_subtotals
 
 # A title with one of these words dates the counts. Another may date only the download.
 _OF_A_CENSUS = re.compile(r"[cz]ensus|censo|recensement|国勢調査|普查|r[eé]f[eé]rence|^date \d{4}$")
+# A year after one of these is that of an estimate's base, or of its publishing.
+_OTHER_YEAR = re.compile(
+    r"(?i)\b(?:based? (?:on|de|en)|basis|grundlage|released?|published|revis(?:ed|ion))\b"
+    r"\D{0,30}\d{4}"
+)
 # A review names this many of the ids that zones share.
 _MOST_IDS_LISTED = 3
 
@@ -235,10 +240,11 @@ def _year_lines(table: Table, count: Line, sources: list[str], year: int | None)
     is_variable = count.grounded and table.find("variable") and not table.find(count.value)
     if table.find("year") or is_variable:
         return []
-    if found := column_years(table.columns).get(count.value):
+    found = column_years(table.columns).get(count.value)
+    if found and not _OTHER_YEAR.search(count.value):
         return [Line("year", found, f"from {count.value!r}")]
     for name in [*table.headings_of(count.value), *sources]:
-        if found := year_in(name):
+        if found := year_in(_OTHER_YEAR.sub("", name)):
             return [Line("year", found, f"from {name!r}")]
     reason = "nothing tells the year of the counts"
     return [Line("year", "", reason, "Put it here, or give --year.", grounded=False)]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dwellgrid.errors import InputError
-from dwellgrid.read.names import ID_NAME, words
+from dwellgrid.read.names import ID_NAME, RATE_NAME, words
 from dwellgrid.read.table import Table
 from dwellgrid.read.terms import ages_in, sex_in
 from dwellgrid.zones.join import id_key
@@ -17,9 +17,21 @@ PEOPLE_NAME = re.compile(
     r"\b(tot|t|c)?pop(ul\w*|tot\w*|estimate|\d*)\b"
     r"|\b(people|persons?|inhabitants|residents|einwohner\w*|ewz|bev[öo]lkerung\w*|habitant\w*"
     r"|poblaci[óo]n|pobtot|pessoas|personas|moradores|popolazione|inwoners|bevolking|befolkning"
-    r"|folkemengde|folkmängd|ludność|penduduk|население|pmun|erp|t tl)\b|人口|인구"
+    r"|folkemengde|folkmängd|ludność|osoba|penduduk|население|pmun|erp|t tl)\b|人口|인구"
 )
 """This is found in the `words` of a column that is named for people."""
+
+SOME_PEOPLE = re.compile(
+    r"\b(urban\w*|rural\w*|child\w*|adults?|youth|elderly|foreign\w*|born|employed|working|active"
+    r"|voters|electors|students|pupils|ausländ\w*|étrang\w*|extranjer\w*|estrangeir\w*|stranier\w*)\b"
+)
+"""This is found in the `words` of a text that is about only some of the people."""
+
+OTHER_THINGS = re.compile(
+    r"\b(households?|hh|dwellings?|housing|births?|deaths?|haushalte|wohnungen|ménages|logements"
+    r"|hogares|viviendas|domicílios|famiglie|huishoudens)\b"
+)
+"""This is found in the `words` of a text that is about homes or events, and no people."""
 
 # The names that programs and typists give to a column that only counts the rows.
 _ROW_NUMBER = re.compile(
@@ -46,6 +58,29 @@ def described(table: Table, name: str) -> str:
         The `words` of its headings, and of any row of labels.
     """
     return words(" ".join(table.headings_of(name)))
+
+
+def may_be_everybody(label: str) -> bool:
+    """Tell whether the label of some rows, such as an indicator's name, could mean all the people.
+
+    Parameters
+    ----------
+    label : str
+        A cell.
+
+    Returns
+    -------
+    bool
+        False if it names a sex, some ages, another part of the people, other things or a rate.
+
+    Examples
+    --------
+    >>> [may_be_everybody(label) for label in ("Population", "Foreign population", "Households")]
+    [True, False, False]
+    """
+    text = words(label)
+    is_other = any(pattern.search(text) for pattern in (RATE_NAME, SOME_PEOPLE, OTHER_THINGS))
+    return not (is_other or sex_in(label) or ages_in(label))
 
 
 def numeric_columns(

@@ -1,20 +1,25 @@
 """Guess which column holds all the people, and never a code, a rate or a part of them."""
 
+import math
 import re
+from collections.abc import Container
 from datetime import date
 
 import numpy as np
 
 from dwellgrid.draft.columns import (
+    OTHER_THINGS,
     PEOPLE_NAME,
+    SOME_PEOPLE,
     described,
     distinct_names,
     is_named_like_id,
+    may_be_everybody,
     numeric_columns,
 )
 from dwellgrid.draft.groups import sum_of_parts
 from dwellgrid.draft.line import Line
-from dwellgrid.draft.names import column_years, in_expression, numbered_ages
+from dwellgrid.draft.names import column_years, in_expression, numbered_ages, year_in
 from dwellgrid.errors import InputError, listed
 from dwellgrid.read.names import RATE_NAME, words
 from dwellgrid.read.table import Table
@@ -23,15 +28,16 @@ from dwellgrid.read.years import year_columns
 
 # These patterns are searched for in the `words` of a column's name and headings.
 _PART = re.compile(
-    r"dens|pct|perc|km2?\b|\b(per|ratio|share|change|growth|sqmi|urban\w*|rural\w*|aged|over|under"
-    r"|child\w*|adults?|youth|elderly|foreign\w*|born|births?|deaths?|employed|working|active"
-    r"|median|mean|average|margin|moe|rank|à part|households?|hh|dwellings?|housing)\b"
+    r"dens|pct|perc|km2?\b|\b(per|ratio|share|change|growth|sqmi|aged|over|under"
+    r"|median|mean|average|margin|moe|rank|à part)\b"
+    rf"|{SOME_PEOPLE.pattern}|{OTHER_THINGS.pattern}"
     r"|pop\w* ?(5|1[45678]|[678][045])\b|pop (0\d|1[0-5]|[3-9]\d)\d[1-9]\b"
     r"|[比率户戸镇乡密]|世帯|増減"
 )
 _NO_COUNT = re.compile(
     r"area|len|perim|year|date|income|gdp|superf|fl[äa]che"
-    r"|\b(lon\w*|lat\w*|x|y|no|nr|index|rank|order|zip|postal|plz|cod\w*|cve\w*|decimals)\b"
+    r"|\b(lon\w*|lat\w*|x|y|no|nr|index|rank|order|zip|postal|plz|cod\w*|cve\w*|decimals"
+    r"|commune|comune|municip\w*|gemeinde|kommune?|district|county|region|province|tract|ward)\b"
 )
 _ALL = re.compile(rf"(?:(?:{TOTAL_WORDS}|t|p|c1|count|estimate|number|of|the|[0-9]{{4}}) ?)+")
 _HAS_TOTAL = re.compile(rf"(?:^| )(?:{TOTAL_WORDS})(?: |$)")
@@ -40,8 +46,9 @@ _VALUE = re.compile(r"(obs )?(value|valor|valeur|valore|wert|count|n|nb|anzahl|a
 _OF_EVERYBODY = re.compile(
     r"\b(total pop\w*|population and|both sexes|by sex|males? (and )?females?)\b"
 )
-_OF_A_PART = re.compile(r"\b((fe)?males?|aged \d+|(urban|rural) population|population density)\b")
-_OF_THINGS = re.compile(r"\b(households|dwellings|births|deaths|gdp|income|density|rates?)\b")
+_OF_THINGS = re.compile(rf"{OTHER_THINGS.pattern}|\b(area|gdp|income|density|rates?)\b")
+# What follows one of these in a title only says how the people are sorted.
+_SORTED_BY = re.compile(r"\b(?:by|nach|par|selon|por|según|per|in|of which)\b.*")
 # Beside the word for people, these leave no doubt that a column has them all.
 _NEUTRAL = re.compile(
     rf"\b({TOTAL_WORDS}|t|p|c|the|of|at|on|as|in|de|no|number|count|census|estimat\w*|usual|resident\w*"
@@ -49,6 +56,7 @@ _NEUTRAL = re.compile(
 )
 # France's "total" counts students and others twice, and its "municipal" population does not.
 _COUNTED_ONCE = re.compile(r"\b(population municipale|pmun)\b")
+_SHORT_NUMBER = re.compile(r"(?<![0-9])[0-9]{1,2}(?![0-9])")
 # A year's column is passed over while it has under this share of the figures of the fullest.
 _LEAST_FILLED = 0.9
 # Two counts of everybody, as of those present and of those resident, differ by less than this.
@@ -70,11 +78,16 @@ def people_column(table: Table) -> str | None:
     Returns
     -------
     str or None
-        Of the columns so named, that of the latest past year, and then that with the most people.
+        Of the columns so named, that of the latest past year, then the most plainly named, and
+        then that with the most people.
     """
     named = [name for name in _whole_counts(table) if PEOPLE_NAME.search(described(table, name))]
     named = [name for name in named if _COUNTED_ONCE.search(words(name))] or named
-    return _latest_and_largest(numeric_columns(table, named))
+    numbers = numeric_columns(table, named)
+    # A larger column may be the people of the province or of the daytime, or a place's code.
+    counts = [name for name in numbers if not _are_codes(table.text(name), numbers[name])]
+    plain = [name for name in counts or numbers if _is_plainly_people(table, name)]
+    return _latest_and_largest(numbers, plain or counts)
 
 
 def count_line(table: Table, id_columns: tuple[str, ...] = ()) -> Line:
@@ -96,28 +109,61 @@ def count_line(table: Table, id_columns: tuple[str, ...] = ()) -> Line:
     if is_iamc and "Population" in set(table.text("variable")):
         return Line("count", "Population", "it is the variable of people")
     line = _likeliest_line(table.without(*id_columns))
-    subject = _other_subject(table)
-    if subject is None or not line.grounded:
+    if not line.grounded:
+        return line
+    if len(dates := _dates_of_one_year(table, line.value)) > 1:
+        reason = f"{table.source} has counts for several dates of one year"
+        return Line("count", "", reason, f"Choose from: {listed(dates)}.", grounded=False)
+    subject = _other_subject(table, line.value)
+    if subject is None:
         return line
     reason = f"{table.source} seems not to count everybody, as it says {subject!r}"
     advice = f"To map its figures all the same, give {line.value!r}."
     return Line("count", "", reason, advice, grounded=False)
 
 
-def _other_subject(table: Table) -> str | None:
+def _dates_of_one_year(table: Table, count: str) -> list[str]:
+    """List the columns, such as Q1 2020 and Q2 2020, that differ from one in lesser numbers."""
+    if year_in(count) is None:
+        return []
+    form = _SHORT_NUMBER.sub("", count)
+    return [name for name in table.columns if _SHORT_NUMBER.sub("", name) == form != name]
+
+
+def _other_subject(table: Table, count: str) -> str | None:
     """Find a title or an indicator by which a whole table is of one sex, one age, or no people."""
-    for subject in table.subjects():
-        text = words(subject)
-        if sex_in(subject) or ages_in(subject) or RATE_NAME.search(text) or _OF_A_PART.search(text):
+    subjects = table.subjects()
+    if _VALUE.fullmatch(words(count)):
+        subjects += _constant_labels(table)
+    for subject in subjects:
+        if not may_be_everybody(subject):
             return subject
     titles = [words(title) for title in table.margins.titles]
     if any(_OF_EVERYBODY.search(text) for text in titles):
         return None
     has_people = any(PEOPLE_NAME.search(text) for text in [*titles, *map(words, table.columns)])
     for title, text in zip(table.margins.titles, titles, strict=True):
-        if _OF_A_PART.search(title.casefold()) or (not has_people and _OF_THINGS.search(text)):
+        if _is_title_of_some(title) or (not has_people and _OF_THINGS.search(text)):
             return title
     return None
+
+
+def _constant_labels(table: Table) -> list[str]:
+    """List the words that all the rows have in some column. Codes such as A or F say too little."""
+    columns = (table.cells(name).dropna().unique() for name in distinct_names(table))
+    labels = [cells[0] for cells in columns if len(cells) == 1 and isinstance(cells[0], str)]
+    return [label for label in labels if re.fullmatch(r"\D{3,}", label)]
+
+
+def _is_title_of_some(title: str) -> bool:
+    """Whether a title's own subject is one sex, some ages or another part of the people."""
+    subject = _SORTED_BY.sub("", title.casefold())
+    # Short words are too often something else than a sex, and two numbers a date.
+    long_words = " ".join(re.findall(r"[^\W\d]{4,}", subject))
+    ages = ages_in(subject)
+    is_of_ages = re.search(r"\baged \d", title.casefold()) or (ages and math.isinf(ages.stop))
+    is_of_part = SOME_PEOPLE.search(subject) and not re.search("urban (and|&) rural", subject)
+    return bool(is_of_ages or is_of_part or sex_in(long_words) or "population density" in subject)
 
 
 def _likeliest_line(table: Table) -> Line:
@@ -181,9 +227,16 @@ def _whole_counts(table: Table) -> list[str]:
         is_part = _PART.search(own) or RATE_NAME.search(own) or RATE_NAME.search(words(name))
         is_band = ages_in(re.sub(r"\b\d{1,2} \d{1,2} \d{4}\b", "", own)) or sex_in(whole)
         is_code = re.search(r"\b(id|code|key|fips)\b", own) or is_time_name(name)
-        if not (is_part or is_band or is_code or name in ages):
+        is_under_part = any(map(_is_label_of_some, table.headings_of(name)[:-1]))
+        if not (is_part or is_band or is_code or is_under_part or name in ages):
             names.append(name)
     return names
+
+
+def _is_label_of_some(heading: str) -> bool:
+    """Whether a heading is just a word such as "Urban", or a band of ages."""
+    is_band = ages_in(heading) and not re.search("[0-9]{4}", heading)
+    return bool(is_band or SOME_PEOPLE.fullmatch(words(heading)))
 
 
 def _place_column(table: Table, kind: str) -> str:
@@ -234,17 +287,19 @@ def _yearly(table: Table) -> dict[str, np.ndarray]:
         return {}
 
 
-def _latest_and_largest(numbers: dict[str, np.ndarray]) -> str | None:
+def _latest_and_largest(
+    numbers: dict[str, np.ndarray], preferred: Container[str] = ()
+) -> str | None:
     """A projection is no census, so future years come last. So does a year with few figures yet."""
     filled = {name: np.isfinite(values).sum() for name, values in numbers.items()}
 
     years = column_years(list(numbers))
 
-    def merit(name: str) -> tuple[bool, int, float]:
+    def merit(name: str) -> tuple[bool, int, bool, float]:
         year = years.get(name, 0)
         recency = year if year <= date.today().year else -year
         is_full = filled[name] >= _LEAST_FILLED * max(filled.values())
-        return is_full or not year, recency, np.nansum(numbers[name])
+        return is_full or not year, recency, name in preferred, np.nansum(numbers[name])
 
     return max(numbers, key=merit, default=None)
 
@@ -255,7 +310,7 @@ def _whole_number_columns(table: Table) -> list[str]:
         name
         for name in distinct_names(table)
         if not (is_named_like_id(name) or _NO_COUNT.search(words(name)) or is_time_name(name))
-        and not re.search("households?|dwellings?", words(name))
+        and not OTHER_THINGS.search(words(name))
     ]
     return [
         name

@@ -5,13 +5,13 @@ import re
 import numpy as np
 import pandas as pd
 
-from dwellgrid.draft.columns import PEOPLE_NAME, distinct_names
+from dwellgrid.draft.columns import PEOPLE_NAME, distinct_names, may_be_everybody
 from dwellgrid.draft.groups import SEX_GROUPS, as_group_lines, wide_ages
 from dwellgrid.draft.line import Line
 from dwellgrid.draft.names import in_expression
 from dwellgrid.errors import listed
 from dwellgrid.read.layout.kinds import is_figure
-from dwellgrid.read.names import RATE_NAME, words
+from dwellgrid.read.names import words
 from dwellgrid.read.table import Table
 from dwellgrid.read.terms import ages_in, is_time_name, is_total, sex_in
 from dwellgrid.zones.bands import with_open_end
@@ -21,7 +21,7 @@ _SEX_NAME = re.compile(r"\b(sex[eo]?|gender|geschlecht|sesso|k[jø]+nn?|kön|ges
 _AGE_NAME = re.compile(r"\b(age\w*|âge|alter\w*|[ei]dade?|età|[aå]lder|leeftijd)\b|年[龄齢]")
 # The label of all the people among those of other statistics.
 _PEOPLE_LABEL = re.compile(r"(total )?(population|persons|people|nr|number)( total)?( [0-9]{4})?")
-_NOT_PEOPLE_LABEL = re.compile(r"\b(change|growth|urban|rural|per|ratio)\b")
+_NOT_PEOPLE_LABEL = re.compile(r"\b(change|growth|per|ratio)\b")
 # A review lists this many of a column's labels.
 _MOST_LABELS_LISTED = 8
 
@@ -128,18 +128,17 @@ def _filter_lines(
 def _whole_label(cells: pd.Series, years: set[str]) -> str | None:
     """Find the one label that stands for all the people."""
     texts = list(cells.dropna().unique())
-    plain = [text for text in texts if not RATE_NAME.search(words(text))]
+    plain = [text for text in texts if may_be_everybody(text)]
     of_people = [
         text
         for text in plain
-        if PEOPLE_NAME.search(words(text))
-        and not (sex_in(text) or ages_in(text) or _NOT_PEOPLE_LABEL.search(words(text)))
+        if PEOPLE_NAME.search(words(text)) and not _NOT_PEOPLE_LABEL.search(words(text))
     ]
     for fitting in (
         [text for text in of_people if {words(text).removeprefix("population ")} == years],
         [text for text in plain if _PEOPLE_LABEL.fullmatch(words(text))],
         of_people,
-        [text for text in plain if is_total(text) and not re.search("dwell|househ", words(text))],
+        [text for text in plain if is_total(text)],
     ):
         if len(fitting) == 1:
             return str(fitting[0])

@@ -65,7 +65,7 @@ def disaggregate(
     workers : int, optional
         The number of threads; by default one a core.
     **keys : any
-        Any other key of a ``[[census]]`` block, such as `id`, `table` or `missing`.
+        Any other key of a ``[[census]]`` block, such as `id`, `table`, `unit` or `missing`.
 
     Returns
     -------

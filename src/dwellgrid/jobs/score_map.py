@@ -102,7 +102,7 @@ def score_map(
     workers : int, optional
         The number of threads; by default one a core.
     **keys : any
-        Any other key of a ``[[validation]]`` block, such as `id`, `by`, `table`, `where` or `year`.
+        Any other key of a ``[[validation]]`` block, such as `id`, `by`, `table`, `unit` or `year`.
 
     Returns
     -------

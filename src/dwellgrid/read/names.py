@@ -9,8 +9,10 @@ ID_NAME = re.compile(r"code|id\b|fips|\bags\b|insee|\biso|\bgid|key|代码|コ�
 
 # This is found in the `words` of a column that holds rates, and so no people.
 RATE_NAME = re.compile(
-    r"%|\b(rates?|pct|percent\w*|dens|densit\w+|densidade?|\w*dichte|popdens\w*|taux|tasa|taxa"
-    r"|\w*anteil|porcentaje|sex ratio|per (sq\w*|km2?|ha|hectare|cent|capita|household|10+))\b"
+    r"(?<!100 )%|\b(rates?|pct|percent\w*|dens|densit\w+|densidade?|\w*dichte|popdens\w*"
+    r"|taux|tasa|taxa|\w*anteil|porcentaje|sex ratio"
+    r"|per (sq\w*|km2?|ha|hectare|cent|capita|household|10+)"
+    r"|(pop\w*|hab\w*|inh\w*|einw\w*|je|pro|por|par) (sq )?km2)\b"
     r"|率|比重|密度|性别比|性比|割合"
 )
 

@@ -11,19 +11,20 @@ Sex = Literal["female", "male"]
 TOTAL_WORDS = (
     r"tot(?:al[ets]?|aal|alt)?|tl|all(?: (?:ages|persons|people|sexes|genders))?|both(?: sexes)?"
     r"|persons|insgesamt|gesamt|zusammen|ensemble|ambos(?: (?:los )?sexos)?|todas las edades|todos"
-    r"|i alt|begge kjønn|yhteensä|ogółem|celkem|jumlah|toplam|всего|оба пола"
+    r"|i alt|begge kjønn|yhteensä|ogółem|celkem|spolu|összesen|együtt|ukupno|skupaj|kokku"
+    r"|jumlah|toplam|tổng số|всего|оба пола|общо|усього|σύνολο"
     r"|合计|总计|小计|合計|総数|總計|男女計|計|계|합계"
 )
 """A pattern for the words that mean everybody."""
 
 SEX_WORDS: dict[Sex, str] = {
     "female": (
-        r"f|tf|fem|females?|wom[ae]n|femmes?|f[ée]minin[oa]?|femenin[oa]|mujer(?:es)?|mulher(?:es)?"
-        r"|femmine|weiblich|frauen|vrouwen|kvinn[eo]r|kvinder|naiset|kobiety|perempuan|женщины"
+        r"f|tf|fem|females?|wom[ae]n|femmes?|f[ée]minin[oae]?|femenin[oa]|mujer(?:es)?|mulher(?:es)?"
+        r"|femmine|weiblich\w*|frauen|vrouwen|kvinn[eo]r|kvinder|naiset|kobiety|perempuan|женщины"
         r"|pobfem|女性?|여자"
     ),
     "male": (
-        r"m|tm|males?|m[ae]n|hommes?|masculin[oa]?|hombres?|varones|homens|homem|maschi|männlich"
+        r"m|tm|males?|m[ae]n|hommes?|masculin[oae]?|hombres?|varones|homens|homem|maschi|männlich\w*"
         r"|männer|mannen|menn|män|mænd|miehet|mężczyźni|laki laki|мужчины|pobmas|男性?|남자"
     ),
 }
@@ -36,9 +37,10 @@ _TOTAL = re.compile(rf"t|(?:{TOTAL_WORDS})|total .*|.* total|(?:{TOTAL_WORDS}) (
 _TIME_NAME = re.compile(
     r"(?:census |reference )?years?|time(?: period)?|period[eo]?|período|période|ref date|jahr|zeit"
     r"|stichtag|ann[ée]e|año|ano|anno|år|tid|vuosi|jaar|perioden|rok|год|年份?|年度|年次|時間軸.*"
+    r"|西暦.*|연도|(?:census )?year \(.*\)"
 )
 _SUBJECT_NAME = re.compile(
-    r"(?:indicator|series|measure|statistics?|contents|characteristic)(?: name| label)?"
+    r"(?:indicator|variable|series|measure|statistics?|contents|characteristic)(?: name| label)?"
     r"|variável|indicador|indicateur|指标|表章項目"
 )
 _YEAR = r"(1[0-9]{3}|2[0-4][0-9]{2})"
@@ -59,17 +61,23 @@ _TO = r"(?:-|–|~|〜|to|t|a|à|bis|al?|tot|até|到|至| )"
 _AND_OVER = (
     r"\+|plus|pl\b|p\b|(?:and |or |& )?(?:over|older|above|more|up)\b|ov\b"
     r"|(?:und|oder) (?:mehr|älter)"
-    r"|(?:et|ou) plus|[yo] m[áa]s|ymas|(?:ou|e) mais|e (?:più|oltre)|eller \w+|及?以上|이상|-$"
+    r"|(?:et|ou) plus|[yo] m[áa]s|ymas|(?:ou|e) mais|e (?:più|oltre)|i więcej"
+    r"|eller \w+|及?以上|이상|-$"
 )
 _UNDER = r"under|less than|below|lt|<|unter|moins de|menos de|menor(?:es)? de"
-_UP_TO_UNDER = re.compile(rf"{_NUMBER} ?{_YEARS}? ?(?:bis|to|a) (?:{_UNDER}) {_NUMBER}")
+_UP_TO_UNDER = re.compile(rf"{_NUMBER} ?{_YEARS}? ?(?:bis|to|a|-) ?(?:{_UNDER}) ?{_NUMBER}")
 _FROM_TO = re.compile(rf"{_NUMBER} ?{_YEARS}? ?{_TO} ?{_NUMBER}")
-_FROM = re.compile(rf"{_NUMBER} ?{_YEARS}? ?(?:{_AND_OVER})|(?:\bge|>=|≥) ?{_NUMBER}")
+_FROM = re.compile(rf"{_NUMBER} ?{_YEARS}? ?(?:{_AND_OVER})|(?:\bge|\bab|>=|≥) ?{_NUMBER}")
+_ABOVE = re.compile(rf"> ?{_NUMBER}")
+_UP_TO = re.compile(
+    rf"(?:<=|≤) ?{_NUMBER}|{_NUMBER} ?{_YEARS}? ?(?:(?:and|or) (?:under|younger)|以下)"
+)
+_IN_MONTHS = re.compile(r"[0-9] ?(?:months?|monate|mois|meses)$")
 _BELOW = re.compile(rf"(?:{_UNDER}) ?{_NUMBER}|{_NUMBER} ?{_YEARS}?未満")
 _SINGLE = re.compile(rf"^(?:y|aged? ?)?{_NUMBER}$|{_NUMBER} ?{_YEARS}(?![a-z])")
 _NOT_STATED = re.compile(
     r"unk\w*|not (?:stated|specified|known|reported)|unspecified|unbekannt|inconnu|no especificad."
-    r"|.*ignorad.|.*不[詳详]"
+    r"|n[./]?[sd]\.?|non (?:déclaré|indicato)|sin especificar|onbekend|.*ignorad.|.*不[詳详]"
 )
 
 
@@ -238,10 +246,16 @@ def ages_in(label: str) -> Ages | None:
     text = _folded(label)
     if text.isdecimal():
         text = str(int(text))
+    if _IN_MONTHS.search(text):
+        return Ages(0, 1) if re.search(rf"\b0 ?{_TO} ?11|(?:{_UNDER}) ?12", text) else None
     if match := _UP_TO_UNDER.search(text):
         return Ages(int(match[1]), int(match[2]))
     if match := _FROM.search(text):
         return Ages(int(match[1] or match[2]), math.inf)
+    if match := _ABOVE.search(text):
+        return Ages(int(match[1]) + 1, math.inf)
+    if match := _UP_TO.search(text):
+        return Ages(0, int(match[1] or match[2]) + 1)
     if (match := _FROM_TO.search(text)) and int(match[1]) <= int(match[2]):
         return Ages(int(match[1]), int(match[2]) + 1)
     if match := _BELOW.search(text):

@@ -10,7 +10,8 @@ import pandas as pd
 from dwellgrid.errors import InputError, listed, suggestion
 from dwellgrid.read.layout.header import UNNAMED_COLUMN
 from dwellgrid.read.layout.labels import SECTION
-from dwellgrid.read.multiples import column_unit, table_unit, without_unit
+from dwellgrid.read.multiple_words import without_unit
+from dwellgrid.read.multiples import column_unit, table_unit
 from dwellgrid.read.table import MOST_LISTED_CELLS, Table, find_name, matching_names, plain_name
 from dwellgrid.read.terms import is_time_name, is_total, year_of
 

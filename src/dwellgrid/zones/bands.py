@@ -73,3 +73,31 @@ def bands_that_make(
             labels = [*reaching[first], label]
             reaching[stop] = choose(reaching.get(stop, labels), labels, key=len)
     return reaching.get(wanted.stop)
+
+
+def overlapping_bands(bands: Mapping[str, Ages]) -> list[str]:
+    """List the bands that count again the people of others.
+
+    Parameters
+    ----------
+    bands : mapping of str to Ages
+        The ages of each label or column.
+
+    Returns
+    -------
+    list of str
+        Those that narrower ones make up, and the open ones in which another starts. Other overlaps
+        are passed over, since codes such as P1_10 and P1_11 look like them.
+
+    Examples
+    --------
+    >>> overlapping_bands({"60-64": Ages(60, 65), "65+": Ages(65, math.inf), "70": Ages(70, 71)})
+    ['65+']
+    """
+    found = []
+    for label, ages in bands.items():
+        others = {name: other for name, other in bands.items() if other != ages}
+        holds_another = any(other.first >= ages.first for other in others.values())
+        if (math.isinf(ages.stop) and holds_another) or bands_that_make(ages, others):
+            found.append(label)
+    return found

@@ -24,6 +24,7 @@ from dwellgrid.zones.ids import IdKey, id_columns, written_ids
 from dwellgrid.zones.join import join_ids, match_ids
 from dwellgrid.zones.judge import Boundaries, ZoneFindings, judge_zones
 from dwellgrid.zones.look import counts_lines, layout_lines, left_out_lines
+from dwellgrid.zones.namesakes import without_wider_namesakes
 from dwellgrid.zones.polygons import feature_ids, read_polygons, read_zones
 from dwellgrid.zones.rows import Rows, dated_rows
 from dwellgrid.zones.subtotals import find_subtotals, heads_zones
@@ -248,6 +249,7 @@ def _for_whole_area(rows: Rows, block: CountsBlock) -> Counts:
         )
     findings.faults += faults.repeated_rows(rows, labels, zones=np.zeros(len(labels)))
     findings.faults += faults.impossible(rows, labels)
+    findings.notes += _unit_notes(rows, block)
     notes, found = findings.sentences()
     return Counts(
         when=rows.when,
@@ -260,6 +262,11 @@ def _for_whole_area(rows: Rows, block: CountsBlock) -> Counts:
         faults=found,
         look=tuple(counts_lines(rows, labels)),
     )
+
+
+def _unit_notes(rows: Rows, block: CountsBlock) -> list[str]:
+    """Tell of a unit that the recipe does not show, as it was found in the table."""
+    return [f"the people are {rows.ground}."] if rows.is_multiplied and block.unit is None else []
 
 
 def _judge_unread(rows: Rows, findings: ZoneFindings) -> None:
@@ -323,14 +330,15 @@ def _from_table(rows: Rows, zones: Boundaries, block: CountsBlock, role: Role) -
     ids = written_ids(rows.table, block.table_id or block.id or "", zones.ids)
     rows, ids = gather_sexes_and_ages(rows, ids, block)
     zone_of_row, respelling = join_ids(ids, zones.ids)
-    matched = zone_of_row >= 0
-    if not matched.any():
+    if zone_of_row.max() < 0:
         raise InputError(
             f"No id in {rows.table.source} ({listed(pd.unique(ids), _SAMPLE_IDS)}) is one of "
             f"{zones.attributes.source} ({listed(zones.ids, _SAMPLE_IDS)}). "
             "Set `id` and `table_id` to columns that hold the same codes, "
             "or `encoding` if they look garbled."
         )
+    zone_of_row = without_wider_namesakes(ids, rows.count, zone_of_row, zones.ids)
+    matched = zone_of_row >= 0
     codes = np.where(matched, zones.ids[zone_of_row], ids)
     subtotal = find_subtotals(codes, rows.count, matched)
     findings = _judge_unmatched(rows, ids, codes, matched, subtotal, block)
@@ -412,6 +420,7 @@ def _counts_by_zone(
         groups[name] = np.where(count > 0, by_zone(figures), count)
 
     findings.faults += faults.impossible(rows, zones.ids[zone_of_row])
+    findings.notes += _unit_notes(rows, block)
     scored_only = role == "validation"
     skip_missing = block.missing == "skip"
     judge_zones(count, groups, zones, findings, scored_only=scored_only, skip_missing=skip_missing)

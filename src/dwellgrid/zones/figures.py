@@ -1,5 +1,6 @@
 """Read the people of each row: a column or an expression, with its unit multiplied out."""
 
+import math
 import re
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,12 +10,14 @@ import pandas as pd
 
 from dwellgrid.errors import MOST_CHOICES, InputError, RecipeError, listed
 from dwellgrid.expression.expression import Expression
-from dwellgrid.read.multiples import PERCENT, Unit, column_unit, factor_of, table_unit
+from dwellgrid.read.multiple_words import factor_of
+from dwellgrid.read.multiples import PERCENT, Unit, column_unit, table_unit
 from dwellgrid.read.names import RATE_NAME, words
-from dwellgrid.read.table import Table, matching_names
+from dwellgrid.read.table import Table
 from dwellgrid.read.terms import year_of
 from dwellgrid.read.years import ANY_FIGURE
 from dwellgrid.recipe.schema import CountsBlock
+from dwellgrid.zones.wildcards import refuse_intruders, wildcard_columns
 
 # A text with these signs was meant as an expression, so a fault in it is told as that.
 _MEANT_AS_EXPRESSION = re.compile(r"[`*]| \+ |^sum\(")
@@ -42,11 +45,14 @@ class Figures(NamedTuple):
         For each row with a cell that cannot be read, what that holds. Otherwise None.
     ground : str
         How the count was made of the cells, for the user to check.
+    factor : float
+        The most that a unit has multiplied a cell by.
     """
 
     people: np.ndarray
     unread: np.ndarray
     ground: str
+    factor: float = 1.0
 
 
 def parsed(text: str, table: Table) -> Expression | None:
@@ -132,6 +138,40 @@ class FigureReader:
             self._refuse_impossible(text, figures)
         return figures
 
+    def read_group(self, text: str, count: Figures) -> Figures:
+        """Read a group, and refuse one that seems not to be in the unit that it was read in.
+
+        Parameters
+        ----------
+        text : str
+            A column or an expression.
+        count : Figures
+            All the people of the same rows.
+
+        Returns
+        -------
+        Figures
+            The group's people in each row.
+        """
+        group = self.read(text)
+        people = np.nansum(group.people)
+        everybody = np.nansum(count.people)
+        # A unit is often written only over the first of the columns that it is for.
+        is_bare = self.table.find(text) and group.factor == 1 < count.factor
+        if is_bare and 0 < people * count.factor <= everybody and not column_unit(self.table, text):
+            raise InputError(
+                f"{self.table.source}: the count has a unit, and {text!r} has none, but seems to "
+                f"be in the same. Set `unit = {count.factor:.0f}` for both, or if it is in people, "
+                f'write "`{text}` * 1".'
+            )
+        if group.factor > 1 and people > math.sqrt(group.factor) * everybody > 0:
+            raise InputError(
+                f"{self.table.source}: {group.ground}, gives far more people than the count. If "
+                "the columns have different units, set `unit = 1`, and multiply out those that "
+                'need it, as in "population * 1000".'
+            )
+        return group
+
     def _column(self, name: str) -> Figures:
         unit = self._given_unit() or column_unit(self.table, name) or self._shared_unit()
         written, unread = self._cells(name, unit)
@@ -143,7 +183,8 @@ class FigureReader:
 
     def _computed(self, written: Expression) -> Figures:
         """A unit over a column is that column's. One of the whole table is that of the result."""
-        expression = written.expanded(self._wildcards(written))
+        matches = wildcard_columns(written, self.table)
+        expression = written.expanded(matches)
         shared = self._given_unit() or self._shared_unit()
         own_units = {}
         if self.block.unit is None:
@@ -167,13 +208,18 @@ class FigureReader:
             shared = None
         if self.block.unit is None and (grounds or shared):
             self._refuse_second_multiplication(written, [shared, *own_units.values()])
-        self._refuse_summed_totals(written, values)
+        refuse_intruders(matches, values, self.table.source)
+        if self.block.unit is None and all(RATE_NAME.search(words(name)) for name in values):
+            for name, cells in values.items():
+                self._refuse_rates(name, cells, has_unit=False)
         result = expression.evaluate(self.table.values(expression, values))
         ground = f'"{written}"'
         if expression.names != written.names:
             ground += f" (the columns {listed(expression.names, MOST_CHOICES)})"
         ground += "".join(f", multiplied out as {text}" for text in sorted(grounds))
-        return _in_people(np.broadcast_to(result, len(self.table)), unread, ground, shared)
+        figures = _in_people(np.broadcast_to(result, len(self.table)), unread, ground, shared)
+        factors = [float(np.max(unit.factor)) for unit in own_units.values() if unit]
+        return figures._replace(factor=max([figures.factor, *factors]))
 
     def _cells(self, name: str, unit: Unit | None) -> tuple[np.ndarray, np.ndarray]:
         """Read a column as it is written. In thousands, 1.234 may well be a fraction."""
@@ -198,30 +244,6 @@ class FigureReader:
 
     def _shared_unit(self) -> Unit | None:
         return table_unit(self.table, people=True)
-
-    def _wildcards(self, expression: Expression) -> dict[str, list[str]]:
-        matches = {}
-        for name in expression.names:
-            if "*" in name and not self.table.find(name):
-                matches[name] = matching_names(name, self.table.columns)
-                if not matches[name]:
-                    raise InputError(
-                        f"{self.table.source} has no column that matches {name}. "
-                        f"It has: {listed(self.table.columns, MOST_CHOICES)}."
-                    )
-        return matches
-
-    def _refuse_summed_totals(self, written: Expression, values: dict[str, np.ndarray]) -> None:
-        """A wildcard such as F_* easily takes in the total F_TL, and so counts everybody twice."""
-        for pattern, names in self._wildcards(written).items():
-            columns = {name: np.nan_to_num(values[name]) for name in names if name in values}
-            total = sum(columns.values())
-            for name, cells in columns.items():
-                if len(columns) > 2 and cells.any() and is_about(2 * cells, total).all():
-                    raise InputError(
-                        f"{self.table.source}: {pattern} takes in {name!r}, which is the sum of "
-                        "its other columns. Narrow the wildcard, or name that column alone."
-                    )
 
     def _refuse_second_multiplication(self, written: Expression, units: list[Unit | None]) -> None:
         constants = re.findall(r"\* *([0-9][0-9_.e]*)|([0-9][0-9_.e]*) *\*", written.text)
@@ -255,15 +277,18 @@ class FigureReader:
             )
 
     def _refuse_thousandths(self, name: str, written: np.ndarray) -> None:
-        """Counts with three decimals, as 7127.595, are thousands with no unit stated."""
+        """Counts with three decimals, as 7127.595, are thousands with no unit stated.
+
+        So are those with fewer, under a title: its unit may be in words that are not known here.
+        """
         given = written[np.isfinite(written) & (written > 1)]
         if len(given) < _FIGURES_TO_JUDGE or not _is_whole(1000 * given).all():
             return
-        needs_three = ~_is_whole(100 * given)
-        if needs_three.mean() > _SHARE_WITH_THREE_DECIMALS:
+        is_telling = ~_is_whole(given if self.table.margins.titles else 100 * given)
+        if is_telling.mean() > _SHARE_WITH_THREE_DECIMALS:
             raise InputError(
-                f"{self.table.source}: {name!r} has figures such as {given[needs_three][0]:.3f}, "
-                "which seem to be in thousands, though no unit is stated. Set `unit = 1000`, "
+                f"{self.table.source}: {name!r} has figures such as {given[is_telling][0]:.10g}, "
+                "which seem to be in thousands, though no unit was found. Set `unit = 1000`, "
                 f"{_OR_SET_UNIT}."
             )
 
@@ -281,22 +306,6 @@ class FigureReader:
             )
 
 
-def is_about(figures: np.ndarray, others: np.ndarray | float) -> np.ndarray:
-    """Compare sums of counts that an office has rounded, or perturbed for privacy.
-
-    Parameters
-    ----------
-    figures, others : numpy.ndarray
-        Counts that broadcast together.
-
-    Returns
-    -------
-    numpy.ndarray of bool
-        Where they are within one percent.
-    """
-    return np.isclose(figures, others, rtol=PERCENT, atol=0)
-
-
 def _is_whole(values: np.ndarray) -> np.ndarray:
     return np.abs(values - np.rint(values)) < _ROUNDING
 
@@ -311,4 +320,5 @@ def _in_people(written: np.ndarray, unread: np.ndarray, ground: str, unit: Unit 
     people = np.where(_is_whole(np.nan_to_num(people, posinf=0, neginf=0)), np.rint(people), people)
     unread = np.where(is_rate, "a figure in percent", unread)
     factors = " or ".join(f"{factor:,.10g}" for factor in np.unique(unit.factor))
-    return Figures(people, unread, f"{ground}, times {factors}, as {unit.ground}")
+    ground = f"{ground}, times {factors}, as {unit.ground}"
+    return Figures(people, unread, ground, float(np.max(unit.factor)))

@@ -1,5 +1,7 @@
 """Give each place one row: gather its rows of each sex and age, or the rows that repeat it."""
 
+import math
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,15 +9,22 @@ import pandas as pd
 
 from dwellgrid.errors import MOST_CHOICES, InputError, listed
 from dwellgrid.read.table import find_name
-from dwellgrid.read.terms import ALL_AGES, SEX_WORDS, ages_in, is_not_stated, is_total, sex_in
+from dwellgrid.read.terms import ALL_AGES, SEX_WORDS, Ages, ages_in, is_not_stated, is_total, sex_in
 from dwellgrid.recipe.schema import CountsBlock, GroupRows
 from dwellgrid.zones import faults
-from dwellgrid.zones.bands import bands_that_make, with_open_end
-from dwellgrid.zones.figures import is_about
+from dwellgrid.zones.bands import bands_that_make, overlapping_bands, with_open_end
 from dwellgrid.zones.rows import Rows
+from dwellgrid.zones.subtotals import is_about
 
 # The label of every row, in a table that has no column of sexes, or none of ages.
 _EVERYBODY = "Total"
+_NOT_STATED = "Not stated"
+# A total may be under the sum of its parts by rounding, but by no more than this.
+_LEAST_TOTAL = 0.97
+# An unnamed total is about twice the larger sex. A label that is over this share of it is its peer.
+_MOST_PART = 0.9
+# These rows among the ages hold no people.
+_STATISTIC = re.compile(r"(?i)\b(median|mean|average|ratio)\b")
 _COUNTED_TWICE = (
     'so `repeats = "sum"` would count those people twice. Keep either the totals or their parts '
     "with `table_where`."
@@ -54,7 +63,9 @@ def gather_sexes_and_ages(
     def gathered(figures: np.ndarray, group: GroupRows) -> np.ndarray:
         cells = long.cells_of(group)
         used = long.cell_index.isin(cells)
-        if block.repeats != "sum":
+        if block.repeats == "sum":
+            _refuse_totals_among(rows.take(used), pd.factorize(long.keys[used])[0])
+        else:
             long.refuse_repeats(used & pd.notna(ids), ids)
         unread[place[used & has_unread]] = rows.unread[used & has_unread]
         return long.sums(figures, used, cells)
@@ -121,11 +132,13 @@ def _refuse_totals_among(rows: Rows, zone: np.ndarray) -> None:
 
 
 def _refuse_total_label(rows: Rows, zone: np.ndarray, column: str) -> None:
-    """A row that is labelled as a total is not to be added to the others of its zone."""
+    """A row that is labelled as a total, or with ages that others repeat, is not to be added."""
     codes, labels = pd.factorize(rows.table.cells(column))
     if pd.api.types.is_numeric_dtype(labels) or len(labels) > len(codes) / 2:
         return
-    totals = [code for code, label in enumerate(labels) if is_total(str(label))]
+    bands = {str(label): ages for label in labels if (ages := ages_in(str(label)))}
+    wider = overlapping_bands(bands)
+    totals = [code for code, label in enumerate(labels) if is_total(str(label)) or label in wider]
     is_labelled = np.isin(codes, totals)
     if np.isin(zone[is_labelled], zone[~is_labelled]).any():
         raise InputError(
@@ -135,11 +148,14 @@ def _refuse_total_label(rows: Rows, zone: np.ndarray, column: str) -> None:
 
 
 def _labels(rows: Rows, column: str | None) -> np.ndarray:
-    """A blank among sexes or ages is taken for the total, as offices print it."""
+    """A blank among sexes or ages is the total if the largest row has one, and else unknown."""
     if column is None:
         return np.full(len(rows.count), _EVERYBODY, object)
     texts = rows.table.text(column)
-    return np.where(pd.isna(texts), _EVERYBODY, texts)
+    is_blank = pd.isna(texts)
+    people = np.nan_to_num(rows.count)
+    are_totals = people[is_blank].max(initial=0) >= people.max()
+    return np.where(is_blank, _EVERYBODY if are_totals else _NOT_STATED, texts)
 
 
 def _described(cells: list[tuple[str, str]], block: CountsBlock) -> str:
@@ -162,6 +178,8 @@ class _Long:
     def __post_init__(self) -> None:
         self.cell_index = pd.MultiIndex.from_arrays([self.sexes, self.ages])
         self.people = pd.Series(self.rows.count, self.cell_index).groupby(level=[0, 1]).sum()
+        cell, _ = self.cell_index.factorize()
+        self.keys = self.place * len(self.people) + cell
         self.source = self.rows.table.source
 
     def cells_of(self, group: GroupRows) -> list[tuple[str, str]]:
@@ -200,9 +218,7 @@ class _Long:
 
     def refuse_repeats(self, used: np.ndarray, ids: np.ndarray) -> None:
         """Stop at rows that only a further column tells apart."""
-        cell, _ = self.cell_index.factorize()
-        keys = (self.place * len(self.people) + cell)[used]
-        for fault in faults.repeated_rows(self.rows.take(used), ids[used], keys):
+        for fault in faults.repeated_rows(self.rows.take(used), ids[used], self.keys[used]):
             raise InputError(f"{self.source}{self.rows.when.after(', ')}: {fault}")
 
     def _has_overlaps(self) -> bool:
@@ -217,7 +233,9 @@ class _Long:
             sex = sex_in(wanted)
             found = [label for label in labels if sex and sex_in(label) == sex]
             written = find_name(wanted, labels)
-            if written or len(found) == 1:
+            # Beside H for hombres, M is for mujeres.
+            is_spanish = {"h", "m"} <= set(map(str.casefold, labels))
+            if written or (len(found) == 1 and not is_spanish):
                 return [[written or found[0]]]
             raise InputError(
                 f"{self.source} has no rows of the sex {wanted!r}. "
@@ -229,7 +247,7 @@ class _Long:
         # Other labels beside women and men, such as a ratio, are not more people.
         if set(SEX_WORDS) <= set(named):
             parts = [label for label in parts if sex_in(label) or _is_other_sex(label)]
-        are_whole = len(parts) > 1 and all(named.count(sex) <= 1 for sex in SEX_WORDS)
+        are_whole = _are_all_sexes(parts)
         if total is None and not are_whole:
             raise InputError(
                 f"{self.source}: its sexes have no total, and do not make up everybody: "
@@ -242,18 +260,37 @@ class _Long:
         """Choose among the ages that one sex has rows for. There are none if they do not fit."""
         people = self.people[sex]
         labels = list(people.index)
-        bands = with_open_end({label: ages for label in labels if (ages := ages_in(label))})
+        bands = _bands(labels)
         if wanted is not None and not is_total(wanted):
             ages = ages_in(wanted)
             made = bands_that_make(ages, bands) if ages else None
             return made or list(filter(None, [find_name(wanted, labels)]))
-        if totals := [label for label in labels if is_total(label)]:
-            return totals[:1]
-        made = bands_that_make(ALL_AGES, bands)
-        others = [label for label in labels if label not in bands]
-        if made and all(map(is_not_stated, others)):
-            return made + others
-        return list(filter(None, [_total_label(people)]))
+        made = bands_that_make(ALL_AGES, bands) or []
+        total = _total_label(people)
+        # A label such as "Total, working age" has fewer people than the ages do.
+        if total and people[total] >= _LEAST_TOTAL * people[made].sum():
+            return [total]
+        others = [label for label in labels if label not in bands and not is_total(label)]
+        others = [label for label in others if not _STATISTIC.search(label)]
+        return made + others if made and all(map(is_not_stated, others)) else []
+
+
+def _bands(labels: list[str]) -> dict[str, Ages]:
+    """Read the labels that are ages. Eurostat's Y_OPEN is all who are older than the rest."""
+    bands = {label: ages for label in labels if (ages := ages_in(label))}
+    oldest = max((ages.stop for ages in bands.values()), default=math.inf)
+    if "Y_OPEN" in labels and math.isfinite(oldest):
+        bands["Y_OPEN"] = Ages(int(oldest), math.inf)
+    return with_open_end(bands)
+
+
+def _are_all_sexes(labels: list[str]) -> bool:
+    """Beside just one known sex, a word may be an unknown language's for the total."""
+    stated = [label for label in labels if not _is_other_sex(label)]
+    known = list(filter(None, map(sex_in, stated)))
+    if len(stated) < 2 or len(known) > len(set(known)):
+        return False
+    return len(known) != 1 or all(len(label) == 1 for label in stated)
 
 
 def _is_other_sex(label: str) -> bool:
@@ -262,8 +299,12 @@ def _is_other_sex(label: str) -> bool:
 
 def _total_label(people: pd.Series) -> str | None:
     """Find the label of a total by its words, or else as the one that equals all the others."""
-    for label in people.index:
-        if is_total(label):
-            return str(label)
-    is_sum = len(people) > 2 and people.any() and is_about(2 * people.max(), people.sum())
-    return str(people.idxmax()) if is_sum and sex_in(str(people.idxmax())) is None else None
+    if totals := [label for label in people.index if is_total(label)]:
+        return str(people[totals].idxmax())
+    if len(people) < 3 or not people.any():
+        return None
+    largest = str(people.idxmax())
+    is_sum = is_about(2 * people.max(), people.sum())
+    has_peer = people.drop(largest).max() > _MOST_PART * people.max()
+    names_a_part = sex_in(largest) or (ages_in(largest) and not largest.isdecimal())
+    return largest if is_sum and not has_peer and not names_a_part else None

@@ -18,7 +18,8 @@ _SORTED_DIGITS = 24  # Numbers padded to this length, which few codes pass, sort
 
 # Dots or dashes that indent a name, and the mark of a footnote after it.
 _DECORATION = re.compile(
-    r"^(?:[.>…\s]+|-+ )|(?:\*+|[¹²³⁰⁴-⁹]+|(?<=\D) ?[(\[]\w[)\]]|(?<=[^\W\d])(?: \d\d?)+[)/]?)$"
+    r"^(?:[.>…\s]+|-+ )|(?:\*+|[¹²³⁰⁴-⁹]+|(?<=\D) ?[(\[]\w[)\]]"
+    r"|(?<=[^\W\d])(?: \d\d?)+(?:[)/]| \([a-z]+\))?)$"
 )
 # Where a cell that has both a code and a name may have either.
 _PARTS = {
@@ -157,6 +158,27 @@ def join_ids(row_ids: _Ids, zone_ids: _Ids) -> Joined:
     return Joined(np.append(best.zone_of_row, -1)[codes], best.remark)
 
 
+def undecorated(text: str) -> str:
+    """Take the indent and any footnote's mark off a name.
+
+    Parameters
+    ----------
+    text : str
+        An id as a table has it.
+
+    Returns
+    -------
+    str
+        The rest.
+
+    Examples
+    --------
+    >>> undecorated("..Oslo*"), undecorated("Nunavut 5 (map)")
+    ('Oslo', 'Nunavut')
+    """
+    return _DECORATION.sub("", text)
+
+
 def _zones_found(joined: Joined) -> int:
     return len(np.unique(joined.zone_of_row[joined.zone_of_row >= 0]))
 
@@ -190,7 +212,7 @@ def _respelled(
     # A name that two zones would then share is neither's.
     times = Counter(bare_zones)
     bare_zones = [text if times[text] == 1 else "" for text in bare_zones]
-    bare_rows = [_unaccented(_DECORATION.sub("", rows[row])) for row in lost_rows]
+    bare_rows = [_unaccented(undecorated(rows[row])) for row in lost_rows]
     found = _loosely(bare_rows, bare_zones)
     zone_of_row[lost_rows] = np.append(lost_zones, -1)[found]
     yield Joined(zone_of_row, "without their indents, accents and footnote marks")

@@ -43,6 +43,8 @@ class Rows:
         For each row with a cell that cannot be read, what that holds. Otherwise None.
     ground : str
         How the count was made of the cells, for the user to check.
+    is_multiplied : bool
+        Whether a unit was multiplied out.
     """
 
     when: When
@@ -51,6 +53,7 @@ class Rows:
     groups: dict[str, np.ndarray]
     unread: np.ndarray
     ground: str
+    is_multiplied: bool = False
 
     def take(self, keep: np.ndarray) -> "Rows":
         """Select some of the rows.
@@ -67,7 +70,9 @@ class Rows:
         """
         groups = {name: values[keep] for name, values in self.groups.items()}
         table = self.table.take(keep)
-        return Rows(self.when, table, self.count[keep], groups, self.unread[keep], self.ground)
+        return replace(
+            self, table=table, count=self.count[keep], groups=groups, unread=self.unread[keep]
+        )
 
 
 def dated_rows(table: Table, block: CountsBlock, *, scenarios: bool) -> list[Rows]:
@@ -116,12 +121,14 @@ def _all_rows(table: Table, block: CountsBlock) -> Rows:
         )
     reader = FigureReader(long, block)
     count = reader.read(count_text)
-    figures = {text: reader.read(text) for text in set(group_texts.values()) - {count_text}}
+    figures = {
+        text: reader.read_group(text, count) for text in set(group_texts.values()) - {count_text}
+    }
     unread = count.unread
     for text in sorted(figures):
         unread = np.where(pd.isna(unread), figures[text].unread, unread)
     groups = {name: figures.get(text, count).people for name, text in group_texts.items()}
-    rows = Rows(When(0), long, count.people, groups, unread, count.ground)
+    rows = Rows(When(0), long, count.people, groups, unread, count.ground, count.factor > 1)
     if not _has_figures(rows).any():
         raise InputError(
             f"{table.source}: column {count_text!r} holds no numbers. "

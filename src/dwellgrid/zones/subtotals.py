@@ -16,6 +16,8 @@ _SUM_TOLERANCE = 1e-5
 # If all counts are rounded, as to thousands, a sum may be off by this share instead, but by no more
 # than the rounding of its parts explains.
 _ROUNDED_TOLERANCE = 1e-3
+# Offices that perturb small counts for privacy leave sums off by up to about this share.
+_PERTURBED_TOLERANCE = 0.01
 
 
 def find_subtotals(ids: np.ndarray, counts: np.ndarray, matched: np.ndarray) -> np.ndarray:
@@ -108,6 +110,22 @@ def heads_zones(ids: np.ndarray, counts: np.ndarray, matched: np.ndarray) -> np.
     for row in np.flatnonzero(~matched):
         heads[row] = _is_own(codes[row]) and any(zoned_sums.under(codes[row]))
     return heads
+
+
+def is_about(figures: np.ndarray, others: np.ndarray | float) -> np.ndarray:
+    """Compare sums of counts that an office has rounded, or perturbed for privacy.
+
+    Parameters
+    ----------
+    figures, others : numpy.ndarray
+        Counts that broadcast together.
+
+    Returns
+    -------
+    numpy.ndarray of bool
+        Where they are within one percent.
+    """
+    return np.isclose(figures, others, rtol=_PERTURBED_TOLERANCE, atol=0)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import pandas as pd
 from dwellgrid.errors import InputError, listed
 from dwellgrid.read.layout.cells import Sheet
 from dwellgrid.read.layout.header import Header
-from dwellgrid.read.layout.kinds import Row, filled_count, is_figure
+from dwellgrid.read.layout.kinds import Row, filled_count, is_figure, is_rule
 
 # How a footnote starts.
 _NOTE = re.compile(
@@ -140,7 +140,7 @@ def _has_figures(row: Row, stub: int) -> bool:
 def _is_data(row: Row) -> bool:
     first = str(row[0]) if row else ""
     if first.strip():
-        return not first.startswith("# ")
+        return not first.startswith("# ") and not is_rule(row)
     return any(str(cell).strip() for cell in row)
 
 

@@ -6,13 +6,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import NamedTuple
+from typing import IO, NamedTuple
+from xml.etree.ElementTree import Element, ParseError, iterparse
+from zipfile import BadZipFile, ZipFile, is_zipfile
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from dwellgrid.errors import InputError
 from dwellgrid.read.layout.kinds import HEAD_ROWS, Row, count_expected_names, is_figure
-from dwellgrid.sources.files import has_suffix, open_bytes, unreadable
+from dwellgrid.sources.files import open_bytes, unreadable
 
 # This much text holds the rows that show the delimiter, unless they are whole outlines.
 _HEAD_CHARACTERS = 2**21
@@ -20,6 +22,8 @@ _HEAD_CHARACTERS = 2**21
 _LONGEST_CELL = 2**31 - 1
 # Of two that fit a file equally, the first is taken. The comma is last, as cells often hold one.
 _DELIMITERS = ("\t", ";", "|", ",")
+_ODS_CONTENT = "content.xml"
+_ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 
 class Merge(NamedTuple):
@@ -126,20 +130,53 @@ def read_sheets(path: str) -> dict[str, Sheet]:
     dict of str to Sheet
         Each sheet that has any cells, by its name.
     """
-    # Calamine does not read the merged cells of OpenDocument files.
-    tells_merges = not has_suffix(path, [".ods"])
     sheets = {}
     with open_bytes(path) as file:
         try:
             book = CalamineWorkbook.from_filelike(file)
+            # Calamine does not read the merged cells of OpenDocument files, whatever their suffix.
+            is_ods = is_zipfile(file) and _ODS_CONTENT in ZipFile(file).namelist()
+            ods_merges = _ods_merges(file) if is_ods else {}
             for name in book.sheet_names:
-                sheet = book.get_sheet_by_name(name, load_merged_cells=tells_merges)
-                merges = _merges(sheet) if tells_merges else []
+                sheet = book.get_sheet_by_name(name, load_merged_cells=not is_ods)
+                merges = ods_merges.get(name, []) if is_ods else _merges(sheet)
                 sheets[name] = Sheet(sheet.to_python(skip_empty_area=False), merges=merges)
-        except (CalamineError, ValueError) as error:
+        except (CalamineError, ValueError, BadZipFile, ParseError) as error:
             raise unreadable(path, error) from error
     return {name: sheet for name, sheet in sheets.items() if sheet.rows}
 
 
 def _merges(sheet: CalamineSheet) -> list[Merge]:
     return [Merge(*first, *last) for first, last in sheet.merged_cell_ranges]
+
+
+def _ods_merges(file: IO[bytes]) -> dict[str, list[Merge]]:
+    """Read each sheet's merged cells. A row or a cell may stand for several equal ones."""
+    by_sheet = {}
+    merges: list[Merge] = []
+    top = 0
+    with ZipFile(file) as archive, archive.open(_ODS_CONTENT) as content:
+        for _, element in iterparse(content):
+            if element.tag == f"{_ODS}table-row":
+                merges += _ods_row_merges(element, top)
+                top += _ods_number(element, "rows-repeated")
+                element.clear()
+            elif element.tag == f"{_ODS}table":
+                by_sheet[element.get(f"{_ODS}name", "")] = merges
+                merges = []
+                top = 0
+    return by_sheet
+
+
+def _ods_row_merges(row: Element, top: int) -> Iterator[Merge]:
+    left = 0
+    for cell in row:
+        height = _ods_number(cell, "rows-spanned")
+        width = _ods_number(cell, "columns-spanned")
+        if height * width > 1:
+            yield Merge(top, left, top + height - 1, left + width - 1)
+        left += _ods_number(cell, "columns-repeated")
+
+
+def _ods_number(element: Element, name: str) -> int:
+    return int(element.get(f"{_ODS}number-{name}", "1"))

@@ -7,10 +7,17 @@ from itertools import pairwise
 from string import ascii_uppercase
 
 from dwellgrid.read.layout.cells import Merge, Sheet
-from dwellgrid.read.layout.kinds import count_expected_names, filled_count, is_date, texts_of
+from dwellgrid.read.layout.kinds import (
+    count_expected_names,
+    filled_count,
+    is_date,
+    is_figure,
+    is_row_of_thousands,
+    texts_of,
+)
 from dwellgrid.read.layout.start import DataStart, numbers_the_columns
-from dwellgrid.read.multiples import without_unit
-from dwellgrid.read.terms import is_time_name
+from dwellgrid.read.multiple_words import factor_of, without_unit
+from dwellgrid.read.terms import ages_in, is_time_name, is_total, sex_in
 
 UNNAMED_COLUMN = "column"
 """With its letter, this is the name of a column that has no heading."""
@@ -94,7 +101,10 @@ def read_header(sheet: Sheet, start: DataStart, expect: Sequence[str]) -> Header
     rows = [position for position in range(block[0], last + 1) if any(cells[position])]
     described = [position for position in rows if not _only_describes(cells[position])] or rows
     naming = _naming_rows(cells, described, start, expect)
-    rows = [position for position in rows if position >= naming[0]]
+    first_data = texts_of(sheet.rows[start.row])
+    while last > naming[-1] and _is_uncounted_place(cells[last], first_data, start.stub):
+        last -= 1
+    rows = [position for position in rows if naming[0] <= position <= last]
     told = [position for position in rows if not numbers_the_columns(cells[position])]
     spread = _spread(cells, rows, sheet.merges, start.stub)
 
@@ -118,6 +128,9 @@ def read_header(sheet: Sheet, start: DataStart, expect: Sequence[str]) -> Header
 def _cells_above(sheet: Sheet, start: DataStart) -> list[list[str]]:
     """Give the rows above the data as texts, all of one width."""
     rows = [texts_of(row) for row in sheet.rows[: start.row]]
+    for row in filter(is_row_of_thousands, rows[1:]):
+        # The brackets tell the unit 1000 from the year.
+        row[:] = [f"({text})" if is_figure(text) else text for text in row]
     width = max(start.used[-1] + 1, *map(len, rows))
     return [row + [""] * (width - len(row)) for row in rows]
 
@@ -157,6 +170,16 @@ def _last_row(cells: list[list[str]], last: int, start: DataStart, expect: Seque
     return last + 1 if is_unnamed or count_expected_names(cells[last + 1], expect) else last
 
 
+def _is_uncounted_place(row: list[str], first_data: list[str], stub: int) -> bool:
+    """Whether a row under the names is a place with no figure, and no row of labels.
+
+    It then has nothing over the figures, or a code that is written like the next.
+    """
+    digits = [character.isdecimal() for character in row[0]]
+    next_digits = [character.isdecimal() for character in first_data[0]]
+    return not any(row[stub:]) or (any(digits) and digits == next_digits)
+
+
 def _only_describes(row: list[str]) -> bool:
     """Whether a row holds the columns' numbers, or HXL's hashtags, such as #population."""
     is_tags = all(re.match(r"#[A-Za-z]", text) for text in row if text)
@@ -194,6 +217,9 @@ def _is_title(row: list[str], start: DataStart, *, is_needed: bool) -> bool:
         return True
     if is_needed:
         return False
+    if len(texts) == 1 and row[start.used[-1]] and _is_unit(texts[0]):
+        # Yearbooks put the unit of a whole table over its right-hand corner.
+        return True
     if row[start.used[0]]:
         return not all(map(is_date, filter(None, row[start.stub :])))
     return len(texts) == 1 and len(texts[0]) > _LONGEST_LONE_HEADING
@@ -211,16 +237,17 @@ def _spread(
         below = [cells[lower] for lower in rows[order + 1 :]]
         is_parted = [any(lower[column] for lower in below) for column in range(len(row))]
         own_merges = [merge for merge in merges if merge.top == position]
-        if any(merge.right > merge.left for merge in own_merges):
+        is_merged = any(merge.right > merge.left for merge in own_merges)
+        if is_merged:
             spans = [(merge.left, merge.right + 1) for merge in own_merges]
         else:
             spans = _repeating_spans(row, below, stub) or _spans_to_next(row, edges, is_parted)
         for left, stop in spans:
             heading = next(filter(None, cells[position][left:stop]), "")
             for column in range(left, min(stop, len(row))):
-                if is_parted[column]:
+                if is_merged or is_parted[column]:
                     row[column] = heading
-        if order and _is_unit_of_years(row[stub:], cells[rows[order - 1]][stub:]):
+        if order and _is_unit_of_all(row[stub:], cells[rows[order - 1]][stub:]):
             row[stub:] = [row[stub]] * len(row[stub:])
         changes = enumerate(pairwise(row), start=1)
         edges |= {column for column, (before, text) in changes if text != before}
@@ -228,9 +255,17 @@ def _spread(
     return spread
 
 
-def _is_unit_of_years(row: list[str], above: list[str]) -> bool:
-    """Whether a row has one text, under the first of a row of years, and so meant for them all."""
-    return filled_count(row) == 1 and bool(row[0]) and all(map(is_date, above))
+def _is_unit_of_all(row: list[str], above: list[str]) -> bool:
+    """Whether a row's one text is meant for all of a row of dates, or of sexes and ages."""
+    if filled_count(row) != 1 or not row[0]:
+        return False
+    are_parts = all(is_total(text) or sex_in(text) or ages_in(text) for text in above)
+    are_series = len({re.sub("[0-9]+", "0", text) for text in above}) == 1
+    return all(map(is_date, above)) or ((are_parts or are_series) and _is_unit(row[0]))
+
+
+def _is_unit(text: str) -> bool:
+    return (factor_of(text.strip("()[]（）")) or 1) > 1 and not is_date(text)
 
 
 def _repeating_spans(row: list[str], below: list[list[str]], stub: int) -> list[tuple[int, int]]:

@@ -20,6 +20,10 @@ _NUMBER = re.compile(r"[-+−]?[.,]?\d[\d\s.,'’]*(?:[eE][-+]?\d+)?(?:[*†%]+|
 _MARRED = re.compile(r"\d[\d\s.,]*[^\d\s+<>/–-]{1,3}\d*")
 # What stands in a figure's place where there is none.
 _SIGN = re.compile(r"(?i)[-–—.…:*x/]+(?: [a-z])?|#?n/?a")
+# A line that is drawn across a table in text.
+_RULE = re.compile(r"[-–—=_+:| ]*[-–—=_]{2}[-–—=_+:| ]*")
+# A unit that is written as a number.
+_THOUSANDS = re.compile(r"(?:10?[ ,.]?|')?000")
 
 
 def texts_of(row: Row) -> list[str]:
@@ -94,6 +98,44 @@ def is_date(cell: Any) -> bool:
         Whether it names a year, and nothing else.
     """
     return year_of(cell_text(cell) or "") is not None
+
+
+def is_rule(row: Row) -> bool:
+    """Tell whether a row is only a line of dashes.
+
+    Parameters
+    ----------
+    row : sequence
+        Cells of any type.
+
+    Returns
+    -------
+    bool
+        Whether its first cell is such a line, and no other has a letter or a digit.
+    """
+    return bool(_RULE.fullmatch(str(row[0]))) and not re.search(r"[^\W_]", "".join(map(str, row)))
+
+
+def is_row_of_thousands(texts: Sequence[str]) -> bool:
+    """Tell whether a row gives its columns' units as numbers, which look like data.
+
+    Parameters
+    ----------
+    texts : sequence of str
+        The row's cells.
+
+    Returns
+    -------
+    bool
+        Whether it has no label, and all its figures are the likes of 1000 and '000.
+
+    Examples
+    --------
+    >>> is_row_of_thousands(["", "km2", "1 000"]), is_row_of_thousands(["Oslo", "1000"])
+    (True, False)
+    """
+    figures = [text for text in texts if is_figure(text)]
+    return bool(figures) and not texts[0] and all(map(_THOUSANDS.fullmatch, figures))
 
 
 def count_expected_names(row: Row, expect: Sequence[str]) -> int:

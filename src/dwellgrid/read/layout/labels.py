@@ -115,7 +115,7 @@ def _fill_outline(table: Table, stub: int) -> Table:
     """Repeat the leading labels that are written only where they change, as in a pivot table.
 
     Such a column is blank in at least half of the rows, all of which have the stub's last label.
-    A code that only a few totals lack is not of that kind.
+    A code that only a few totals lack is not of that kind, nor is a mark that some rows have.
     """
     frame = table.frame.copy(deep=False)
     if not 1 < stub <= len(frame.columns) or frame.iloc[:, stub - 1].isna().any():
@@ -123,7 +123,9 @@ def _fill_outline(table: Table, stub: int) -> Table:
     for column in range(stub - 1):
         cells = frame.iloc[:, column]
         is_blank = cells.isna()
-        if len(cells) and is_blank.mean() >= 1 / 2 and not is_blank.iloc[0]:
+        written = cells.dropna()
+        is_mark = len(written) > 1 and written.nunique() == 1
+        if len(cells) and is_blank.mean() >= 1 / 2 and not is_blank.iloc[0] and not is_mark:
             frame.isetitem(column, cells.ffill())
         elif cells.nunique() > 1:
             break

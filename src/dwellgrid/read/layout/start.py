@@ -12,6 +12,7 @@ from dwellgrid.read.layout.kinds import (
     filled_count,
     is_date,
     is_figure,
+    is_row_of_thousands,
     texts_of,
 )
 from dwellgrid.read.terms import is_time_name
@@ -160,6 +161,10 @@ def _has_data(head: list[list[str]], position: int) -> bool:
     figures = [column for column, text in enumerate(row) if is_figure(text)]
     above = next((other for other in reversed(head[:position]) if any(other)), None)
     if not figures or above is None or numbers_the_columns(row):
+        return False
+    if is_row_of_thousands(row) and not any(
+        is_figure(text) and not is_date(text) for text in above
+    ):
         return False
     if filled_count(row) == 1 and filled_count(above) > 1 and is_date(row[figures[0]]):
         return False
