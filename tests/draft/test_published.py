@@ -367,3 +367,9 @@ def test_the_plainest_column_of_people_wins_over_a_larger_one(draft, rival):
 )
 def test_the_census_that_an_estimate_is_based_on_does_not_date_it(draft, top):
     assert draft(save(top + each("{code},{n}")))["year"] == 2020
+
+
+def test_a_group_with_an_empty_cell_is_only_offered(draft, tmp_path):
+    text = "code,pop,women,men\n09101,1200,900,300\n09103,3400,2550,850\n09207,5,5,\n"
+    assert draft(save(text), year=2020)["groups"] == {"women": "women"}
+    assert '# groups.men = "men"' in (tmp_path / "recipe.toml").read_text("utf-8")

@@ -181,6 +181,11 @@ def test_a_first_place_with_no_figure_is_no_row_of_labels(read, cell):
     assert read(table, empty="zero").count.tolist() == [0, 20, 700]
 
 
+def test_blocks_whose_numbers_look_like_ages_are_summed(read):
+    table = long_table({"All": 1}, {"1-1": 1, "1-2": 2, "2-2": 4})
+    assert read(table, repeats="sum").count.tolist() == times(7)
+
+
 def test_a_mark_that_some_rows_have_is_not_filled_down(read):
     table = "status,code,pop\nOld,a1,1\n,a1,15\nOld,b2,2\n,b2,20\n,c3,700\n"
     assert read(table, table_where="status != 'Old'").count.tolist() == PEOPLE

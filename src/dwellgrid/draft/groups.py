@@ -59,7 +59,14 @@ def group_lines(table: Table, count: str) -> list[Line]:
             groups |= bands
             break
     settings = {name: _sum_text(columns) for name, columns in groups.items()}
-    return as_group_lines(settings, "the table has columns for them, which add up to the count")
+    lines = as_group_lines(settings, "the table has columns for them, which add up to the count")
+    # A group with an empty cell would stop the map, unless the user says that it means nobody.
+    reason = "some of its cells are empty"
+    advice = 'It needs `empty = "zero"`, if those are nobody.'
+    for at, columns in enumerate(groups.values()):
+        if np.isnan(parts.sum_of(columns)[people > 0]).any():
+            lines[at] = Line(lines[at].key, lines[at].value, reason, advice, grounded=False)
+    return lines
 
 
 def sum_of_parts(table: Table) -> str | None:
@@ -186,7 +193,7 @@ class _Parts:
         return np.sum([self.numbers[name] for name in columns], axis=0)
 
     def make_up(self, columns: list[str], people: np.ndarray) -> bool:
-        """Whether they add up to the people, and have a figure wherever there are any."""
+        """Whether they add up to the people, but for a few rows with empty cells."""
         counted = people > 0
-        total = self.sum_of(columns)[counted].sum()
+        total = np.nansum(self.sum_of(columns)[counted])
         return math.isclose(total, people[counted].sum(), rel_tol=_MOST_MISSING)

@@ -72,7 +72,7 @@ _NO_COUNTS = re.compile(r"\b(gdp|gva|income|output|revenue|budget|spending|area|
 _OTHER_COUNTS = re.compile(r"\b(households|dwellings|births|deaths|jobs)\b")
 
 
-class Mention(NamedTuple):
+class UnitWords(NamedTuple):
     """Some words that are, or may be, the unit of figures.
 
     Attributes
@@ -177,7 +177,7 @@ def without_unit(name: str) -> str:
     return match[1] if match and factor_of(match[2]) else name
 
 
-def mentions(text: str, *, measures: bool) -> Iterator[Mention]:
+def mentions(text: str, *, measures: bool) -> Iterator[UnitWords]:
     """Find what may be a unit in a title, a heading or a note.
 
     Parameters
@@ -189,7 +189,7 @@ def mentions(text: str, *, measures: bool) -> Iterator[Mention]:
 
     Yields
     ------
-    Mention
+    UnitWords
         Each multiple, and each word such as "(persons)" that says that there is none.
 
     Examples
@@ -206,14 +206,14 @@ def mentions(text: str, *, measures: bool) -> Iterator[Mention]:
         part = plain[start : stop.start() if stop else None].strip()
         opener = plain[max(start - 1, 0) : start]
         if opener in ("(", "[") and part != "1" and factor_of(part) == 1:
-            yield Mention(1.0, part, True, earlier)
+            yield UnitWords(1.0, part, True, earlier)
         for match in _MENTION.finditer(part):
             if not (match["word"] or _factor(match) >= 1e3):
                 continue
             subject = part[: match.start()].strip() or earlier
             is_sure = _is_sure(match, subject, opener, measures=measures)
             if is_sure is not None:
-                yield Mention(_factor(match), match[0].strip(), is_sure, subject)
+                yield UnitWords(_factor(match), match[0].strip(), is_sure, subject)
         earlier = part or earlier
         start = stop.end() if stop else start
 

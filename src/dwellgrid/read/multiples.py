@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from dwellgrid.errors import InputError, listed
-from dwellgrid.read.multiple_words import Mention, factor_of, first_factor, mentions, plain_text
+from dwellgrid.read.multiple_words import UnitWords, factor_of, first_factor, mentions, plain_text
 from dwellgrid.read.table import Table
 from dwellgrid.read.terms import is_subject_name
 
@@ -122,7 +122,7 @@ def _rows_unit(table: Table, *, people: bool) -> Unit | None:
 
 def _title_unit(table: Table, *, people: bool) -> Unit | None:
     """Find the unit in a table's titles, or in a note under it that is about all its figures."""
-    found: list[Mention] = []
+    found: list[UnitWords] = []
     for title in table.margins.titles:
         found += mentions(title, measures=not people)
     for note in table.margins.notes.values():
@@ -137,7 +137,7 @@ def _title_unit(table: Table, *, people: bool) -> Unit | None:
     return _only_unit(found, "the title or a note", table.source)
 
 
-def _note_mentions(note: str, *, people: bool) -> Iterable[Mention]:
+def _note_mentions(note: str, *, people: bool) -> Iterable[UnitWords]:
     """Notes are prose, and are mostly about something else. A footnote may be about one column."""
     for mention in mentions(note, measures=not people):
         if not mention.is_sure or re.fullmatch(r"[\d\W]+", mention.phrase):
@@ -150,7 +150,7 @@ def _note_mentions(note: str, *, people: bool) -> Iterable[Mention]:
             yield mention
 
 
-def _only_unit(found: list[Mention], place: str, source: str) -> Unit | None:
+def _only_unit(found: list[UnitWords], place: str, source: str) -> Unit | None:
     """A word such as "Persons" beside "thousands" says who is counted, and is no second unit."""
     found = [mention for mention in found if mention.factor != 1] or found
     phrases = {mention.factor: mention.phrase for mention in found}

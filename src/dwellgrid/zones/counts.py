@@ -249,7 +249,6 @@ def _for_whole_area(rows: Rows, block: CountsBlock) -> Counts:
         )
     findings.faults += faults.repeated_rows(rows, labels, zones=np.zeros(len(labels)))
     findings.faults += faults.impossible(rows, labels)
-    findings.notes += _unit_notes(rows, block)
     notes, found = findings.sentences()
     return Counts(
         when=rows.when,
@@ -258,15 +257,17 @@ def _for_whole_area(rows: Rows, block: CountsBlock) -> Counts:
         count=np.append(rows.count, np.nan)[:1],
         groups=rows.groups,
         source=rows.table.source,
-        notes=notes,
+        notes=(*notes, *_unit_notes(rows, block)),
         faults=found,
         look=tuple(counts_lines(rows, labels)),
     )
 
 
 def _unit_notes(rows: Rows, block: CountsBlock) -> list[str]:
-    """Tell of a unit that the recipe does not show, as it was found in the table."""
-    return [f"the people are {rows.ground}."] if rows.is_multiplied and block.unit is None else []
+    """Tell of a unit that was found in the table. The note has no date, so it is told once."""
+    if block.unit is not None or not rows.is_multiplied:
+        return []
+    return [f"{rows.table.source}: the people are {rows.ground}."]
 
 
 def _judge_unread(rows: Rows, findings: ZoneFindings) -> None:
@@ -420,7 +421,6 @@ def _counts_by_zone(
         groups[name] = np.where(count > 0, by_zone(figures), count)
 
     findings.faults += faults.impossible(rows, zones.ids[zone_of_row])
-    findings.notes += _unit_notes(rows, block)
     scored_only = role == "validation"
     skip_missing = block.missing == "skip"
     judge_zones(count, groups, zones, findings, scored_only=scored_only, skip_missing=skip_missing)
@@ -441,7 +441,7 @@ def _counts_by_zone(
         groups={name: figures[zones.present] for name, figures in groups.items()},
         by=by,
         source=zones.attributes.source,
-        notes=notes,
+        notes=(*notes, *_unit_notes(rows, block)),
         faults=found,
         look=tuple(counts_lines(rows, zones.ids[zone_of_row])),
     )

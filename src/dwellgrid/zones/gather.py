@@ -136,8 +136,9 @@ def _refuse_total_label(rows: Rows, zone: np.ndarray, column: str) -> None:
     codes, labels = pd.factorize(rows.table.cells(column))
     if pd.api.types.is_numeric_dtype(labels) or len(labels) > len(codes) / 2:
         return
-    bands = {str(label): ages for label in labels if (ages := ages_in(str(label)))}
-    wider = overlapping_bands(bands)
+    bands = _bands(list(map(str, labels)))
+    # Blocks numbered 1-1 and 1-2 look like ages too, but do not make up a whole life.
+    wider = overlapping_bands(bands) if bands_that_make(ALL_AGES, bands) else []
     totals = [code for code, label in enumerate(labels) if is_total(str(label)) or label in wider]
     is_labelled = np.isin(codes, totals)
     if np.isin(zone[is_labelled], zone[~is_labelled]).any():
