@@ -24,6 +24,7 @@ from dwellgrid.zones.ids import IdKey, id_columns, written_ids
 from dwellgrid.zones.join import join_ids, match_ids
 from dwellgrid.zones.judge import Boundaries, ZoneFindings, judge_zones
 from dwellgrid.zones.look import counts_lines, layout_lines, left_out_lines
+from dwellgrid.zones.namesakes import without_wider_namesakes
 from dwellgrid.zones.polygons import feature_ids, read_polygons, read_zones
 from dwellgrid.zones.rows import Rows, dated_rows
 from dwellgrid.zones.subtotals import find_subtotals, heads_zones
@@ -256,10 +257,17 @@ def _for_whole_area(rows: Rows, block: CountsBlock) -> Counts:
         count=np.append(rows.count, np.nan)[:1],
         groups=rows.groups,
         source=rows.table.source,
-        notes=notes,
+        notes=(*notes, *_unit_notes(rows, block)),
         faults=found,
         look=tuple(counts_lines(rows, labels)),
     )
+
+
+def _unit_notes(rows: Rows, block: CountsBlock) -> list[str]:
+    """Tell of a unit that was found in the table. The note has no date, so it is told once."""
+    if block.unit is not None or not rows.is_multiplied:
+        return []
+    return [f"{rows.table.source}: the people are {rows.ground}."]
 
 
 def _judge_unread(rows: Rows, findings: ZoneFindings) -> None:
@@ -323,14 +331,15 @@ def _from_table(rows: Rows, zones: Boundaries, block: CountsBlock, role: Role) -
     ids = written_ids(rows.table, block.table_id or block.id or "", zones.ids)
     rows, ids = gather_sexes_and_ages(rows, ids, block)
     zone_of_row, respelling = join_ids(ids, zones.ids)
-    matched = zone_of_row >= 0
-    if not matched.any():
+    if zone_of_row.max() < 0:
         raise InputError(
             f"No id in {rows.table.source} ({listed(pd.unique(ids), _SAMPLE_IDS)}) is one of "
             f"{zones.attributes.source} ({listed(zones.ids, _SAMPLE_IDS)}). "
             "Set `id` and `table_id` to columns that hold the same codes, "
             "or `encoding` if they look garbled."
         )
+    zone_of_row = without_wider_namesakes(ids, rows.count, zone_of_row, zones.ids)
+    matched = zone_of_row >= 0
     codes = np.where(matched, zones.ids[zone_of_row], ids)
     subtotal = find_subtotals(codes, rows.count, matched)
     findings = _judge_unmatched(rows, ids, codes, matched, subtotal, block)
@@ -432,7 +441,7 @@ def _counts_by_zone(
         groups={name: figures[zones.present] for name, figures in groups.items()},
         by=by,
         source=zones.attributes.source,
-        notes=notes,
+        notes=(*notes, *_unit_notes(rows, block)),
         faults=found,
         look=tuple(counts_lines(rows, zones.ids[zone_of_row])),
     )
