@@ -108,6 +108,19 @@ def test_a_layer_that_is_missing_from_a_district_does_not_empty_it():
     assert misplaced_cells(weights, people, SIDE) < 1.05 * misplaced_cells(streets, people, SIDE)
 
 
+def test_a_few_zones_do_not_overrule_the_recipes_prior():
+    """A campus has people but no homes, so all floor space fits the nine zones' sums better."""
+    rng = np.random.default_rng(7)
+    homes = rng.gamma(0.5, 2, (48, 48))
+    homes[:16, :16] *= 0.01
+    others = rng.gamma(0.5, 0.5, homes.shape)
+    others[:16, :16] *= 4
+    people = homes.copy()
+    people[:16, :16] = others[:16, :16]
+    sample, _ = in_squares(people, 3, {"homes": homes, "floors": homes + others})
+    assert described(fit("auto", sample, Settings(prior="homes"))).prior_share > 0.25
+
+
 def test_people_without_lights_are_put_on_the_flat_land():
     rng = np.random.default_rng(5)
     slope = np.exp(smooth(rng, 2))

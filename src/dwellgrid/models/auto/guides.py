@@ -62,6 +62,11 @@ class Guide:
     bottom: float = 0.0
     reach: float = 1.0
 
+    @property
+    def follows_column(self) -> bool:
+        """Whether it rises with its column, as the layer itself and its root do."""
+        return self.shape in (Shape.LAYER, Shape.ROOT)
+
     def density(self, cells: Cells) -> np.ndarray:
         """Give the guide's density, on a scale of its own.
 

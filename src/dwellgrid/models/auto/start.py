@@ -22,6 +22,9 @@ _MISFIT_POWER = 7
 _FAVOUR = 20
 # The odds of each shape of guide, before any count is seen. They are empirical.
 _ODDS_OF_SHAPE = {Shape.AREA: 1, Shape.LAYER: 1, Shape.ROOT: 0.4, Shape.LOWS: 2.5}
+# Of the belief that people follow some layer, the recipe's prior has at least this part. A few
+# zones can favour the wrong layer, and only many should overrule the user. It is empirical.
+_PRIORS_LEAST_PART = 0.75
 # The belief counts for as much as this many zones. It is empirical.
 _BELIEF_ZONES = 2
 
@@ -77,7 +80,7 @@ class Start:
         """The share of the people who follow each column, as it is or by its root."""
         shares: dict[int, float] = {}
         for guide, share in zip(self.guides, self.shares, strict=True):
-            if guide.column is not None and guide.shape is not Shape.LOWS:
+            if guide.column is not None and guide.follows_column:
                 shares[guide.column] = shares.get(guide.column, 0) + float(share)
         return shares
 
@@ -134,9 +137,24 @@ def _belief(guides: list[Guide], misfits: np.ndarray, prior: int | None) -> np.n
         odds[index] *= _ODDS_OF_SHAPE[guide.shape]
         if guide.amount:
             odds[index] *= _FAVOUR
-        if guide.column == prior and guide.shape in (Shape.LAYER, Shape.ROOT):
+        if guide.column == prior and guide.follows_column:
             odds[index] *= _FAVOUR
+    odds = _held_to_prior(odds, guides, prior)
     return np.maximum(odds / odds.sum(), _LEAST_BELIEF)
+
+
+def _held_to_prior(odds: np.ndarray, guides: list[Guide], prior: int | None) -> np.ndarray:
+    """Move odds from other layers to the prior, if it has too few. Area and lows keep theirs."""
+    follows = np.array([guide.follows_column for guide in guides])
+    of_prior = follows & np.array([guide.column == prior for guide in guides])
+    of_others = follows & ~of_prior
+    lacking = _PRIORS_LEAST_PART * odds[follows].sum() - odds[of_prior].sum()
+    if lacking <= 0 or not of_prior.any():
+        return odds
+    held = np.where(of_others, odds * (1 - lacking / odds[of_others].sum()), odds)
+    # A layer's own guide comes before its root's.
+    held[of_prior.argmax()] += lacking
+    return held
 
 
 def _fitted_shares(alone: np.ndarray, count: np.ndarray, belief: np.ndarray) -> np.ndarray:
