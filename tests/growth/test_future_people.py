@@ -51,7 +51,10 @@ def test_two_censuses_show_how_people_answered_to_building(city, real_response):
         return np.abs(people * after.sum() / people.sum() - after).sum() / after.sum()
 
     check = record["check"]
-    assert check["relative_mae"] == pytest.approx(error(0.5), abs=1e-5)
+    # As in a forecast, growth that nears a half raises the response to what houses the newcomers.
+    greatness = min(built.sum() / before.sum() / 0.5, 1)
+    response = max(0.5, real_response * greatness**2)
+    assert check["relative_mae"] == pytest.approx(error(response), abs=1e-5)
     rules = {CONSTANT_SHARES: error(0), ONE_FOR_ONE: error(1)}
     assert check["rules"] == pytest.approx(rules, abs=1e-5)
     assert "census of 2020 from that of 2010" in str(result)
@@ -120,3 +123,36 @@ def test_a_fitted_mix_meets_every_zones_totals_and_every_places_people(seed):
     for name, fraction in fitted.items():
         overall = np.bincount(zone, people * fraction) / np.bincount(zone, people)
         np.testing.assert_allclose(overall, wanted[name], rtol=1e-6)
+
+
+def test_a_redrawn_census_of_the_same_people_shows_no_trend(city):
+    # The model cannot see this crowding, which only the later census's finer zones show.
+    crowding = np.random.default_rng(0).uniform(0.5, 1.5, (6, 8))
+    people = city.base_m3 / 200 * np.kron(crowding, np.ones((8, 8)))
+    halves = gpd.GeoDataFrame(
+        {"people": [people[:, :32].sum(), people[:, 32:].sum()]},
+        geometry=boxes(((0, 48), (0, 32)), ((0, 48), (32, 64))),
+    )
+    censuses = [{"year": 2010, "zones": halves, "count": "people"}, census_of(2020, people)]
+    result = housed(city, censuses, [{"year": 2030, "count": people.sum()}], growth=1)
+    assert result.summary["growth"]["people"]["censuses"] == [2010, 2020]
+    np.testing.assert_allclose(read(result.path("population_2030_a.tif")), people, rtol=1e-4)
+
+
+@pytest.mark.parametrize("counted", [["old", "young", "men", "women"], ["old", "young"]])
+def test_totals_that_add_up_by_chance_do_not_tie_ages_to_sexes(city, counted):
+    # The old and the men make up everyone in these totals, but they do so in no zone.
+    people = city.base_m3 / 200
+    old = people * np.where(np.indices(people.shape)[1] < 32, 0.4, 0.1)
+    cells = {"old": old, "young": people - old, "men": people / 2, "women": people / 2}
+    census = census_of(2020, people, **{name: cells[name] for name in counted})
+    table = pd.DataFrame({"year": [2030], "people": 1e5} | dict.fromkeys(cells, 5e4))
+    result = housed(city, [census], [{"table": table, "count": "people", "groups": list(cells)}])
+
+    with rasterio.open(result.path("groups_2030_a.tif")) as file:
+        future_old, future_young, men, women = file.read().astype(float)
+    west, east = np.s_[:, :32], np.s_[:, 32:]
+    odds = [future_old[side].sum() / future_young[side].sum() for side in (west, east)]
+    assert odds[0] / odds[1] == pytest.approx((0.4 / 0.6) / (0.1 / 0.9), rel=1e-4)
+    np.testing.assert_allclose(men, women, rtol=1e-5)
+    np.testing.assert_allclose(men + women, future_old + future_young, rtol=1e-5)

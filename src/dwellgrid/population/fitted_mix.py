@@ -12,7 +12,7 @@ import numpy as np
 from dwellgrid.grid import Tile
 from dwellgrid.layers.field import Field
 from dwellgrid.population.allocate import Allocation
-from dwellgrid.population.mix import Composed, families, fractions, residents
+from dwellgrid.population.mix import Composed, families_of_totals, fractions, residents
 from dwellgrid.store import key_of
 from dwellgrid.tiles import Engine
 from dwellgrid.zones.placed import Placed
@@ -66,9 +66,8 @@ def fitted_groups(
         if name in census.groups:
             by_zone = fractions(census.groups[name], census.count)
             mix[name] = np.nan_to_num(by_zone, nan=by_zone[-1])[pairs.census_zone]
-    fitted = fit_mix(
-        mix, wanted, families(totals.groups, totals.count), pairs.totals_zone, pairs.people
-    )
+    families = families_of_totals(totals, census)
+    fitted = fit_mix(mix, wanted, families, pairs.totals_zone, pairs.people)
 
     def band(name: str) -> Field:
         def compute(tile: Tile) -> np.ndarray:
@@ -85,7 +84,7 @@ def fitted_groups(
 def fit_mix(
     mix: dict[str, np.ndarray],
     wanted: dict[str, np.ndarray],
-    whole_sets: list[tuple[str, ...]],
+    families: list[tuple[str, ...]],
     zone: np.ndarray,
     people: np.ndarray,
 ) -> dict[str, np.ndarray]:
@@ -97,8 +96,8 @@ def fit_mix(
         Each group's fraction of each place, to start from.
     wanted : dict of str to numpy.ndarray
         Its fraction of each zone. Where that is unknown, so is the result.
-    whole_sets : list of tuple of str
-        The families: sets of groups that make up all the people.
+    families : list of tuple of str
+        The sets of groups that each make up all the people.
     zone, people : numpy.ndarray
         The zone that each place lies in, and its people.
 
@@ -117,7 +116,7 @@ def fit_mix(
     names = list(wanted)
     target = np.array([wanted[name] for name in names])
     fraction = np.nan_to_num([mix[name] for name in names])
-    sets = [[names.index(name) for name in family] for family in whole_sets]
+    sets = [[names.index(name) for name in family] for family in families]
     # A group of no family, such as pupils, makes one with everyone who is not in it.
     for row in sorted(set(range(len(names))).difference(*sets)):
         sets.append([row, len(target)])

@@ -9,7 +9,7 @@ from dwellgrid.grid import Tile
 from dwellgrid.layers.field import Field
 from dwellgrid.layers.stack import Stack
 from dwellgrid.population.carry import carried, gained
-from dwellgrid.population.response import Response, learn_response
+from dwellgrid.population.response import Response, learn_response, least_response
 from dwellgrid.population.series import Series
 from dwellgrid.store import key_of
 from dwellgrid.summary.growth import FuturePeopleRecord, PeopleSkillRecord
@@ -17,10 +17,6 @@ from dwellgrid.when import When
 from dwellgrid.zones.coverage import Coverage
 from dwellgrid.zones.placed import Placed
 from dwellgrid.zones.zoning import Zoning
-
-# A little more building moves few people, but a city that grows by half can house its newcomers
-# nowhere else. The figure is a judgement.
-_GREAT_GROWTH = 0.5
 
 
 @dataclass
@@ -116,11 +112,7 @@ class FutureSeries(Series):
             return np.column_stack([coverage.aggregate(people) for people in values])
 
         stayers, everyone = zoning.total(self.stack.engine, zone_sums).T
-        new_room = everyone - stayers
-        has_grown = new_room > 0
-        filled = np.divide(count - stayers, new_room, out=np.zeros(len(count)), where=has_grown)
-        greatness = np.maximum(new_room, 0) / np.maximum(_GREAT_GROWTH * stayers, 1)
-        return filled.clip(0, 1) * np.minimum(greatness, 1) ** 2
+        return least_response(stayers, everyone, count)
 
 
 def _followed(

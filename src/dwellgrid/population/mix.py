@@ -14,6 +14,7 @@ import numpy as np
 from dwellgrid.grid import Tile
 from dwellgrid.population.allocate import Allocation
 from dwellgrid.study.calendar import Term
+from dwellgrid.zones.placed import Placed
 
 # Groups still make up a count if this share of it is rounding, or people of unknown age.
 _MOST_UNGROUPED = 0.02
@@ -174,12 +175,9 @@ class Contribution:
 
     @cached_property
     def _families(self) -> list[tuple[str, ...]]:
-        """The families, as the census shows them if it has every group, or else the totals."""
         census = self.term.census
         assert census is not None
-        counts = census if self._in_census.keys() == self._in_totals.keys() else self.term.totals
-        groups = counts.groups
-        return families({name: groups[name] for name in self._in_totals}, counts.count)
+        return families_of_totals(self.term.totals, census)
 
 
 @dataclass(frozen=True)
@@ -261,6 +259,33 @@ def families(groups: dict[str, np.ndarray], count: np.ndarray) -> list[tuple[str
         if exact or (apart and errors[candidate] <= most_error):
             found.append(candidate)
     return found
+
+
+def families_of_totals(totals: Placed, census: Placed) -> list[tuple[str, ...]]:
+    """Find the families among the groups of some totals, as far as possible from a census.
+
+    Totals may be one row of round figures, in which men and the young add up to everyone by chance.
+    A census's many zones leave no such doubt.
+
+    Parameters
+    ----------
+    totals : Placed
+        The counts whose groups are to be sorted into families.
+    census : Placed
+        A census, which may have all, some or none of those groups.
+
+    Returns
+    -------
+    list of tuple of str
+        The census's families, and then those of the groups that only the totals can place.
+    """
+    counted = {name: census.groups[name] for name in totals.groups if name in census.groups}
+    known = ~np.isnan(sum(counted.values(), census.count))
+    shown = families({name: group[known] for name, group in counted.items()}, census.count[known])
+    members = {name for family in shown for name in family}
+    others = {name: group for name, group in totals.groups.items() if name not in members}
+    guessed = families(others, totals.count)
+    return shown + [family for family in guessed if not counted.keys() >= set(family)]
 
 
 def residents(counted: Allocation, tile: Tile) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -16,6 +16,7 @@ from dwellgrid.population.allocate import allocate
 from dwellgrid.population.carry import carried
 from dwellgrid.population.series import Series
 from dwellgrid.summary.growth import PeopleSkillRecord
+from dwellgrid.tiles import Engine
 from dwellgrid.zones.coverage import Coverage
 from dwellgrid.zones.placed import Placed
 
@@ -28,6 +29,9 @@ _USUAL_RESPONSE = 0.5
 _TRIED_RESPONSES = np.linspace(0, 1, 21)
 # Errors are compared to this many decimals, so that the last bits of a sum never choose.
 _ERROR_DECIMALS = 6
+# A little more building moves few people, but a city that grows by half can house its newcomers
+# nowhere else. The figure is a judgement.
+_GREAT_GROWTH = 0.5
 
 # This share of a zone's trend lasts into the next decade, and each later decade has half as much
 # as the one before. This and the two figures below are from trials on four cities.
@@ -55,7 +59,10 @@ class CensusChange(NamedTuple):
     shared : numpy.ndarray
         Whether both censuses cover each zone. The other arrays hold only those zones.
     before, after : numpy.ndarray
-        The people at each census.
+        The people at each census. The model divides the earlier's zones where it must.
+    before_alike : numpy.ndarray
+        The earlier people, with their zones divided as the later census divides them. A trend is
+        measured from these, as it would otherwise be the model's error wherever zones are redrawn.
     built : numpy.ndarray
         The people that the change in the layers would have brought, one for one.
     """
@@ -64,6 +71,7 @@ class CensusChange(NamedTuple):
     shared: np.ndarray
     before: np.ndarray
     after: np.ndarray
+    before_alike: np.ndarray
     built: np.ndarray
 
     @classmethod
@@ -86,60 +94,49 @@ class CensusChange(NamedTuple):
         """
         engine = series.stack.engine
         weights_before = series.weights(zones, earlier.when)
+        weights_after = series.weights(zones, later.when)
         first = allocate(engine, weights_before, earlier.zoning, earlier.count)
         before = carried(first, weights_before)
-        with_building = carried(first, series.weights(zones, later.when))
-        after: Field | None = None
-        if later is not zones:
-            weights_after = series.weights(zones, later.when)
-            second = allocate(engine, weights_after, later.zoning, later.count)
-            after = carried(second, weights_after)
+        with_building = carried(first, weights_after)
+        after = _spread(engine, later, weights_after)
+        alike = (
+            before if earlier.zoning.key == later.zoning.key else _spread(engine, earlier, after)
+        )
 
         def zone_sums(coverage: Coverage) -> np.ndarray:
             tile = coverage.tile
             covers = [census.zoning.coverage(tile).spread() > 0 for census in (earlier, later)]
             in_both = np.logical_and(*covers).astype(np.float32)
-            columns = [np.ones_like(in_both), in_both, before.read(tile), with_building.read(tile)]
-            if after is not None:
-                columns.append(after.read(tile))
+            columns = [np.ones_like(in_both), in_both]
+            columns += [people.read(tile) for people in (before, with_building, after, alike)]
             return np.column_stack([coverage.aggregate(column) for column in columns])
 
         sums = zones.zoning.total(engine, zone_sums, f"Comparing {earlier.when} and {later.when}")
-        cells, covered_cells, people_before, people_with_building, *rest = sums.T
+        cells, covered_cells, people_before, people_with_building, people_after, people_alike = (
+            sums.T
+        )
         built = people_with_building - people_before
-        people_after = rest[0] if rest else zones.count
         # Cells that zones share blur the sums, so counts of the very same zones are used as given.
         if earlier.zoning.key == zones.zoning.key:
             people_before = earlier.count
+            people_alike = earlier.count
         if later.zoning.key == zones.zoning.key:
             people_after = later.count
 
         shared = (cells > 0) & (covered_cells >= _COVERED * cells)
         if np.count_nonzero(shared & (people_before > 0) & (people_after > 0)) < _FEWEST_ZONES:
             return None
-        years = (earlier.when.year, later.when.year)
-        return cls(years, shared, people_before[shared], people_after[shared], built[shared])
-
-    def expected(self, response: float, factors: np.ndarray | float = 1.0) -> np.ndarray:
-        """Share the later census's people among the zones, from what was known before it.
-
-        Parameters
-        ----------
-        response : float
-            How far people follow building, from 0 to 1.
-        factors : numpy.ndarray or float, optional
-            What each zone's trend multiplies its people by.
-
-        Returns
-        -------
-        numpy.ndarray
-            The people of each shared zone.
-        """
-        people = np.maximum(self.before + response * self.built, 0) * factors
-        return people * (self.after.sum() / (people.sum() or 1))
+        return cls(
+            years=(earlier.when.year, later.when.year),
+            shared=shared,
+            before=people_before[shared],
+            after=people_after[shared],
+            before_alike=people_alike[shared],
+            built=built[shared],
+        )
 
     def error(self, response: float, factors: np.ndarray | float = 1.0) -> float:
-        """Score `expected` against the later census.
+        """Share the later census's people among the zones from what was known before, and score it.
 
         Parameters
         ----------
@@ -153,7 +150,42 @@ class CensusChange(NamedTuple):
         float
             The relative MAE.
         """
-        return float(np.abs(self.expected(response, factors) - self.after).sum() / self.after.sum())
+        people = np.maximum(self.before + response * self.built, 0) * factors
+        expected = people * (self.after.sum() / (people.sum() or 1))
+        return float(np.abs(expected - self.after).sum() / self.after.sum())
+
+
+def _spread(engine: Engine, census: Placed, weights: Field) -> Field:
+    """Give the people of each whole cell, if a census's counts follow some weights."""
+    return carried(allocate(engine, weights, census.zoning, census.count), weights)
+
+
+def least_response(stayers: np.ndarray, one_for_one: np.ndarray, count: np.ndarray) -> np.ndarray:
+    """Give the least response that a place's growth calls for.
+
+    Parameters
+    ----------
+    stayers : numpy.ndarray
+        The people of each place before it grew.
+    one_for_one : numpy.ndarray
+        Its people if they followed its new building one for one.
+    count : numpy.ndarray
+        The people that it must house.
+
+    Returns
+    -------
+    numpy.ndarray
+        Near zero for a little growth. For great growth, the share of the new room that is needed.
+
+    Examples
+    --------
+    >>> least_response(np.full(2, 100.0), np.array([105.0, 200.0]), np.array([105, 180])).round(2)
+    array([0.01, 0.8 ])
+    """
+    new_room = one_for_one - stayers
+    filled = np.divide(count - stayers, new_room, out=np.zeros_like(new_room), where=new_room > 0)
+    greatness = np.maximum(new_room, 0) / np.maximum(_GREAT_GROWTH * stayers, 1)
+    return filled.clip(0, 1) * np.minimum(greatness, 1) ** 2
 
 
 @dataclass(frozen=True)
@@ -210,7 +242,8 @@ class Response:
         share = float(_USUAL_RESPONSE + best) / 2
 
         steadying = _STEADYING_SHARE * change.after[change.after > 0].mean()
-        log_ratio = np.log((change.after + steadying) / (change.expected(0) + steadying))
+        unchanged = change.before_alike * (change.after.sum() / (change.before_alike.sum() or 1))
+        log_ratio = np.log((change.after + steadying) / (unchanged + steadying))
         first_year, last_year = change.years
         a_decade = log_ratio * _HALF_LIFE_YEARS / (last_year - first_year)
         trend = np.zeros(len(change.shared))
@@ -265,11 +298,13 @@ def learn_response(
         known_then = Response.shown_by(older)
     first_year, last_year = change.years
     factors = known_then.factors(last_year - first_year)[change.shared]
+    stayers = change.before.sum()
+    least = least_response(stayers, stayers + change.built.sum(), change.after.sum())
     check = PeopleSkillRecord(
         from_year=first_year,
         to_year=last_year,
         zones=len(change.after),
-        relative_mae=change.error(known_then.share, factors),
+        relative_mae=change.error(max(known_then.share, float(least)), factors),
         rules={CONSTANT_SHARES: change.error(0), ONE_FOR_ONE: change.error(1)},
     )
     return Response.shown_by(change), check
