@@ -70,6 +70,15 @@ def test_with_one_census_a_little_building_moves_few_people(city):
     np.testing.assert_allclose(read(result.path("population_2030_a.tif")), expected, rtol=1e-4)
 
 
+def test_layers_of_one_date_teach_no_response(city):
+    censuses = [census_of(year, city.volume_m3[year] / 200) for year in (2010, 2020)]
+    top = {"census": censuses, "totals": [{"year": 2030, "count": 1e5}]}
+    record = city.grow(top=top, layers=city.dated(2020)).summary["growth"]["people"]
+    assert record["response"] == 0.5
+    assert not record["check"]["saw_building"]
+    assert list(record["check"]["rules"]) == [CONSTANT_SHARES]
+
+
 def test_a_zones_trend_goes_on_but_is_damped(city):
     later = city.base_m3 / 200
     earlier = later.copy()

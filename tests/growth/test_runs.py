@@ -92,6 +92,11 @@ def test_runs_are_replaced_as_one_set_and_never_cost_a_user_a_file(city):
     (runs / "volume_2030_a_2.tif").write_text("mine")
     with pytest.raises(OutputError, match=r"runs/volume_2030_a_2\.tif"):
         city.grow(keep_runs=2, layers=layers)
+    for name in ("notes.txt", "volume_2030_a_2.tif"):
+        (runs / name).unlink()
+    city.grow(layers=layers)
+    assert not runs.exists()
+
     (city.folder / "other").mkdir()
     (city.folder / "other/runs").write_text("mine")
     with pytest.raises(OutputError, match="must be a folder"):

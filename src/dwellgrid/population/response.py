@@ -300,11 +300,16 @@ def learn_response(
     factors = known_then.factors(last_year - first_year)[change.shared]
     stayers = change.before.sum()
     least = least_response(stayers, stayers + change.built.sum(), change.after.sum())
+    rules = {CONSTANT_SHARES: change.error(0)}
+    saw_building = bool(change.built.any())
+    if saw_building:
+        rules[ONE_FOR_ONE] = change.error(1)
     check = PeopleSkillRecord(
         from_year=first_year,
         to_year=last_year,
         zones=len(change.after),
         relative_mae=change.error(max(known_then.share, float(least)), factors),
-        rules={CONSTANT_SHARES: change.error(0), ONE_FOR_ONE: change.error(1)},
+        rules=rules,
+        saw_building=saw_building,
     )
     return Response.shown_by(change), check

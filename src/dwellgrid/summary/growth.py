@@ -260,6 +260,8 @@ class PeopleSkillRecord(Record):
         The sum of the errors in those zones, over their people.
     rules : dict of str to float
         The same for each simple rule, by its name.
+    saw_building : bool
+        Whether the layers changed between the censuses. If not, only trends could be learned.
     """
 
     from_year: int = Field(validation_alias="from", serialization_alias="from")
@@ -267,6 +269,7 @@ class PeopleSkillRecord(Record):
     zones: int
     relative_mae: Number
     rules: dict[str, Number]
+    saw_building: bool
 
 
 class FuturePeopleRecord(Record):

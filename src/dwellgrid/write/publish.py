@@ -197,6 +197,9 @@ def _publish(
         for sidecar in owners.sidecars(name):
             (out / sidecar).unlink()
     _swap(out, run_folder, new, retired)
+    for folder in {(out / name).parent for name in retired} - {out}:
+        if not any(folder.iterdir()):
+            folder.rmdir()
 
     ledger.forget(leaving)
     ledger.forget(dropped, command)
