@@ -259,9 +259,10 @@ def _people_skill(growth: GrowthRecord) -> str:
     if check is None:
         return ""
     rules = " and ".join(f"{as_percent(error)} with {name}" for name, error in check.rules.items())
+    given = "given the real building, " if check.saw_building else ""
     return (
-        f" In a hindcast of the census of {check.to_year} from that of {check.from_year}, given "
-        f"the real building, the error is {as_percent(check.relative_mae)}, against {rules}."
+        f" In a hindcast of the census of {check.to_year} from that of {check.from_year}, {given}"
+        f"the error is {as_percent(check.relative_mae)}, against {rules}."
     )
 
 
