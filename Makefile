@@ -1,17 +1,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test docs benchmark check-sources
+.PHONY: demo test lint docs benchmark check-sources
 
 demo: .venv/.installed
 	$(BIN)/dwellgrid demo
 
-test: .venv/.installed-dev docs
+# The manual and the linters each use one core, so they run side by side.
+test: .venv/.installed-dev
+	$(MAKE) --no-print-directory -j2 docs lint
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist loadfile
+
+lint: .venv/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist loadfile
 
 docs: .venv/.installed-dev
 	$(BIN)/sphinx-build -q -W -E docs docs/_build

@@ -216,14 +216,13 @@ def test_a_sparse_rural_region_is_mapped_as_well_as_by_its_prior(tmp_path):
     assert ours < 1.1 * prior and ours < area / 4
 
 
-# Each bound is a few percent above the measured error.
+# Each bound is a few percent above the measured error. China is left to the benchmark.
 @pytest.mark.parametrize(
     ("name", "most"),
     [
         ("Tokyo's wards", 0.233),
         ("Tokyo's towns", 0.136),
         ("Cambridge", 0.540),
-        ("China", 0.250),
         ("Belarus", 0.253),
         ("Las Palmas", 0.290),
     ],
