@@ -56,7 +56,6 @@ _SPECS = (
         "a sum of layers corrected by gradient-boosted trees, fitted at cell level to the zones' "
         "counts by Poisson deviance and weighed on held-out zones",
         trees=True,
-        tied_to_grid=True,
         own_params=True,
     ),
     BASELINE,
@@ -110,7 +109,6 @@ _SPECS = (
         "dwellgrid.models.local_linear:fit_gwr",
         f"a geographically weighted regression {_ZONE_SUMS}",
         slow=True,
-        tied_to_grid=True,
         own_params=True,
     ),
     MethodSpec(
@@ -118,7 +116,6 @@ _SPECS = (
         "dwellgrid.models.local_linear:fit_mgwr",
         f"a multiscale geographically weighted regression {_ZONE_SUMS}",
         slow=True,
-        tied_to_grid=True,
         own_params=True,
     ),
     MethodSpec(
@@ -128,7 +125,6 @@ _SPECS = (
         defaults={"local_share": 0.5, "n_estimators": 100},
         trees=True,
         slow=True,
-        tied_to_grid=True,
         own_params=True,
     ),
 )

@@ -45,8 +45,6 @@ class MethodSpec:
         Whether it is made of trees, and so is explained by SHAP values and not by permutation.
     slow : bool
         Whether refitting it is so costly that only some of the folds are held out by default.
-    tied_to_grid : bool
-        Whether its weights depend on the cells' coordinates, so that it suits no other grid.
     compared_by_default : bool
         Whether `compare` ranks it when the recipe names no models.
 
@@ -70,7 +68,6 @@ class MethodSpec:
     from_zone_means: bool = False
     trees: bool = False
     slow: bool = False
-    tied_to_grid: bool = False
     compared_by_default: bool = False
 
     def fit(self, sample: Sample, settings: Settings) -> Model:
