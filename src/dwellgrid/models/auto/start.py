@@ -132,21 +132,21 @@ def _misfits(alone: np.ndarray, count: np.ndarray, centre_km: np.ndarray) -> np.
 
 def _belief(guides: list[Guide], misfits: np.ndarray, prior: int | None) -> np.ndarray:
     """The guides' shares that are expected before their sum is fitted."""
+    follows = np.array([guide.follows_column for guide in guides])
+    of_prior = follows & np.array([guide.column == prior for guide in guides])
     odds = (misfits.min() / misfits) ** _MISFIT_POWER
-    for index, guide in enumerate(guides):
-        odds[index] *= _ODDS_OF_SHAPE[guide.shape]
-        if guide.amount:
-            odds[index] *= _FAVOUR
-        if guide.column == prior and guide.follows_column:
-            odds[index] *= _FAVOUR
-    odds = _held_to_prior(odds, guides, prior)
+    odds *= [_ODDS_OF_SHAPE[guide.shape] for guide in guides]
+    odds[[guide.amount for guide in guides]] *= _FAVOUR
+    odds[of_prior] *= _FAVOUR
+    odds = _held_to_prior(odds, follows, of_prior)
     return np.maximum(odds / odds.sum(), _LEAST_BELIEF)
 
 
-def _held_to_prior(odds: np.ndarray, guides: list[Guide], prior: int | None) -> np.ndarray:
-    """Move odds from other layers to the prior, if it has too few. Area and lows keep theirs."""
-    follows = np.array([guide.follows_column for guide in guides])
-    of_prior = follows & np.array([guide.column == prior for guide in guides])
+def _held_to_prior(odds: np.ndarray, follows: np.ndarray, of_prior: np.ndarray) -> np.ndarray:
+    """Move odds from other layers to the prior, if it has too few. Area and lows keep theirs.
+
+    The two masks mark the guides that follow any layer, and those that follow the prior.
+    """
     of_others = follows & ~of_prior
     lacking = _PRIORS_LEAST_PART * odds[follows].sum() - odds[of_prior].sum()
     if lacking <= 0 or not of_prior.any():
