@@ -1,34 +1,29 @@
-"""Cloud-Optimised GeoTIFFs, written tile by tile and read back to check them.
+"""Cloud-Optimised GeoTIFFs, written tile by tile and read back to check them."""
 
-GDAL can only make one as a copy of a finished raster, so the tiles first go to a plain GeoTIFF.
-"""
-
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import rasterio
-import rasterio.shutil
+from isal import isal_zlib
 from rasterio._err import CPLE_BaseError
 from rasterio.errors import RasterioError
-from rasterio.io import DatasetWriter
 from rasterio.windows import Window
 
 from dwellgrid.errors import OutputError
 from dwellgrid.grid import Grid, Tile
 from dwellgrid.layers.field import Field
-from dwellgrid.tiles import TILE_SIZE, Engine
+from dwellgrid.tiles import Engine
+from dwellgrid.write.cog.draft import BLOCK_SIDE, Draft
+from dwellgrid.write.cog.layout import lay_out
+from dwellgrid.write.cog.overviews import with_overviews
 
 Tiles = Iterable[tuple[Tile, np.ndarray]]
 
-# This is the quickest level of compression.
-_DEFLATE_LEVEL = 1
-
-# The sums that are read back are added in another order, so they may differ by this share.
-_READ_BACK_TOLERANCE = 1e-9
-
 # Each task opens the file anew, so it reads several tiles. The number is a judgement.
-_TILES_PER_READ = 8
+_TILES_PER_READ = 16
 
 
 def tiles_of(
@@ -54,7 +49,7 @@ def tiles_of(
     """
 
     def read_bands(tile: Tile) -> tuple[Tile, np.ndarray]:
-        return tile, np.stack([field.read(tile) for field in fields])
+        return tile, np.stack([field.peek(tile) for field in fields])
 
     if tiles is None:
         tiles = engine.tiles(fields[0].grid)
@@ -102,92 +97,80 @@ def write_geotiff(
     OutputError
         If the file cannot be written, or does not hold what was written to it.
     """
-    draft = path.with_suffix(".plain.tif")
+    sums = np.zeros(len(bands))
+    checksums = {}
+    with TemporaryDirectory(dir=path.parent) as scratch:
+        draft = Draft(Path(scratch) / "draft", grid.whole, len(bands))
+        for tile, values in tiles:
+            by_band = values.reshape(len(bands), *tile.shape).astype(np.float32, copy=False)
+            sums += np.nansum(by_band, axis=(1, 2), dtype=np.float64)
+            if not audited:
+                checksums[tile] = _checksum(by_band)
+            with _writing(path):
+                draft.write(tile, np.moveaxis(by_band, 0, -1))
+        with _writing(path):
+            _write_tags(path, grid, bands, tags)
+            lay_out(path, with_overviews(draft, engine.local, classes=classes), engine.local)
+    with _writing(path):
+        if _read_back(path, list(checksums), engine.local) != list(checksums.values()):
+            raise OutputError(f"{path.name} does not hold what was written to it. Check the disk.")
+    return sums
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    """Name the file in any failure of the disk."""
     try:
-        with _open_draft(draft, grid, len(bands)) as file:
-            file.descriptions = tuple(bands)
-            units = tags.get("units", "")
-            file.units = tuple(tags.get(f"units_{number}", units) for number in file.indexes)
-            file.update_tags(**tags)
-            written, given = _write_tiles(file, tiles)
-        # GDAL keeps the overviews in a file of its own meanwhile, by default at a slow level.
-        with rasterio.Env(ZSTD_LEVEL_OVERVIEW=1):
-            rasterio.shutil.copy(
-                draft,
-                path,
-                "COG",
-                resampling="nearest" if classes else "average",
-                compress="deflate",
-                level=_DEFLATE_LEVEL,
-                num_threads=engine.workers,
-                bigtiff="if_safer",
-            )
-        found = given if audited else _read_back(path, written, len(bands), engine.local)
-    except (RasterioError, CPLE_BaseError) as error:
+        yield
+    except (OSError, RasterioError, CPLE_BaseError) as error:
         raise OutputError(f"Cannot write {path.name}: {error}. Is the disk full?") from error
-    finally:
-        draft.unlink(missing_ok=True)
-
-    # GDAL can lose a block to a full disk without raising.
-    if not np.allclose(found, given, rtol=_READ_BACK_TOLERANCE, atol=0):
-        raise OutputError(f"{path.name} does not hold what was written to it. Is the disk full?")
-    band_sums, _ = found
-    return band_sums
 
 
-def _open_draft(path: Path, grid: Grid, band_count: int) -> DatasetWriter:
-    """Create a plain GeoTIFF, in which tiles that are never written take no room."""
-    return rasterio.open(
+def _write_tags(path: Path, grid: Grid, bands: Sequence[str], tags: Mapping[str, str]) -> None:
+    """Have GDAL write all that the file says of itself, as a GeoTIFF of one cell."""
+    with rasterio.open(
         path,
         "w",
         "GTiff",
-        count=band_count,
+        count=len(bands),
         dtype="float32",
         nodata=np.nan,
-        bigtiff="yes",
         crs=grid.crs,
         transform=grid.transform,
-        height=grid.height,
-        width=grid.width,
+        height=1,
+        width=1,
         tiled=True,
-        blockxsize=TILE_SIZE,
-        blockysize=TILE_SIZE,
-        interleave="band",
+        blockxsize=BLOCK_SIDE,
+        blockysize=BLOCK_SIDE,
+        interleave="pixel",
+        compress="deflate",
+        endianness="little",
+        bigtiff="no",
         sparse_ok=True,
-    )
+    ) as file:
+        file.descriptions = tuple(bands)
+        units = tags.get("units", "")
+        file.units = tuple(tags.get(f"units_{number}", units) for number in file.indexes)
+        file.update_tags(**tags)
+    # GDAL can lose a write to a full disk without raising, but then it cannot open the file.
+    rasterio.open(path).close()
 
 
-def _write_tiles(file: DatasetWriter, tiles: Tiles) -> tuple[list[Tile], np.ndarray]:
-    """Write each tile as it comes, and give those that came, with their tally."""
-    written = []
-    tally = np.zeros((2, file.count))
-    for tile, values in tiles:
-        by_band = values.reshape(file.count, *tile.shape)
-        file.write(by_band, window=_window(tile))
-        tally += _tally(by_band)
-        written.append(tile)
-    return written, tally
+def _read_back(path: Path, tiles: list[Tile], engine: Engine) -> list[int]:
+    """Have GDAL read some tiles of a finished file, and give their checksums."""
 
-
-def _read_back(path: Path, tiles: list[Tile], band_count: int, engine: Engine) -> np.ndarray:
-    """Tally some tiles of a finished file."""
-
-    def tally_batch(batch: list[Tile]) -> np.ndarray:
+    def check_batch(batch: list[Tile]) -> list[int]:
         with rasterio.open(path) as file:
-            tallies = [_tally(file.read(window=_window(tile))) for tile in batch]
-        return np.sum(tallies, axis=0)
+            return [_checksum(file.read(window=_window(tile))) for tile in batch]
 
     starts = range(0, len(tiles), _TILES_PER_READ)
     batches = [tiles[start : start + _TILES_PER_READ] for start in starts]
-    return sum(engine.map(tally_batch, batches), np.zeros((2, band_count)))
+    return [checksum for batch in engine.map(check_batch, batches) for checksum in batch]
 
 
-def _tally(values: np.ndarray) -> np.ndarray:
-    """Give two rows: each band's sum, and its number of known cells."""
-    known = ~np.isnan(values)
-    sums = np.where(known, values, 0).sum(axis=(1, 2), dtype=np.float64)
-    cells = [np.count_nonzero(band) for band in known]
-    return np.array([sums, cells])
+def _checksum(values: np.ndarray) -> int:
+    """Take the checksum of some cells. NaN has many forms, and all count as one."""
+    return isal_zlib.crc32(np.where(np.isnan(values), np.float32(np.nan), values).tobytes())
 
 
 def _window(tile: Tile) -> Window:
