@@ -5,8 +5,8 @@ descends, and falls at each that ascends. The union's outline is where it passes
 
 A *band* is a level strip of one row. Its edges fall into *clusters*, which have gaps between them
 from the band's top to its bottom, so that each gap has one depth. A cluster's band is halved, at a
-vertex or a crossing, until its edges lie side by side. They are then counted off from the west.
-Rounding can swap only edges that nearly coincide, and so costs only the area between them.
+vertex or a crossing, until the outline's edges cross no others. They are then counted off from the
+west. Rounding can swap only edges that nearly coincide, and so costs only the area between them.
 """
 
 import math
@@ -126,20 +126,46 @@ def _crossing(
     stop: int,
     top: float,
     bottom: float,
+    depth: int,
 ) -> float:
-    """Sort edges that span a band by their middles, and give a row where two cross, or `top`."""
+    """Sort edges that span a band by their middles, and give a row where two cross, or `top`.
+
+    Crossings within a *group* are passed over. Its edges are neighbours, of which fewer ascend than
+    the depth to its west, so the ground among them is covered in whatever order they lie. Without
+    that, many rough copies of one wall would have the band halved for every pair of them.
+    """
     for index in range(first, stop):
         keys[index] = _end_within(edges, listed[index], (top + bottom) / 2)[1]
     _sort(keys, listed, first, stop)
-    for index in range(first + 1, stop):
-        western = listed[index - 1]
-        eastern = listed[index]
-        above = _end_within(edges, eastern, top)[1] - _end_within(edges, western, top)[1]
-        below = _end_within(edges, eastern, bottom)[1] - _end_within(edges, western, bottom)[1]
-        if min(above, below) < -_COINCIDENT:
-            row = top + (bottom - top) * above / (above - below)
-            if top < row < bottom:
-                return row
+
+    # These hold an edge's columns at the top and at the bottom. An edge that crosses any to the
+    # west of its group crosses one of the two that reach farthest east there, which are its rivals.
+    farthest_above = (-math.inf, -math.inf)
+    farthest_below = farthest_above
+    rivals = (farthest_above, farthest_below)
+    least_depth = 0
+    for index in range(first, stop):
+        edge = listed[index]
+        ascends = edges[edge, _START_ROW] > edges[edge, _END_ROW]
+        least_depth -= ascends
+        if least_depth < 1:
+            rivals = (farthest_above, farthest_below)
+            least_depth = depth - ascends
+        depth += -1 if ascends else 1
+
+        upper_col = _end_within(edges, edge, top)[1]
+        lower_col = _end_within(edges, edge, bottom)[1]
+        for rival_upper_col, rival_lower_col in rivals:
+            above = upper_col - rival_upper_col
+            below = lower_col - rival_lower_col
+            if min(above, below) < -_COINCIDENT:
+                row = top + (bottom - top) * above / (above - below)
+                if top < row < bottom:
+                    return row
+        if upper_col > farthest_above[0]:
+            farthest_above = (upper_col, lower_col)
+        if lower_col > farthest_below[1]:
+            farthest_below = (upper_col, lower_col)
     return top
 
 
@@ -239,7 +265,7 @@ def _unite(
                 is_alone = is_one_polygon and (west_depth == 0 or depth == 0)
                 if not is_alone:
                     if cut < top:
-                        cut = _crossing(edges, keys, listed, first, stop, top, bottom)
+                        cut = _crossing(edges, keys, listed, first, stop, top, bottom, west_depth)
                     if cut > top:
                         waiting = _wait(bands, waiting, top, cut, west_depth, first, stop, end)
                         waiting = _wait(bands, waiting, cut, bottom, west_depth, first, stop, end)
