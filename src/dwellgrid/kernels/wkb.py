@@ -60,7 +60,7 @@ def flatten_wkb(
     shape_starts: np.ndarray,
     kinds: np.ndarray,
 ) -> None:
-    """Decode a column of WKB in either byte order, leaving out Z, M and empty parts.
+    """Decode a column of WKB in either byte order, leaving out Z, M, and empty parts and holes.
 
     A cell with no bytes is `NO_SHAPE`. One that is cut short, is curved, or has an open ring or a
     line of one point is `UNREAD`, and gets no paths.
@@ -119,6 +119,7 @@ def flatten_wkb(
                 awaited += members
                 continue
 
+            first_path = paths
             for member in range(members):
                 count = 1
                 if kind != POINT:
@@ -127,12 +128,12 @@ def flatten_wkb(
                         break
                     count = _number(data, at, _COUNT_BYTES, is_little)
                     at += _COUNT_BYTES
+                if count == 0:
+                    continue
                 # A point has one vertex, a line at least two, and a ring at least three.
-                is_empty = count == 0 and members == 1
-                if at + count * stride > end or (count < kind and not is_empty):
+                lacks_shell = member > 0 and paths == first_path
+                if at + count * stride > end or count < kind or lacks_shell:
                     is_sound = False
-                    break
-                if is_empty:
                     break
                 for vertex in range(np.uint64(vertices), np.uint64(vertices + count)):
                     bits[0, vertex] = _number(data, at, _NUMBER_BYTES, is_little)

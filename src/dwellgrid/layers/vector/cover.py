@@ -4,6 +4,7 @@ Ground under several polygons counts once, and two that overlap may lie anywhere
 their edges are sorted on disk by the rows of cells that they enter, and united a row at a time.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -16,7 +17,7 @@ from dwellgrid.layers.family import Family
 from dwellgrid.layers.field import Field
 from dwellgrid.layers.vector.index import Index, PackedRuns, pack_long_runs, stable_order
 from dwellgrid.layers.vector.outlines import edges_by_row, flat_in_cells
-from dwellgrid.layers.vector.reading import Reading
+from dwellgrid.layers.vector.reading import Reading, note_odd_features
 from dwellgrid.layers.vector.sorter import Sorter
 from dwellgrid.read.features import Features
 from dwellgrid.recipe.layers import PathsByYear, Vector
@@ -50,9 +51,11 @@ def polygon_cover_layer(spec: CoverSpec, context: BuildContext, when: When) -> F
     """
     reading = Reading.of(spec, context, when)
     index = reading.index("cover")
-    if not index.is_whole():
+    if not (index.is_whole() and context.cache.has_arrays(index.key)):
         reading.require()
         _fill(index, reading)
+    unplaced = int(context.cache.arrays(index.key, dict)["unplaced"])
+    note_odd_features(spec, context, reading, Counter(unplaced=unplaced))
 
     def compute(tile: Tile) -> np.ndarray:
         return index.sums(tile).clip(max=1)
@@ -61,8 +64,9 @@ def polygon_cover_layer(spec: CoverSpec, context: BuildContext, when: When) -> F
 
 
 def _fill(index: Index, reading: Reading) -> None:
-    """Write the share of each cell that is covered."""
+    """Write the share of each cell that is covered, and keep the number of rows with no place."""
     extent = reading.extent
+    unplaced: list[int] = []
 
     def edges_of(features: Features) -> Iterator[np.ndarray]:
         if features.points:
@@ -80,7 +84,7 @@ def _fill(index: Index, reading: Reading) -> None:
 
     with Sorter(index.path.parent, EDGE_COLUMNS) as sorter, index.writer() as writer:
         numbered = 0
-        for edges in reading.map(edges_of):
+        for edges in reading.map(edges_of, unplaced=unplaced):
             # Each batch numbers its polygons from zero.
             edges[:, EDGE_OWNER] += numbered
             numbered = edges[:, EDGE_OWNER].max(initial=numbered) + 1
@@ -92,6 +96,7 @@ def _fill(index: Index, reading: Reading) -> None:
             )
         for runs in sorter.map(unite, reading.workers):
             writer.add(runs)
+    reading.cache.arrays(index.key, lambda: {"unplaced": np.array(sum(unplaced))})
 
 
 COVER_FAMILY = Family(CoverSpec, polygon_cover_layer, units="share of the cell")

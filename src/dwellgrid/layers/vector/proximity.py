@@ -6,6 +6,7 @@ lines and outlines, in chains of a few vertices.
 """
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
@@ -24,7 +25,7 @@ from dwellgrid.layers.field import Field
 from dwellgrid.layers.vector.index import Index, PackedRuns, pack_long_runs
 from dwellgrid.layers.vector.outlines import edges_by_row, flat_in_cells
 from dwellgrid.layers.vector.pieces import straight_on_ground
-from dwellgrid.layers.vector.reading import Reading, cell_sides_m
+from dwellgrid.layers.vector.reading import Reading, cell_sides_m, note_odd_features
 from dwellgrid.layers.vector.sorter import Sorter
 from dwellgrid.notes import Code
 from dwellgrid.read.features import Features
@@ -71,6 +72,8 @@ def file_distance_layer(spec: FileDistanceSpec, context: BuildContext, when: Whe
     key = reading.index("distance").key
     kept = context.cache.arrays(key, lambda: {"reach_m": np.array(_reach_m(reading))})
     inside = _prepared(reading, float(kept["reach_m"]))
+    unplaced = int(context.cache.arrays(inside.key, dict)["unplaced"])
+    note_odd_features(spec, context, reading, Counter(unplaced=unplaced))
 
     def compute(tile: Tile) -> np.ndarray:
         is_inside = inside.sums(tile) > 0
@@ -113,15 +116,18 @@ def _reach_to_any_feature_m(reading: Reading, reach_m: float) -> float:
 def _prepared(reading: Reading, reach_m: float) -> Index:
     """Give the index of cells inside polygons, with the trees beside it, written if need be."""
     inside = reading.index(("inside", reach_m))
-    if inside.is_whole() and all(is_sealed(_tree_path(inside, size)) for size in _TREES):
+    has_trees = all(is_sealed(_tree_path(inside, size)) for size in _TREES)
+    if has_trees and inside.is_whole() and reading.cache.has_arrays(inside.key):
         return inside
     grid = reading.grid
+    parts_of = partial(_parts_of, grid, reading.extent)
+    unplaced: list[int] = []
     with ExitStack() as files:
         writer = files.enter_context(inside.writer())
         sorters = {
             size: files.enter_context(Sorter(inside.path.parent, 1 + 2 * size)) for size in _TREES
         }
-        for part in reading.widened(reach_m).map(partial(_parts_of, grid, reading.extent)):
+        for part in reading.widened(reach_m).map(parts_of, unplaced=unplaced):
             if isinstance(part, PackedRuns):
                 writer.add(part)
             else:
@@ -129,6 +135,7 @@ def _prepared(reading: Reading, reach_m: float) -> Index:
         for size, sorter in sorters.items():
             with sealed(_tree_path(inside, size)) as file:
                 write_tree(sorter.map(partial(_chains_m, grid), reading.workers), size, file)
+    reading.cache.arrays(inside.key, lambda: {"unplaced": np.array(sum(unplaced))})
     return inside
 
 

@@ -1,0 +1,30 @@
+import numpy as np
+import pytest
+import shapely
+
+from tests.features import NOW, layer, saved, stack_of
+from tests.made import LEFT, TOP, box
+
+
+@pytest.mark.parametrize("family", ["sum", "cover", "distance"])
+def test_a_polygon_with_an_empty_hole_counts_as_it_would_without(tmp_path, family):
+    shell = box(2.5, 3, 9, 7).exterior
+    hole = box(4, 5, 1, 2).exterior
+    holes = np.array([shapely.LinearRing(), hole])
+    odd = shapely.polygons(shell, holes)
+    assert shapely.get_num_interior_rings(odd) == 2
+    other = shapely.Point(LEFT + 2000, TOP - 2000).buffer(150)
+    found = layer(tmp_path, {family: saved(tmp_path / "odd.parquet", [odd, other])})
+    plain = saved(tmp_path / "plain.parquet", [shapely.Polygon(shell, [hole]), other])
+    np.testing.assert_array_equal(found, layer(tmp_path, {family: plain}))
+
+
+@pytest.mark.parametrize("family", ["cover", "distance"])
+def test_rows_with_no_shape_are_reported_in_every_run(tmp_path, family):
+    file = saved(tmp_path / "f.parquet", [box(2, 3, 9, 7), None, shapely.Polygon()])
+    for _ in range(2):
+        stack = stack_of(tmp_path, {"it": {family: file}})
+        stack.field("it", NOW)
+        assert stack.notes.texts == [
+            "Rows of f.parquet with no usable coordinates are left out: 2."
+        ]
