@@ -81,3 +81,15 @@ def test_a_polygon_that_holds_the_whole_grid_gives_zeros(tmp_path):
     assert not layer(
         tmp_path, {"distance": saved(tmp_path / "f.parquet", [box(-900, -900, 2000, 2000)])}
     ).any()
+
+
+def test_a_sea_that_reaches_the_far_pole_is_measured_on_a_conic_plane(tmp_path):
+    # This plane draws the south pole billions of kilometres away.
+    grid = Grid("EPSG:2154", 700_000.0, 6_600_000.0, 1000.0, 1000.0, 30, 40)
+    island = shapely.Point(720_000, 6_585_000).buffer(12_000, quad_segs=64)
+    to_degrees = pyproj.Transformer.from_crs(grid.crs, 4326, always_xy=True).transform
+    coast = shapely.transform(island, to_degrees, interleaved=False)
+    sea = shapely.box(-5, -90, 10, 60).difference(coast)
+    found = layer(tmp_path, {"distance": saved(tmp_path / "sea.parquet", [sea], 4326)}, grid)
+    expected = shapely.distance(centres(grid), island.exterior) * island.contains(centres(grid))
+    np.testing.assert_allclose(found, expected, atol=0.01)

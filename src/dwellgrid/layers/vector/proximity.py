@@ -22,7 +22,7 @@ from dwellgrid.layers.context import BuildContext
 from dwellgrid.layers.distance import distances_m, positions_m
 from dwellgrid.layers.family import Family
 from dwellgrid.layers.field import Field
-from dwellgrid.layers.vector.index import Index, PackedRuns, pack_long_runs
+from dwellgrid.layers.vector.index import Index, PackedRuns, chunk_slices, pack_long_runs
 from dwellgrid.layers.vector.outlines import edges_by_row, flat_in_cells
 from dwellgrid.layers.vector.pieces import straight_on_ground
 from dwellgrid.layers.vector.reading import Reading, cell_sides_m, note_odd_features
@@ -157,10 +157,26 @@ def _parts_of(grid: Grid, extent: Tile, features: Features) -> Iterator[np.ndarr
         points = shapes.take(dimensions == 0)
         yield _sorted_chains(points, np.arange(len(points.x))[:, None], grid)
     if (dimensions > 0).any():
-        outlines = straight_on_ground(shapes.take(dimensions > 0), grid)
-        yield _sorted_chains(outlines, _chain_vertices(outlines), grid)
+        for outlines in _straight_outlines(shapes.take(dimensions > 0), grid):
+            yield _sorted_chains(outlines, _chain_vertices(outlines), grid)
     if (dimensions == 2).any():
         yield from _cells_inside(flat_in_cells(shapes.take(dimensions == 2), grid), extent)
+
+
+def _straight_outlines(shapes: FlatShapes, grid: Grid) -> Iterator[FlatShapes]:
+    """Divide edges where distances follow the globe, for a few shapes at a time.
+
+    On a plane an edge is straight already. It may also be far too long to divide, as where a conic
+    projection draws the opposite pole.
+    """
+    if not grid.curved:
+        yield shapes
+        return
+    lengths_km = shapes.measures.length * grid.unit_m / 1000
+    for chunk in chunk_slices(lengths_km.astype(np.int64)):  # A kilometre adds about one vertex.
+        is_chosen = np.zeros(len(shapes), bool)
+        is_chosen[chunk] = True
+        yield straight_on_ground(shapes.take(is_chosen), grid)
 
 
 def _chain_vertices(outlines: FlatShapes) -> np.ndarray:
