@@ -109,7 +109,7 @@ def _reach_to_any_feature_m(reading: Reading, reach_m: float) -> float:
             raise
         reading.widened(FARTHEST_M).require()
         while next(reading.widened(reach_m).features(), None) is None:
-            reach_m *= _REACH_GROWTH
+            reach_m = min(_REACH_GROWTH * reach_m, FARTHEST_M)
     return reach_m
 
 
