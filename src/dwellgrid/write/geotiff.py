@@ -17,7 +17,7 @@ from dwellgrid.grid import Grid, Tile
 from dwellgrid.layers.field import Field
 from dwellgrid.tiles import Engine
 from dwellgrid.write.cog.draft import BLOCK_SIDE, Draft
-from dwellgrid.write.cog.layout import lay_out
+from dwellgrid.write.cog.layout import fill_file
 from dwellgrid.write.cog.overviews import with_overviews
 
 Tiles = Iterable[tuple[Tile, np.ndarray]]
@@ -110,7 +110,7 @@ def write_geotiff(
                 draft.write(tile, np.moveaxis(by_band, 0, -1))
         with _writing(path):
             _write_tags(path, grid, bands, tags)
-            lay_out(path, with_overviews(draft, engine.local, classes=classes), engine.local)
+            fill_file(path, with_overviews(draft, engine.local, classes=classes), engine.local)
     with _writing(path):
         if _read_back(path, list(checksums), engine.local) != list(checksums.values()):
             raise OutputError(f"{path.name} does not hold what was written to it. Check the disk.")

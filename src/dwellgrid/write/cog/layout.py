@@ -91,7 +91,7 @@ class _Tag(NamedTuple):
 _Directory = dict[int, _Tag]
 
 
-def lay_out(path: Path, levels: Sequence[Draft], engine: Engine) -> None:
+def fill_file(path: Path, levels: Sequence[Draft], engine: Engine) -> None:
     """Turn an empty GeoTIFF into a Cloud-Optimised one with the same tags.
 
     Parameters
