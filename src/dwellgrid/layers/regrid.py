@@ -11,7 +11,8 @@ import numpy as np
 
 from dwellgrid.crs import same_crs, transformer
 from dwellgrid.grid import Grid, Tile
-from dwellgrid.kernels.regrid import MAJORITY, MEAN, SUM, bilinear, by_overlap
+from dwellgrid.kernels.interpolation import bilinear
+from dwellgrid.kernels.resampling import MAJORITY, MEAN, SUM, by_overlap
 from dwellgrid.layers.field import Field
 from dwellgrid.layers.warp import Warp, warps_between
 from dwellgrid.store import Store, key_of

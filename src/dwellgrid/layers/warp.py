@@ -10,7 +10,7 @@ import pyproj
 from dwellgrid.crs import parse_crs, same_crs, transformer, wrapped
 from dwellgrid.globe import EARTH_RADIUS_M
 from dwellgrid.grid import Grid, Tile
-from dwellgrid.kernels.regrid import between_nodes
+from dwellgrid.kernels.interpolation import between_nodes
 from dwellgrid.read.projection import turns_to
 
 # How far a corner may be misplaced, as a share of the smaller of a cell and a pixel. The figure
