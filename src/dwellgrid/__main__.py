@@ -11,7 +11,7 @@ from dwellgrid.cli import main
 
 # Imports make millions of objects that live to the end. At Python's own threshold, searching them
 # for cycles costs a short run a tenth of its time.
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+_OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
 
 
 class _FirstRun(logging.Handler):

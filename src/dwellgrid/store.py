@@ -10,7 +10,6 @@ import math
 import os
 import threading
 import uuid
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -21,6 +20,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 import pyarrow as pa
+from isal import isal_zlib
 
 from dwellgrid.compiling import kernel
 from dwellgrid.grid import Tile
@@ -177,7 +177,7 @@ def _seal_of(file: IO[bytes], size: int) -> bytes:
     checksum = _SEAL_START
     for start in range(0, size, _BLOCK_BYTES):
         block = file.read(min(_BLOCK_BYTES, size - start))
-        checksum = zlib.crc32(block, checksum)
+        checksum = isal_zlib.crc32(block, checksum)
     return checksum.to_bytes(SEAL_BYTES, "little")
 
 

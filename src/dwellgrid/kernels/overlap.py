@@ -19,6 +19,8 @@ ONE = 2.0**44
 
 # A first guess at the runs for each row, column and polygon. Too small a one costs a second pass.
 _RUNS_GUESSED = 16
+# Most steps are zero, so they are looked over this many at a time, in a few vector instructions.
+_STEPS_AT_ONCE = 16
 
 
 class Rings(NamedTuple):
@@ -225,19 +227,36 @@ def _fill_runs(
             line = row * (width + 1)
             share = 0
             run_start = first_col
-            for col in range(first_col, last_col + 1):
-                if steps[line + col] != 0 or col == last_col:
-                    if share > 0:
-                        if count < len(runs):
-                            runs[count, 0] = position
-                            runs[count, 1] = row * width + run_start
-                            runs[count, 2] = col - run_start
-                            runs[count, 3] = share
-                        count += 1
-                    share += steps[line + col]
-                    run_start = col
-                    steps[line + col] = 0
+            col = first_col
+            while col <= last_col:
+                if col + _STEPS_AT_ONCE <= last_col and _are_zero(steps, line + col):
+                    col += _STEPS_AT_ONCE
+                    continue
+                stop_col = min(col + _STEPS_AT_ONCE, last_col + 1)
+                while col < stop_col:
+                    place = np.uint64(line + col)
+                    if steps[place] != 0 or col == last_col:
+                        if share > 0:
+                            if count < len(runs):
+                                runs[count, 0] = position
+                                runs[count, 1] = row * width + run_start
+                                runs[count, 2] = col - run_start
+                                runs[count, 3] = share
+                            count += 1
+                        share += steps[place]
+                        run_start = col
+                        steps[place] = 0
+                    col += 1
     return count
+
+
+@kernel_part
+def _are_zero(steps: np.ndarray, first: int) -> bool:
+    """Say whether all of a stretch of `_STEPS_AT_ONCE` steps are zero."""
+    bits = 0
+    for offset in range(_STEPS_AT_ONCE):
+        bits |= steps[np.uint64(first) + np.uint64(offset)]
+    return bits == 0
 
 
 @kernel_part
@@ -340,3 +359,35 @@ def _fill_spread_runs(
         part = sums[first : first + runs[run, 2]]
         for cell in range(len(part)):
             part[cell] += value
+
+
+def mark_runs(runs: np.ndarray, cells: int) -> np.ndarray:
+    """Mark the cells that lie in some run.
+
+    Parameters
+    ----------
+    runs : numpy.ndarray
+        The polygons' runs, as `covered_runs` gives them.
+    cells : int
+        How many cells the window has.
+
+    Returns
+    -------
+    numpy.ndarray
+        A boolean for each flat cell.
+
+    Examples
+    --------
+    >>> mark_runs(np.array([[0, 0, 2], [0, 3, 1]]), 4).tolist()
+    [True, True, False, True]
+    """
+    marks = np.zeros(cells, bool)
+    _fill_marks(runs, marks)
+    return marks
+
+
+@kernel
+def _fill_marks(runs: np.ndarray, marks: np.ndarray) -> None:
+    for run in range(len(runs)):
+        for offset in range(runs[run, 2]):
+            marks[np.uint64(runs[run, 1]) + np.uint64(offset)] = True

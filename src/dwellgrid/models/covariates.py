@@ -114,7 +114,7 @@ def _codes(name: str, field: Field, stack: Stack, census: Placed) -> list[float]
     zoning = census.zoning
 
     def codes_in(tile: Tile) -> np.ndarray:
-        return np.unique(field.peek(tile)[zoning.coverage(tile).spread() > 0])
+        return np.unique(field.peek(tile)[zoning.coverage(tile).reached()])
 
     codes = np.empty(0, np.float32)
     for found in stack.engine.map(codes_in, zoning.tiles(stack.engine), f"Classes of {name}"):

@@ -230,7 +230,7 @@ def inhabitable(covariates: Covariates, zonings: Sequence[Zoning], tile: Tile) -
     numpy.ndarray
         Those cells' flat indices within the tile.
     """
-    reached = np.logical_or.reduce([zoning.coverage(tile).spread() > 0 for zoning in zonings])
+    reached = np.logical_or.reduce([zoning.coverage(tile).reached() for zoning in zonings])
     if reached.any():
         reached &= covariates.habitable(tile)
     return np.flatnonzero(reached)

@@ -10,6 +10,7 @@ A *table* here has a row of ones, rows of x and of y, and then a row for each co
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -139,10 +140,12 @@ class _Sampler:
         positive = sums[:, _POSITIVE]
         return np.divide(self.quota, positive, out=np.zeros(positive.shape), where=positive > 0)
 
-    def thinned(self, drawn: _Drawn, sums: np.ndarray, slack: float) -> tuple[_Drawn, np.ndarray]:
-        """The cells that these sums keep, and each one's chance of being kept."""
+    def thinned(
+        self, drawn: _Drawn, zone_rates: np.ndarray, slack: float
+    ) -> tuple[_Drawn, np.ndarray]:
+        """The cells that these `rates` keep, and each one's chance of being kept."""
         positive = np.where(np.isfinite(drawn.table), drawn.table, 0).clip(0)
-        rates = self.rates(sums)[drawn.zone] * self.units(drawn.share, drawn.area_km2)
+        rates = zone_rates[drawn.zone] * self.units(drawn.share, drawn.area_km2)
         chance = (rates * positive).sum(axis=1)
         kept = drawn.lot < slack * chance
         return drawn.take(kept), np.minimum(chance[kept], 1)
@@ -227,9 +230,10 @@ def gather(engine: Engine, covariates: Covariates, census: Placed, seed: int) ->
     # Tiles add up in an order that depends on their size. Rounding removes the last bits, which
     # boosting would amplify.
     sums = gathered.sums.astype(np.float32).astype(np.float64)
-    drawn = _Drawn.joined(gathered.drawn)
-    in_order = drawn.take(np.lexsort((drawn.id, drawn.zone)))
-    drawn, chance = sampler.thinned(in_order, sums, slack=1)
+    drawn, chance = _thinned(engine, sampler, gathered.drawn, sums, slack=1)
+    order = np.lexsort((drawn.id, drawn.zone))
+    drawn = drawn.take(order)
+    chance = chance[order]
 
     area_km2 = sums[:, _TOTAL, _ONES]
     centre_km = sums[:, _TOTAL, _X:_PLACE_ROWS] / np.maximum(area_km2, LEAST_DIVISOR)[:, None]
@@ -267,9 +271,18 @@ def _over_tiles(engine: Engine, sampler: _Sampler) -> _Gathered:
         highest = np.maximum(highest, in_tile.highest)
         parts += in_tile.drawn
         if sum(len(part.lot) for part in parts[1:]) > 2 * SAMPLED_CELLS:
-            thinned, _ = sampler.thinned(_Drawn.joined(parts), sums, _SLACK)
+            thinned, _ = _thinned(engine, sampler, parts, sums, _SLACK)
             parts = [thinned]
     return _Gathered(sums, lowest, highest, parts)
+
+
+def _thinned(
+    engine: Engine, sampler: _Sampler, parts: list[_Drawn], sums: np.ndarray, slack: float
+) -> tuple[_Drawn, np.ndarray]:
+    """Join the cells of some parts that these sums keep, and give each one's chance."""
+    thin = partial(sampler.thinned, zone_rates=sampler.rates(sums), slack=slack)
+    kept, chances = zip(*engine.local.map(thin, parts), strict=True)
+    return _Drawn.joined(list(kept)), np.concatenate(chances)
 
 
 def _finite_or_nan(values: np.ndarray) -> np.ndarray:

@@ -118,11 +118,11 @@ class Allocation:
         tile = coverage.tile
         if not len(coverage.runs):
             return np.full(tile.shape, np.nan, np.float32)
-        people = coverage.spread(self.per_weight) * self.weights.read(tile)
+        people = coverage.spread(self.per_weight)
+        people *= self.weights.peek(tile)
         if self.per_km2[coverage.zones].any():
             people += coverage.spread(self.per_km2) * self.zoning.grid.area_km2(tile)
-        people[coverage.spread() == 0] = np.nan
-        return people.astype(np.float32)
+        return np.where(coverage.reached(), people.astype(np.float32), np.float32(np.nan))
 
     def tiles(self, engine: Engine, label: str = "") -> Iterator[tuple[Tile, np.ndarray]]:
         """Compute the people of each tile that a zone reaches.
@@ -174,7 +174,7 @@ def allocate(
     """
 
     def zone_sums(coverage: Coverage) -> np.ndarray:
-        weight = coverage.aggregate(weights.read(coverage.tile))
+        weight = coverage.aggregate(weights.peek(coverage.tile))
         area_km2 = coverage.aggregate(weights.grid.area_km2(coverage.tile))
         return np.column_stack([weight, area_km2])
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from dwellgrid.grid import Tile
 from dwellgrid.kernels.intersect import Entries, marked_entries
-from dwellgrid.kernels.overlap import spread_runs, sum_runs
+from dwellgrid.kernels.overlap import mark_runs, spread_runs, sum_runs
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,10 @@ class Coverage:
         else:
             values = by_zone[self.zones].astype(np.float64)
         return spread_runs(self.runs, self.shares, values, self.tile.size).reshape(self.tile.shape)
+
+    def reached(self) -> np.ndarray:
+        """Mark the cells of which some zone covers a part, in the tile's shape."""
+        return mark_runs(self.runs, self.tile.size).reshape(self.tile.shape)
 
     def mean(self, by_zone: np.ndarray, outside: float) -> np.ndarray:
         """Average the zones' values in each cell by their shares of it.

@@ -75,7 +75,7 @@ def ground_of(zonings: list[Zoning]) -> SavedGround:
     for zoning in zonings:
         rings = zoning.rings._replace(rows=zoning.rings.rows / side, cols=zoning.rings.cols / side)
         in_blocks = replace(zoning, rings=rings, boxes=zoning.boxes / side)
-        reached |= in_blocks.coverage(blocks).spread() > 0
+        reached |= in_blocks.coverage(blocks).reached()
     windows = np.lib.stride_tricks.sliding_window_view(np.pad(reached, 2), (3, 3))
     return SavedGround(block_cells=side, blocks=np.packbits(windows.any(axis=(2, 3)), axis=1))
 

@@ -45,7 +45,7 @@ def inland_of(
 
     def marked_blocks(tile: Tile) -> list[np.ndarray]:
         """The flat indices of the blocks with cells in the zones, then with each one's nodata."""
-        inside = zoning.coverage(tile).spread() > 0
+        inside = zoning.coverage(tile).reached()
         if not inside.any():
             return []
         rows, cols = _blocks(tile, block_side)

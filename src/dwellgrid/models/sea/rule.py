@@ -178,7 +178,7 @@ class Sea:
                     sea &= lifeless
         sea |= lakes
         if self.spared is not None and sea.any():
-            sea &= self.spared.coverage(tile).spread() == 0
+            sea &= ~self.spared.coverage(tile).reached()
         return sea
 
     def left_out(self, covariates: Covariates, stack: Stack, when: When) -> Covariates:
