@@ -169,6 +169,8 @@ class _Batch(NamedTuple):
         The row of `answers` for each question that divides the batch.
     masks, waiting : numpy.ndarray
         A stack of the batch's parts: the cells of each, and the node at which they stand.
+    used_words : numpy.ndarray
+        The words of a leaf's mask that hold some cell.
     """
 
     low: np.ndarray
@@ -177,6 +179,7 @@ class _Batch(NamedTuple):
     answer_of: np.ndarray
     masks: np.ndarray
     waiting: np.ndarray
+    used_words: np.ndarray
 
     @classmethod
     def empty(cls, columns: int, questions: int) -> "_Batch":
@@ -188,6 +191,7 @@ class _Batch(NamedTuple):
             answer_of=np.empty(questions, np.uint32),
             masks=np.empty((_BATCH_CELLS, _BATCH_WORDS), np.int64),
             waiting=np.empty(_BATCH_CELLS, np.int32),
+            used_words=np.empty(_BATCH_WORDS, np.uint32),
         )
 
 
@@ -286,7 +290,7 @@ def _walk(
         here = nodes[np.uint32(node)]
         mask = masks[np.uint32(top)]
         if here.column < 0:
-            _add_leaf(steps[node], mask, sums)
+            _add_leaf(steps[node], mask, batch.used_words, sums)
             top -= 1
             node = batch.waiting[top]
             continue
@@ -309,11 +313,15 @@ def _walk(
 
 
 @kernel_part
-def _add_leaf(step: int, mask: np.ndarray, sums: np.ndarray) -> None:
+def _add_leaf(step: int, mask: np.ndarray, used_words: np.ndarray, sums: np.ndarray) -> None:
     """Add a leaf to the cells of a mask. The inner loop compiles to vector instructions."""
-    for word in range(len(mask)):
-        bits = mask[word]
-        if bits:
-            own = sums[word * _WORD_CELLS :]
-            for i in range(_WORD_CELLS):
-                own[i] += step if bits & (1 << i) else 0
+    # A branch for each word would often be mispredicted, so the words with cells are listed first.
+    count = 0
+    for word in range(_BATCH_WORDS):
+        used_words[np.uint64(count)] = word
+        count += mask[word] != 0
+    for index in range(count):
+        bits = mask[used_words[index]]
+        first = np.uint64(used_words[index] * _WORD_CELLS)
+        for i in range(_WORD_CELLS):
+            sums[first + np.uint64(i)] += step if bits & (1 << i) else 0
