@@ -5,12 +5,14 @@ import pickle
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import lru_cache, partial, reduce
+from itertools import islice
 from numbers import Integral
+from operator import length_hint
 from typing import Any, Self, TypeVar
 
 from dwellgrid.errors import RecipeError
@@ -157,7 +159,7 @@ class Engine:
         return tiles_over(grid, self.tile_size)
 
     def map(
-        self, chunk: Callable[[Item], Part], items: Sequence[Item], label: str = ""
+        self, chunk: Callable[[Item], Part], items: Iterable[Item], label: str = ""
     ) -> Iterator[Part]:
         """Apply a function to items in parallel, with few of them in flight at once.
 
@@ -166,8 +168,8 @@ class Engine:
         chunk : callable
             A pure function of one item. On a cluster it is pickled with all that it closes over,
             so it must hold no engine, stack or open file.
-        items : sequence
-            The pieces of work, which are usually tiles.
+        items : iterable
+            The pieces of work, which are usually tiles. Each is taken only shortly before its turn.
         label : str
             The words beside a terminal's progress bar. Without them there is no bar.
 
@@ -177,7 +179,7 @@ class Engine:
             ``chunk(item)`` for each item, in the items' order.
         """
         with ExitStack() as stack:
-            advance = stack.enter_context(_progress(label, len(items)))
+            advance = stack.enter_context(_progress(label, length_hint(items)))
             if self.client is None:
                 pool: Any = stack.enter_context(ThreadPoolExecutor(self.workers))
                 submit: Callable[[Item], Future[Part]] = partial(pool.submit, chunk)
@@ -186,12 +188,12 @@ class Engine:
                 submit = _submitter(self.client, chunk)
                 threads = sum(self.client.nthreads().values())
                 most_in_flight = _AHEAD_PER_CLUSTER_THREAD * max(threads, 1)
-            in_flight: deque[Future[Part]] = deque()
-            for index in range(len(items)):
-                next_items = items[index + len(in_flight) : index + most_in_flight]
-                in_flight.extend(submit(item) for item in next_items)
+            submitted = map(submit, items)
+            in_flight = deque(islice(submitted, most_in_flight))
+            while in_flight:
                 yield in_flight.popleft().result()
                 advance()
+                in_flight.extend(islice(submitted, 1))
 
     def fold(
         self,

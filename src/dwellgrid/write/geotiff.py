@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -97,22 +98,25 @@ def write_geotiff(
     OutputError
         If the file cannot be written, or does not hold what was written to it.
     """
-    sums = np.zeros(len(bands))
-    checksums = {}
+    checksums: dict[Tile, int] = {}
     with TemporaryDirectory(dir=path.parent) as scratch:
         draft = Draft(Path(scratch) / "draft", grid.whole, len(bands))
-        for tile, values in tiles:
+
+        def keep(item: tuple[Tile, np.ndarray]) -> np.ndarray:
+            tile, values = item
             by_band = values.reshape(len(bands), *tile.shape).astype(np.float32, copy=False)
-            sums += np.nansum(by_band, axis=(1, 2), dtype=np.float64)
-            if not audited:
-                checksums[tile] = _checksum(by_band)
             with _writing(path):
                 draft.write(tile, np.moveaxis(by_band, 0, -1))
+            if not audited:
+                checksums[tile] = _checksum(by_band)
+            return np.nansum(by_band, axis=(1, 2), dtype=np.float64)
+
+        sums = sum(engine.local.map(keep, tiles), np.zeros(len(bands)))
         with _writing(path):
             _write_tags(path, grid, bands, tags)
             fill_file(path, with_overviews(draft, engine.local, classes=classes), engine.local)
     with _writing(path):
-        if _read_back(path, list(checksums), engine.local) != list(checksums.values()):
+        if _read_back(path, sorted(checksums), engine.local) != checksums:
             raise OutputError(f"{path.name} does not hold what was written to it. Check the disk.")
     return sums
 
@@ -156,7 +160,7 @@ def _write_tags(path: Path, grid: Grid, bands: Sequence[str], tags: Mapping[str,
     rasterio.open(path).close()
 
 
-def _read_back(path: Path, tiles: list[Tile], engine: Engine) -> list[int]:
+def _read_back(path: Path, tiles: list[Tile], engine: Engine) -> dict[Tile, int]:
     """Have GDAL read some tiles of a finished file, and give their checksums."""
 
     def check_batch(batch: list[Tile]) -> list[int]:
@@ -165,7 +169,8 @@ def _read_back(path: Path, tiles: list[Tile], engine: Engine) -> list[int]:
 
     starts = range(0, len(tiles), _TILES_PER_READ)
     batches = [tiles[start : start + _TILES_PER_READ] for start in starts]
-    return [checksum for batch in engine.map(check_batch, batches) for checksum in batch]
+    found = chain.from_iterable(engine.map(check_batch, batches))
+    return dict(zip(tiles, found, strict=True))
 
 
 def _checksum(values: np.ndarray) -> int:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from threading import Lock
 
 import numpy as np
 
@@ -17,25 +18,25 @@ CELL = np.dtype("<f4")
 class Draft:
     """Cells by (row, column, band), in whole blocks. A block with no known cell takes no room.
 
-    One thread writes a draft. After that, any number may read it.
+    Several threads may write a draft at once. After that, any number may read it.
 
     Attributes
     ----------
-    path : Path
-        The file that holds the blocks, in the order in which they came.
+    folder : Path
+        The folder that holds the blocks, each in a file of its own.
     whole : Tile
         All the raster's cells. Those that were never written are NaN, as is all beyond them.
     bands : int
         The number of values in a cell.
     """
 
-    path: Path
+    folder: Path
     whole: Tile
     bands: int
-    _offsets: dict[Tile, int] = field(default_factory=dict, init=False)
+    _written: dict[Tile, Lock] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
-        self.path.touch()
+        self.folder.mkdir()
 
     @property
     def blocks(self) -> list[Tile]:
@@ -60,7 +61,7 @@ class Draft:
         bool
             True if nothing known was written to any of its blocks.
         """
-        return self._offsets.keys().isdisjoint(_blocks_over(window))
+        return self._written.keys().isdisjoint(_blocks_over(window))
 
     def write(self, window: Tile, values: np.ndarray) -> None:
         """Give some cells their values. No cell may be given twice.
@@ -77,18 +78,21 @@ class Draft:
             part = values[shared.within(window)]
             if np.isnan(part).all():
                 continue
-            # Rows lie one after another in a block, so only whole ones are read and written.
-            rows = _rows_of(block, shared)
-            if block not in self._offsets:
-                rows = block
-            if shared != rows:
-                around = self.read(rows)
-                around[shared.within(rows)] = part
-                part = around
-            self._offsets.setdefault(block, len(self._offsets) * self.block_bytes)
-            with self.path.open("r+b") as file:
-                file.seek(self._offset_of(block, rows))
-                file.write(np.ascontiguousarray(part, CELL).data)
+            with self._written.setdefault(block, Lock()):
+                self._write_part(block, shared, part)
+
+    def _write_part(self, block: Tile, shared: Tile, part: np.ndarray) -> None:
+        # Rows lie one after another in a block, so only whole ones are read and written.
+        path = self._path_of(block)
+        is_new = not path.exists()
+        rows = block if is_new else _rows_of(block, shared)
+        if shared != rows:
+            around = self._unknown(rows) if is_new else self._read_rows(block, rows)
+            around[shared.within(rows)] = part
+            part = around
+        with path.open("wb" if is_new else "r+b") as file:
+            file.seek(self._offset_of(block, rows))
+            file.write(np.ascontiguousarray(part, CELL).data)
 
     def read(self, window: Tile) -> np.ndarray:
         """Give the values of some cells.
@@ -103,24 +107,44 @@ class Draft:
         numpy.ndarray
             float32 by (row, column, band).
         """
-        if window in self._offsets:
-            return self._read_rows(window, window)
-        values = np.full((*window.shape, self.bands), np.nan, CELL)
+        values = self._unknown(window)
         for block in _blocks_over(window):
-            if block in self._offsets:
+            if block in self._written:
                 shared = block & window
                 rows = _rows_of(block, shared)
                 values[shared.within(window)] = self._read_rows(block, rows)[shared.within(rows)]
         return values
 
+    def take(self, block: Tile) -> np.ndarray:
+        """Give a block's values for the last time, and free its room on disk.
+
+        Parameters
+        ----------
+        block : Tile
+            One of `blocks` that is not blank.
+
+        Returns
+        -------
+        numpy.ndarray
+            float32 by (row, column, band).
+        """
+        values = self._read_rows(block, block)
+        self._path_of(block).unlink()
+        return values
+
+    def _unknown(self, window: Tile) -> np.ndarray:
+        return np.full((*window.shape, self.bands), np.nan, CELL)
+
     def _read_rows(self, block: Tile, rows: Tile) -> np.ndarray:
         offset = self._offset_of(block, rows)
-        values = np.fromfile(self.path, CELL, rows.size * self.bands, offset=offset)
+        values = np.fromfile(self._path_of(block), CELL, rows.size * self.bands, offset=offset)
         return values.reshape(*rows.shape, self.bands)
 
+    def _path_of(self, block: Tile) -> Path:
+        return self.folder / f"{block.row}_{block.col}"
+
     def _offset_of(self, block: Tile, rows: Tile) -> int:
-        row_bytes = self.block_bytes // BLOCK_SIDE
-        return self._offsets[block] + (rows.row - block.row) * row_bytes
+        return (rows.row - block.row) * (self.block_bytes // BLOCK_SIDE)
 
 
 def _blocks_over(window: Tile) -> list[Tile]:

@@ -100,7 +100,7 @@ def fill_file(path: Path, levels: Sequence[Draft], engine: Engine) -> None:
         A little-endian classic TIFF of any size, whose tags say that it holds deflated blocks like
         those of the drafts. It is overwritten.
     levels : sequence of Draft
-        The raster, and then its overviews from the largest to the smallest.
+        The raster, and then its overviews from the largest to the smallest. They are used up.
     engine : Engine
         Compresses the blocks, on this machine.
     """
@@ -192,7 +192,7 @@ def _compressed_blocks(level: Draft, engine: Engine) -> Iterator[bytes]:
 def _compressed_block(level: Draft, blank: bytes, block: Tile) -> bytes:
     if level.is_blank(block):
         return blank
-    return isal_zlib.compress(level.read(block).data, _DEFLATE_LEVEL)
+    return isal_zlib.compress(level.take(block).data, _DEFLATE_LEVEL)
 
 
 def _write_block(file: IO[bytes], block: bytes) -> tuple[int, int]:

@@ -16,7 +16,7 @@ def with_overviews(draft: Draft, engine: Engine, *, classes: bool) -> list[Draft
     Parameters
     ----------
     draft : Draft
-        The raster. Its overviews are put in the same folder.
+        The raster. Its overviews are put beside it.
     engine : Engine
         Runs the blocks, on this machine.
     classes : bool
@@ -31,13 +31,11 @@ def with_overviews(draft: Draft, engine: Engine, *, classes: bool) -> list[Draft
     while max(levels[-1].whole.shape) > BLOCK_SIDE:
         larger = levels[-1]
         height, width = (max(side // 2, 1) for side in larger.whole.shape)
-        path = draft.path.with_suffix(f".{len(levels)}")
-        smaller = Draft(path, Tile(0, 0, height, width), draft.bands)
+        folder = draft.folder.with_suffix(f".{len(levels)}")
+        smaller = Draft(folder, Tile(0, 0, height, width), draft.bands)
         windows = [block & smaller.whole for block in smaller.blocks]
         windows = [window for window in windows if not larger.is_blank(_under(window))]
-        shrink = partial(_picked if classes else _averaged, larger, smaller.whole)
-        for window, values in zip(windows, engine.map(shrink, windows), strict=True):
-            smaller.write(window, values)
+        list(engine.map(partial(_shrink, larger, smaller, classes=classes), windows))
         levels.append(smaller)
     return levels
 
@@ -47,19 +45,20 @@ def _under(window: Tile) -> Tile:
     return Tile(2 * window.row, 2 * window.col, 2 * window.height + 1, 2 * window.width + 1)
 
 
-def _averaged(larger: Draft, pixels: Tile, window: Tile) -> np.ndarray:
-    row_shifts = _shifts(window.row, window.height, larger.whole.height, pixels.height)
-    col_shifts = _shifts(window.col, window.width, larger.whole.width, pixels.width)
-    return halved_means(larger.read(_under(window)), row_shifts, col_shifts)
+def _shrink(larger: Draft, smaller: Draft, window: Tile, *, classes: bool) -> None:
+    """Fill in some pixels of an overview."""
+    cells = larger.read(_under(window))
+    row_shifts = _shifts(window.row, window.height, larger.whole.height, smaller.whole.height)
+    col_shifts = _shifts(window.col, window.width, larger.whole.width, smaller.whole.width)
+    halved = _picked if classes else halved_means
+    smaller.write(window, halved(cells, row_shifts, col_shifts))
 
 
-def _picked(larger: Draft, pixels: Tile, window: Tile) -> np.ndarray:
+def _picked(cells: np.ndarray, row_shifts: np.ndarray, col_shifts: np.ndarray) -> np.ndarray:
     """Give each pixel the first cell that lies mostly under it."""
-    row_shifts = _shifts(window.row, window.height, larger.whole.height, pixels.height)
-    col_shifts = _shifts(window.col, window.width, larger.whole.width, pixels.width)
-    rows = 2 * np.arange(window.height) + (row_shifts[:-1] >= 0.5)
-    cols = 2 * np.arange(window.width) + (col_shifts[:-1] >= 0.5)
-    return larger.read(_under(window)).take(rows, axis=0).take(cols, axis=1)
+    for axis, shifts in enumerate((row_shifts[:-1], col_shifts[:-1])):
+        cells = cells.take(2 * np.arange(len(shifts)) + (shifts >= 0.5), axis)
+    return cells
 
 
 def _shifts(first: int, count: int, cells: int, pixels: int) -> np.ndarray:
