@@ -34,7 +34,7 @@ _POSITION_BYTES = 8 * _AXES
 _LEAF_VERTICES = 10
 _LARGEST_SIDE = 32
 _FEWEST_CELLS = 16
-_MOST_PAIRS = 8192
+_MOST_PAIRS = 32768
 
 # The boxes that are made at once, which bounds the memory that writing a tree takes.
 _BOXES_AT_ONCE = 2**15
