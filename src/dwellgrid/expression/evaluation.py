@@ -92,6 +92,11 @@ class _Side(NamedTuple):
 
     value: np.ndarray
     from_float32: bool
+    is_name: bool
+
+    def rounded(self) -> np.ndarray:
+        """Its value as float32 would store it. A layer's own values need no rounding."""
+        return self.value if self.from_float32 and self.is_name else as_single(self.value)
 
 
 @dataclass(frozen=True)
@@ -142,7 +147,10 @@ class _Evaluation:
 
     def sides(self, node: Node) -> list[_Side]:
         operands = zip(self.operands(node), node.arguments, strict=True)
-        return [_Side(value, self.reads_float32(argument)) for value, argument in operands]
+        return [
+            _Side(value, self.reads_float32(argument), argument.kind == "name")
+            for value, argument in operands
+        ]
 
     def reads_float32(self, node: Node) -> bool:
         if node.kind == "name":
@@ -157,8 +165,8 @@ class _Evaluation:
         left_value = left.value
         right_value = right.value
         if left.from_float32 or right.from_float32:
-            left_value = as_single(left_value)
-            right_value = as_single(right_value)
+            left_value = left.rounded()
+            right_value = right.rounded()
         return compare_values(sign, left_value, right_value, decide_nulls=self.decide_nulls)
 
     def arithmetic(self, node: Node) -> np.ndarray:

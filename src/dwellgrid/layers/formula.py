@@ -60,7 +60,7 @@ def evaluated(
     parents = {name: context.field(name, when) for name in expression.names}
 
     def compute(tile: Tile) -> np.ndarray:
-        values = {name: parent.read(tile) for name, parent in parents.items()}
+        values = {name: parent.peek(tile) for name, parent in parents.items()}
         with np.errstate(over="ignore"):
             result = expression.evaluate(values) if kind else expression.holds(values)
             result = np.broadcast_to(result, tile.shape).astype(np.float32)

@@ -17,6 +17,7 @@ import rasterio
 from rasterio.enums import Resampling
 
 from dwellgrid.grid import Grid, Tile
+from dwellgrid.kernels.shrinking import sums_by_pixel
 from dwellgrid.layers.field import Field
 from dwellgrid.tiles import Engine
 
@@ -230,16 +231,10 @@ def block_means(
 
     def sum_tile(tile: Tile) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Give the tile's pixels, with the sum and the number of the known values in each."""
-        values = field.read(tile)
-        known = np.isfinite(values)
         pixel_rows, pixel_columns = pixels_of(tile, grid, shape)
-        rows, first_rows = np.unique(pixel_rows, return_index=True)
-        columns, first_columns = np.unique(pixel_columns, return_index=True)
-        sums = []
-        for part in (np.where(known, values, 0), known.astype(np.float32)):
-            across = np.add.reduceat(part, first_columns, axis=1)
-            sums.append(np.add.reduceat(across, first_rows))
-        return rows, columns, np.stack(sums)
+        rows, row_places = np.unique(pixel_rows, return_inverse=True)
+        columns, column_places = np.unique(pixel_columns, return_inverse=True)
+        return rows, columns, sums_by_pixel(field.peek(tile), row_places, column_places)
 
     totals = np.zeros((2, *shape))
     for rows, columns, sums in engine.map(sum_tile, tiles, "Report"):

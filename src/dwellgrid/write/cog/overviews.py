@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from dwellgrid.grid import Tile
-from dwellgrid.kernels.halving import halved_means
+from dwellgrid.kernels.shrinking import halved_means
 from dwellgrid.tiles import Engine
 from dwellgrid.write.cog.draft import BLOCK_SIDE, Draft
 

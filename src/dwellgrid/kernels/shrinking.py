@@ -1,4 +1,4 @@
-"""Average cells into pixels that are about twice as wide."""
+"""Gather cells into larger pixels, for overviews and pictures."""
 
 import numpy as np
 
@@ -73,3 +73,43 @@ def _fill_means(
                     total += of_right * sums[right]
                     area += of_right * known[right]
                 pixels[i, j, band] = total / area if area > 0 else np.nan
+
+
+def sums_by_pixel(cells: np.ndarray, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
+    """Add up the finite cells of each pixel, and count them.
+
+    Parameters
+    ----------
+    cells : numpy.ndarray
+        float32 by (row, column).
+    rows, cols : numpy.ndarray
+        The pixel row of each of their rows, and the pixel column of each of their columns. Both
+        rise from 0, and skip no number.
+
+    Returns
+    -------
+    numpy.ndarray
+        The sums and then the counts, each by (pixel row, pixel column).
+
+    Examples
+    --------
+    >>> cells = np.array([[1, 2, 4], [8, np.nan, 16]], np.float32)
+    >>> sums_by_pixel(cells, np.array([0, 0]), np.array([0, 0, 1])).tolist()
+    [[[11.0, 20.0]], [[3.0, 2.0]]]
+    """
+    by_pixel_row = np.zeros((2, rows.max() + 1, len(cols)))
+    cells = np.ascontiguousarray(cells).view()
+    cells.flags.writeable = False  # One compiled kernel then serves both kinds of array.
+    _add_rows(cells, rows, *by_pixel_row)
+    first_cols = np.searchsorted(cols, np.arange(cols.max() + 1))
+    return np.add.reduceat(by_pixel_row, first_cols, axis=2)
+
+
+@kernel
+def _add_rows(cells: np.ndarray, rows: np.ndarray, sums: np.ndarray, counts: np.ndarray) -> None:
+    for i in range(len(cells)):
+        row = np.uint64(rows[i])
+        for j in range(cells.shape[1]):
+            is_known = abs(cells[i, j]) < np.inf
+            sums[row, j] += cells[i, j] if is_known else 0.0
+            counts[row, j] += 1.0 if is_known else 0.0
