@@ -16,6 +16,7 @@ from dwellgrid.population.own_level import at_own_level
 from dwellgrid.population.series import Series
 from dwellgrid.recipe.load import RecipeLike
 from dwellgrid.study.dates import dates_to_map
+from dwellgrid.study.provenance import checksums_meanwhile
 from dwellgrid.summary.whole import Summary
 from dwellgrid.tiles import TILE_SIZE
 from dwellgrid.write.maps import map_names
@@ -126,14 +127,15 @@ def make_maps(
         with stopwatch.timing("weighing"):
             outputs, series = _without_census(outputs, series)
     findings = write_people(outputs, stopwatch, series, dates, density)
-    with stopwatch.timing("assessing"):
-        assessor = Assessor(outputs.study, series, validations, dates)
-        findings |= assess_people(outputs, series, dates, assessor)
-        if is_loaded:
-            findings = as_applied(findings, study, series)
-    if save and not is_loaded:
-        with stopwatch.timing("writing"):
-            save_models(outputs, series, dates, findings, assessor.held_so_far)
+    with checksums_meanwhile(study):
+        with stopwatch.timing("assessing"):
+            assessor = Assessor(outputs.study, series, validations, dates)
+            findings |= assess_people(outputs, series, dates, assessor)
+            if is_loaded:
+                findings = as_applied(findings, study, series)
+        if save and not is_loaded:
+            with stopwatch.timing("writing"):
+                save_models(outputs, series, dates, findings, assessor.held_so_far)
     return finish(outputs, findings, stopwatch, validations, report)
 
 

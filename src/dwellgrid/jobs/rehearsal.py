@@ -12,28 +12,38 @@ import io
 
 import numpy as np
 
+from dwellgrid.grid import Tile
 from dwellgrid.kernels.boost import OFFERED, boost_sums
 from dwellgrid.kernels.distance import Targets, nearest, write_tree
 from dwellgrid.kernels.focal import focal, slope_degrees
 from dwellgrid.kernels.intersect import Entries, shared_areas
 from dwellgrid.kernels.overlap import Rings
 from dwellgrid.kernels.sampling import draw_cells, summarise_runs
+from dwellgrid.kernels.shrinking import halved_means, sums_by_pixel
+from dwellgrid.kernels.symmetric import TREE_DEPTH, SymmetricTrees
 from dwellgrid.models.sample import Cells
 from dwellgrid.models.surfaces import Surfaces
+from dwellgrid.zones.coverage import Coverage
 
 # Every array has this many rows and columns. With only one, numba may give it another layout.
 _SIDE = 3
 
 
 def rehearse() -> None:
-    """Call the kernels in the order in which a map needs them."""
+    """Call the kernels, so that few are compiled both here and by the command.
+
+    The slowest to compile comes first. Then come those that every map needs, from the last to the
+    first, so that the two processes meet in the middle. Those that only some maps need come last.
+    """
     values = np.ones((_SIDE, _SIDE), np.float32)
     ones = np.ones(_SIDE)
     _measure_distance()
-    _derive_layers(values, ones)
+    _allocate_and_draw(values, ones)
+    _weigh(values, ones)
+    _fit(values, ones)
     _sample(values, ones)
-    _fit_and_weigh(values, ones)
     _overlay()
+    _derive_layers(values, ones)
 
 
 def _measure_distance() -> None:
@@ -55,15 +65,29 @@ def _sample(values: np.ndarray, ones: np.ndarray) -> None:
     draw_cells(values, runs, units, np.arange(_SIDE), np.uint64(0), ones, by_area)
 
 
-def _fit_and_weigh(values: np.ndarray, ones: np.ndarray) -> None:
+def _fit(values: np.ndarray, ones: np.ndarray) -> None:
     zones = np.arange(_SIDE)
     neighbours = np.tile(zones, (_SIDE, 1))
     questions = np.zeros((_SIDE, OFFERED), np.int64)
-    trees = boost_sums(values, zones, ones, ones, neighbours, questions, questions, ridge=1.0)
-    trees(values)
+    boost_sums(values, zones, ones, ones, neighbours, questions, questions, ridge=1.0)
+
+
+def _weigh(values: np.ndarray, ones: np.ndarray) -> None:
     lines_km = ones.cumsum()
     drift = Surfaces(lines_km, lines_km, np.zeros((_SIDE, _SIDE, 1)))
     drift.at(Cells(values, ones, lines_km, lines_km))
+    columns = np.zeros((_SIDE, TREE_DEPTH), np.int64)
+    leaves = np.zeros((_SIDE, 2**TREE_DEPTH), np.float32)
+    SymmetricTrees(columns, columns.astype(np.float32), leaves)(values)
+
+
+def _allocate_and_draw(values: np.ndarray, ones: np.ndarray) -> None:
+    places = np.arange(_SIDE)
+    sums_by_pixel(values, places, places)
+    halved_means(values[:, :, None], ones, ones)
+    coverage = Coverage(Tile(0, 0, _SIDE, _SIDE), places, np.zeros((_SIDE, 3), np.int64), ones)
+    coverage.aggregate(coverage.spread())
+    coverage.aggregate(values)
 
 
 def _overlay() -> None:

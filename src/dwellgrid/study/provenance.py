@@ -1,6 +1,9 @@
 """What a run was made from: its recipe, its grid, its input files and its libraries."""
 
 import platform
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
 
@@ -70,6 +73,27 @@ def input_records(study: Study) -> list[InputRecord]:
         return InputRecord(path=file, sha256=_cached_checksum(file, cache))
 
     return list(study.engine.local.map(record, input_files(study)))
+
+
+@contextmanager
+def checksums_meanwhile(study: Study) -> Iterator[None]:
+    """Have a spare thread start on the inputs' checksums, during a block that uses only one.
+
+    What it leaves undone or fails at is done by `input_records`, which reports any fault.
+
+    Parameters
+    ----------
+    study : Study
+        Its cache keeps the checksums.
+    """
+    with ThreadPoolExecutor(1) as spare:
+        if study.engine.workers > 1:
+            for file in input_files(study):
+                spare.submit(_cached_checksum, file, study.stack.cache)
+        try:
+            yield
+        finally:
+            spare.shutdown(cancel_futures=True)
 
 
 def recipe_record(study: Study) -> RecipeRecord:
