@@ -26,6 +26,7 @@ def land():
         ("forest", {"n_estimators": 30}),
         ("xgboost", {}),
         ("xgboost", {"objective": "count:poisson"}),
+        ("xgboost", {"missing": 0.0}),
         (
             "xgboost",
             {"gamma": 3.0, "tree_method": "exact", "base_score": 2.0, "num_parallel_tree": 2},

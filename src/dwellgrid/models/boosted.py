@@ -20,7 +20,9 @@ class BoostedTrees(ZoneMeans):
     def _predictor(learner: Any, table: np.ndarray) -> Predictor:
         """Settings that make the learner anything but a sum of trees keep its own `predict`."""
         sums_trees = learner.booster in (None, "gbtree") and learner.objective == "reg:squarederror"
-        if not (sums_trees and learner.n_estimators):
+        # Categories, and a number that stands for a missing value, are not told by thresholds.
+        asks_thresholds = not learner.feature_types and np.isnan(learner.missing)
+        if not (sums_trees and asks_thresholds and learner.n_estimators):
             return learner.predict
         saved = json.loads(learner.get_booster().save_raw("json"))
         trees = saved["learner"]["gradient_booster"]["model"]["trees"]
