@@ -85,6 +85,11 @@ def checksums_meanwhile(study: Study) -> Iterator[None]:
     ----------
     study : Study
         Its cache keeps the checksums.
+
+    Yields
+    ------
+    None
+        The block runs beside the spare thread.
     """
     with ThreadPoolExecutor(1) as spare:
         if study.engine.workers > 1:

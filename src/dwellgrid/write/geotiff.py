@@ -111,7 +111,9 @@ def write_geotiff(
                 checksums[tile] = _checksum(by_band)
             return np.nansum(by_band, axis=(1, 2), dtype=np.float64)
 
-        sums = sum(engine.local.map(keep, tiles), np.zeros(len(bands)))
+        sums = np.zeros(len(bands))
+        for in_tile in engine.local.map(keep, tiles):
+            sums += in_tile
         with _writing(path):
             _write_tags(path, grid, bands, tags)
             fill_file(path, with_overviews(draft, engine.local, classes=classes), engine.local)

@@ -7,12 +7,8 @@ from dwellgrid.errors import RecipeError
 from dwellgrid.layers.families import family_of
 from dwellgrid.recipe.layers import Sourced
 from dwellgrid.study.study import Study
-from dwellgrid.tiles import Engine
 from dwellgrid.when import When, file_safe
 from dwellgrid.write.outputs import Outputs
-
-# GDAL makes much of a file on one core, which leaves the others free for a second file.
-_FILES_AT_ONCE = 2
 
 
 class LayerFile(NamedTuple):
@@ -109,17 +105,9 @@ def write_layer_files(outputs: Outputs, files: Sequence[LayerFile]) -> None:
     # fault in it is named first.
     outputs.require_free(file.name for file in files if not _is_own_source(study, file))
     fields = {file: study.stack.field(file.layer, file.when) for file in files}
-
-    def write(file: LayerFile) -> None:
-        field = fields[file]
+    for file, field in fields.items():
         units = family_of(study.stack.graph.spec(file.layer)).units_for(field.kind)
         outputs.write_field(file.name, file.layer, field, {"kind": field.kind, "units": units})
-
-    if len(files) == 1:
-        write(files[0])  # It has a progress bar of its own.
-        return
-    writers = Engine(workers=min(_FILES_AT_ONCE, study.engine.workers))
-    list(writers.map(write, files, "Writing the layers"))
 
 
 def _is_own_source(study: Study, file: LayerFile) -> bool:

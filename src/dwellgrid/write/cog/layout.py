@@ -5,10 +5,10 @@ and for each overview; the offsets and sizes of their blocks; and the blocks, th
 overview first. A *level* is the raster or one of its overviews.
 """
 
-import struct
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from struct import Struct
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -32,7 +32,7 @@ _NOTICE = (
     b"BLOCK_TRAILER=LAST_4_BYTES_REPEATED\n"
     b"KNOWN_INCOMPATIBLE_EDITION=NO\n "
 )
-_LEADER = struct.Struct("<I")
+_LEADER = Struct("<I")
 _TRAILER_BYTES = 4
 
 # The numbers of TIFF's tags.
@@ -58,23 +58,23 @@ class _Flavour(NamedTuple):
     ----------
     signature : bytes
         How the file starts. The offset of the first directory follows.
-    tag_count, offset : struct.Struct
+    tag_count, offset : Struct
         What starts a directory, and any offset.
-    entry : struct.Struct
+    entry : Struct
         A tag's number, type and count, and then its values, or their offset if they do not fit.
     offset_type : int
         The TIFF type of an offset.
     """
 
     signature: bytes
-    tag_count: struct.Struct
-    offset: struct.Struct
-    entry: struct.Struct
+    tag_count: Struct
+    offset: Struct
+    entry: Struct
     offset_type: int
 
 
-_CLASSIC = _Flavour(b"II*\0", *map(struct.Struct, ("<H", "<I", "<HHI4s")), _UINT32)
-_BIG = _Flavour(b"II+\0\x08\0\0\0", *map(struct.Struct, ("<Q", "<Q", "<HHQ8s")), _UINT64)
+_CLASSIC = _Flavour(b"II*\0", Struct("<H"), Struct("<I"), Struct("<HHI4s"), _UINT32)
+_BIG = _Flavour(b"II+\0\x08\0\0\0", Struct("<Q"), Struct("<Q"), Struct("<HHQ8s"), _UINT64)
 
 
 class _Tag(NamedTuple):
@@ -155,10 +155,10 @@ def _head(directories: Sequence[_Directory], flavour: _Flavour) -> bytearray:
     head = bytearray(flavour.signature)
     link = len(head)
     head += bytes(flavour.offset.size) + _NOTICE
-    places_of_blocks = []
+    places_of_blocks: list[tuple[int, bytes]] = []
     for directory in directories:
         _append(head, link, flavour.tag_count.pack(len(directory)), flavour)
-        descriptions = []
+        descriptions: list[tuple[int, bytes]] = []
         for number, tag in sorted(directory.items()):
             count = len(tag.values) // _BYTES_OF_TYPE[tag.type]
             head += flavour.entry.pack(number, tag.type, count, tag.values)
