@@ -109,7 +109,7 @@ def write_geotiff(
                 draft.write(tile, np.moveaxis(by_band, 0, -1))
             if not audited:
                 checksums[tile] = _checksum(by_band)
-            return np.nansum(by_band, axis=(1, 2), dtype=np.float64)
+            return np.asarray(np.nansum(by_band, axis=(1, 2), dtype=np.float64))
 
         sums = np.zeros(len(bands))
         for in_tile in engine.local.map(keep, tiles):
