@@ -1,6 +1,5 @@
 """Raster files, read by window as north-up float32 with NaN for nodata."""
 
-import threading
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -8,9 +7,6 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
-import rasterio
-from rasterio.enums import MaskFlags
-from rasterio.windows import Window
 
 from dwellgrid.errors import InputError
 from dwellgrid.grid import Grid, Tile
@@ -23,7 +19,6 @@ from dwellgrid.read.datasets import (
 )
 from dwellgrid.read.encoding import Encoding
 from dwellgrid.read.netcdf import Layout
-from dwellgrid.read.netcdf_axes import as_stored
 from dwellgrid.read.nodata import (
     MOST_SAMPLED,
     CodeEvidence,
@@ -32,6 +27,7 @@ from dwellgrid.read.nodata import (
     outermost_codes,
     sample_of,
 )
+from dwellgrid.read.stored import StoredBand
 from dwellgrid.read.strays import may_hold_strays, strays_in, tally
 from dwellgrid.sources.files import RASTER_SUFFIXES, expand, fingerprint
 from dwellgrid.tiles import tiles_over
@@ -44,12 +40,10 @@ HOW_TO_KEEP = (
 _BLOCK_SIDE = 2048
 # The slopes around a saturated peak may lie in the next block.
 _BLOCK_MARGIN = 256
-# These sizes of caches bound the open files and the memory. No result depends on them.
-_OPEN_FILES_A_THREAD = 32
+# These sizes of caches bound the memory. No result depends on them.
 _REMEMBERED_BANDS = 1024
 _REMEMBERED_EVIDENCE = 4096
 _REMEMBERED_TALLIES = 512
-_THREAD = threading.local()
 
 
 @dataclass(frozen=True)
@@ -284,23 +278,10 @@ def units_of(band: Band) -> str:
         return dataset.units[number - 1] or tags.get("units") or tags.get("unit", "")
 
 
-def _dataset(band: Band) -> rasterio.DatasetReader:
-    """Keep a few files open in each thread, so that GDAL decodes a block once for all its tiles."""
-    if not hasattr(_THREAD, "open"):
-        _THREAD.open = lru_cache(_OPEN_FILES_A_THREAD)(lambda opener, path, stamp: opener(path))
-    opener = as_stored if band.layout else rasterio.open
-    return _THREAD.open(opener, band.path, band.stamp)
-
-
 def _read(band: Band, tile: Tile) -> tuple[np.ndarray, np.ndarray]:
     """Give a window's stored numbers, and where the file or the user says that they are no data."""
-    masked = None
     with raster_errors(band.path):
-        dataset = _dataset(band)
-        if band.layout:
-            stored = band.layout.read(dataset, band.number, tile)
-        else:
-            stored, masked = _read_north_up(dataset, band.number, tile)
+        stored, masked = StoredBand(band.path, band.stamp, band.number, band.layout).read(tile)
     stored = stored.astype(band.encoding.dtype, copy=False)
     given = () if band.nodata is None else (band.nodata,)
     encoding = replace(band.encoding, codes=(*band.encoding.codes, *given))
@@ -308,20 +289,6 @@ def _read(band: Band, tile: Tile) -> tuple[np.ndarray, np.ndarray]:
     if masked is not None:
         missing |= masked
     return stored, missing
-
-
-def _read_north_up(
-    dataset: rasterio.DatasetReader, number: int, tile: Tile
-) -> tuple[np.ndarray, np.ndarray | None]:
-    """Give a window's stored numbers, and the pixels that the file's mask hides, if it has one."""
-    south_up = dataset.transform.e > 0
-    row = dataset.height - tile.row - tile.height if south_up else tile.row
-    row_step = -1 if south_up else 1
-    window = Window(tile.col, row, tile.width, tile.height)
-    stored = dataset.read(number, window=window)[::row_step]
-    if MaskFlags.per_dataset not in dataset.mask_flag_enums[number - 1]:
-        return stored, None
-    return stored, dataset.read_masks(number, window=window)[::row_step] == 0
 
 
 def _undeclared(band: Band, tile: Tile, stored: np.ndarray, missing: np.ndarray) -> np.ndarray:

@@ -1,0 +1,142 @@
+"""Read the numbers that a raster file stores, without decoding any of them many times.
+
+Many files are stored in *strips*, which are as wide as the raster. To read a tile, GDAL must decode
+every strip that crosses it, and then again for the tile beside it. So such a file is read in wide
+*slabs*, of which the latest are kept for all threads to share.
+"""
+
+import math
+import random
+import threading
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import rasterio
+from rasterio.enums import MaskFlags
+from rasterio.windows import Window
+
+from dwellgrid.grid import Tile
+from dwellgrid.read.netcdf import Layout
+from dwellgrid.read.netcdf_axes import as_stored
+
+# GDAL's own cache holds all the blocks under a tile, if they are no wider than this.
+_WIDEST_BLOCK = 1024
+# A slab has at most a megabyte. Wider ones would decode a strip fewer times, but the slabs under a
+# tile must stay among those that are kept, for each of a dozen layers.
+_SLAB_ROWS = 32
+_SLAB_ROW_BYTES = 2**15
+# These sizes of caches bound the open files and the memory. No result depends on them.
+_REMEMBERED_SLABS = 256
+_OPEN_FILES_A_THREAD = 32
+
+_THREAD = threading.local()
+_RANDOM = random.Random()
+
+
+class StoredPixels(NamedTuple):
+    """A window of one band, north-up.
+
+    Attributes
+    ----------
+    numbers : numpy.ndarray
+        The numbers as the file holds them.
+    masked : numpy.ndarray or None
+        True for the pixels that the file's mask hides, if it has one.
+    """
+
+    numbers: np.ndarray
+    masked: np.ndarray | None = None
+
+
+class StoredBand(NamedTuple):
+    """Where one band's numbers are stored.
+
+    Attributes
+    ----------
+    path : str
+        The file, as GDAL names it.
+    stamp : str
+        Its fingerprint. Nothing that was read of a file is used once it has changed.
+    number : int
+        The band, counted from 1.
+    layout : Layout or None
+        How it is stored, if it is a NetCDF variable.
+    """
+
+    path: str
+    stamp: str
+    number: int
+    layout: Layout | None
+
+    def read(self, tile: Tile) -> StoredPixels:
+        """Read a window.
+
+        Parameters
+        ----------
+        tile : Tile
+            Some of the band's pixels, counted from the north-west.
+
+        Returns
+        -------
+        StoredPixels
+            New arrays, in the tile's shape.
+        """
+        if not _is_in_strips(self):
+            return _decoded(self, tile)
+        slabs = _slabs_under(tile, _dataset(self))
+        # Threads often want the same slabs at once. By starting apart, they share out the work.
+        start = _RANDOM.randrange(len(slabs))
+        joined = None
+        for slab in slabs[start:] + slabs[:start]:
+            parts = [part for part in _slab(self, slab) if part is not None]
+            joined = joined or [np.empty(tile.shape, part.dtype) for part in parts]
+            shared = slab & tile
+            for whole, part in zip(joined, parts, strict=True):
+                whole[shared.within(tile)] = part[shared.within(slab)]
+        assert joined is not None
+        return StoredPixels(*joined)
+
+
+def _dataset(band: StoredBand) -> rasterio.DatasetReader:
+    """Keep a few files open in each thread, so that GDAL decodes a block once for all its tiles."""
+    if not hasattr(_THREAD, "open"):
+        _THREAD.open = lru_cache(_OPEN_FILES_A_THREAD)(lambda opener, path, stamp: opener(path))
+    opener = as_stored if band.layout else rasterio.open
+    return _THREAD.open(opener, band.path, band.stamp)
+
+
+def _is_in_strips(band: StoredBand) -> bool:
+    if band.layout:
+        dimensions = len(band.layout.shape)
+        if band.layout.horizontal != (dimensions - 2, dimensions - 1):
+            return False  # GDAL's rows and columns are then not the map's.
+    dataset = _dataset(band)
+    _, block_width = dataset.block_shapes[0]
+    return block_width >= dataset.width > _WIDEST_BLOCK
+
+
+def _slabs_under(tile: Tile, dataset: rasterio.DatasetReader) -> list[Tile]:
+    row_bytes = dataset.width * np.dtype(dataset.dtypes[0]).itemsize
+    width = math.ceil(dataset.width / math.ceil(row_bytes / _SLAB_ROW_BYTES))
+    rows = range(tile.row - tile.row % _SLAB_ROWS, tile.row + tile.height, _SLAB_ROWS)
+    cols = range(tile.col - tile.col % width, tile.col + tile.width, width)
+    whole = Tile(0, 0, dataset.height, dataset.width)
+    return [Tile(row, col, _SLAB_ROWS, width) & whole for row in rows for col in cols]
+
+
+def _decoded(band: StoredBand, tile: Tile) -> StoredPixels:
+    dataset = _dataset(band)
+    if band.layout:
+        return StoredPixels(band.layout.read(dataset, band.number, tile))
+    south_up = dataset.transform.e > 0
+    row = dataset.height - tile.row - tile.height if south_up else tile.row
+    row_step = -1 if south_up else 1
+    window = Window(tile.col, row, tile.width, tile.height)
+    numbers = dataset.read(band.number, window=window)[::row_step]
+    if MaskFlags.per_dataset not in dataset.mask_flag_enums[band.number - 1]:
+        return StoredPixels(numbers)
+    return StoredPixels(numbers, dataset.read_masks(band.number, window=window)[::row_step] == 0)
+
+
+_slab = lru_cache(_REMEMBERED_SLABS)(_decoded)
