@@ -17,8 +17,6 @@ from dwellgrid.compiling import kernel, kernel_part
 # still converts to a float64 exactly.
 ONE = 2.0**44
 
-# A first guess at the runs for each row, column and polygon. Too small a one costs a second pass.
-_RUNS_GUESSED = 16
 # Most steps are zero, so they are looked over this many at a time, in a few vector instructions.
 _STEPS_AT_ONCE = 16
 
@@ -129,7 +127,7 @@ def add_edge(
 
 
 def covered_runs(
-    rings: Rings, chosen: np.ndarray, window: tuple[int, int, int, int]
+    rings: Rings, chosen: np.ndarray, window: tuple[int, int, int, int], room: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Cover a window with polygons, as runs of cells that have the same covered share.
 
@@ -141,6 +139,8 @@ def covered_runs(
         The indices of those to cover the window with.
     window : tuple of int
         The first row, first column, height and width.
+    room : int
+        A guess at the number of runs. Too small a one costs a second pass.
 
     Returns
     -------
@@ -149,9 +149,8 @@ def covered_runs(
     shares : numpy.ndarray
         The share of each of a run's cells that its polygon covers.
     """
-    _, _, height, width = window
     windows = np.tile(np.array(window, np.int64), (len(chosen), 1))
-    return runs_in_windows(rings, chosen, windows, _RUNS_GUESSED * (height + width + len(chosen)))
+    return runs_in_windows(rings, chosen, windows, room)
 
 
 def runs_in_windows(

@@ -256,12 +256,13 @@ def gather(engine: Engine, covariates: Covariates, census: Placed, seed: int) ->
 
 
 def _over_tiles(engine: Engine, sampler: _Sampler) -> _Gathered:
-    """Add up the tiles, and thin their cells whenever two samples' worth have come in."""
+    """Add up the tiles, and thin their cells whenever at least as many more have come in."""
     rows = len(sampler.amount)
     sums = np.zeros((len(sampler.zoning), _KINDS_OF_SUM, rows))
     lowest = np.full(rows, np.inf)
     highest = np.full(rows, -np.inf)
     parts: list[_Drawn] = []
+    kept = 0
     for found in engine.map(sampler, sampler.zoning.tiles(engine), "Computing layers"):
         if found is None:
             continue
@@ -270,9 +271,10 @@ def _over_tiles(engine: Engine, sampler: _Sampler) -> _Gathered:
         lowest = np.minimum(lowest, in_tile.lowest)
         highest = np.maximum(highest, in_tile.highest)
         parts += in_tile.drawn
-        if sum(len(part.lot) for part in parts[1:]) > 2 * SAMPLED_CELLS:
+        if sum(len(part.lot) for part in parts[1:]) > max(2 * SAMPLED_CELLS, kept):
             thinned, _ = _thinned(engine, sampler, parts, sums, _SLACK)
             parts = [thinned]
+            kept = len(thinned.lot)
     return _Gathered(sums, lowest, highest, parts)
 
 

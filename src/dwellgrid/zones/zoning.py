@@ -26,6 +26,9 @@ _SPECK_CELLS = 1e-4  # The side of the square that stands for a zone too small t
 # not leave a sliver of rounding error in the next cell.
 _SNAP_CELLS = 1e-7
 
+# The room for a polygon's runs, for each row and column of its box. A convex one needs 3 at most.
+_RUNS_GUESSED = 8
+
 
 @dataclass(frozen=True)
 class Zoning:
@@ -175,7 +178,9 @@ class Zoning:
             The matrix, with a row for each polygon whose box meets the tile.
         """
         near = self._near(tile)
-        runs, shares = covered_runs(self.rings, near, tile)
+        top, bottom, left, right = self.boxes[near].T
+        sides = np.minimum(bottom - top, tile.height) + np.minimum(right - left, tile.width) + 2
+        runs, shares = covered_runs(self.rings, near, tile, int(_RUNS_GUESSED * sides.sum()))
         return Coverage(tile, self.labels[near], runs, shares)
 
     def tiles(self, engine: Engine) -> list[Tile]:
