@@ -102,15 +102,61 @@ def by_overlap(
     numpy.ndarray
         The cells, as (height, width) float32. One that overlaps no known pixel is NaN.
     """
-    cells = np.full((rows.shape[0] - 1) * (rows.shape[1] - 1), np.nan, np.float32)
+    cells, _ = _resample(pixels, top, left, rows, cols, keep, np.empty(0, np.float32))
+    return cells
+
+
+def class_shares(
+    pixels: np.ndarray, top: int, left: int, rows: np.ndarray, cols: np.ndarray, classes: np.ndarray
+) -> np.ndarray:
+    """Measure the share of each cell's known ground that each of some classes has.
+
+    Parameters
+    ----------
+    pixels : numpy.ndarray
+        A window of a raster of codes, with NaN where it is unknown.
+    top, left : int
+        The raster's row and column of the window's first pixel.
+    rows, cols : numpy.ndarray
+        Where the cells' corners lie on the raster, both as (height + 1, width + 1).
+    classes : numpy.ndarray
+        The codes, as float32.
+
+    Returns
+    -------
+    numpy.ndarray
+        float32 as (classes, height, width). Each is, to the bit, the `MEAN` of pixels that are 1 in
+        that class and 0 in the others.
+    """
+    majority, shares = _resample(pixels, top, left, rows, cols, MAJORITY, classes)
+    np.copyto(shares, np.nan, where=np.isnan(majority))
+    return shares
+
+
+def _resample(
+    pixels: np.ndarray,
+    top: int,
+    left: int,
+    rows: np.ndarray,
+    cols: np.ndarray,
+    keep: int,
+    classes: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Give the cells, and in a vote also the shares of some classes."""
+    shape = (rows.shape[0] - 1, rows.shape[1] - 1)
+    cells = np.full(math.prod(shape), np.nan, np.float32)
     flat_pixels = pixels.ravel()
     boxes = np.empty(len(cells), _BOX)
     count = _find_boxes(flat_pixels, (top, left, *pixels.shape), rows, cols, keep, cells, boxes)
-    room = np.empty(1, _BATCH)
+    # A cell that needs no measuring is all of one class.
+    shares = (cells == classes[:, None]).astype(np.float32)
+
     # The odd length keeps the cells' first votes from contending for one place in the cache.
     votes = np.empty((_BATCH_CELLS, _MOST_CLASSES + 5), _VOTE)
-    _measure(flat_pixels, pixels.shape[1], rows, cols, keep, cells, boxes[:count], room, votes)
-    return cells.reshape(rows.shape[0] - 1, -1)
+    room = (np.empty(1, _BATCH), votes)
+    results = (cells, classes, shares)
+    _measure(flat_pixels, pixels.shape[1], rows, cols, keep, boxes[:count], *room, *results)
+    return cells.reshape(shape), shares.reshape(len(classes), *shape)
 
 
 @kernel
@@ -200,10 +246,12 @@ def _measure(
     rows: np.ndarray,
     cols: np.ndarray,
     keep: int,
-    cells: np.ndarray,
     all_boxes: np.ndarray,
     room: np.ndarray,
     votes: np.ndarray,
+    cells: np.ndarray,
+    classes: np.ndarray,
+    shares: np.ndarray,
 ) -> None:
     """Take one batch of cells after another over all the pixels of their boxes."""
     batch = room[0]
@@ -230,6 +278,10 @@ def _measure(
                     cells[cell] = batch.total[k] / batch.known[k]
                 else:
                     cells[cell] = _winner(votes[k], batch.classes_seen[k], batch.least_share[k])
+                    for vote in range(batch.classes_seen[k]):
+                        for index in range(len(classes)):
+                            if classes[index] == votes[k, vote].value:
+                                shares[index, cell] = votes[k, vote].share / batch.known[k]
 
 
 @kernel_part

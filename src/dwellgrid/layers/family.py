@@ -10,6 +10,8 @@ from dwellgrid.recipe.layers import LayerSpec
 from dwellgrid.recipe.values import Kind
 from dwellgrid.when import When
 
+_Groups = Sequence[Sequence[float]]
+
 
 @dataclass(frozen=True)
 class Family:
@@ -29,16 +31,16 @@ class Family:
     expand : callable, optional
         For a definition that gives several layers. ``expand(name, spec, context)`` gives a
         definition for each of their names, of the class `spec` or one that extends it.
-    class_share : callable, optional
-        For a family that can count classes on pixels finer than the cells.
-        ``class_share(spec, context, when, codes)`` gives the share of each cell that has them.
+    class_shares : callable, optional
+        For a family that can count classes on pixels finer than the cells. Given groups of codes,
+        ``class_shares(spec, context, when, groups)`` gives the share of each cell that has each.
     """
 
     spec: type[LayerSpec]
     build: Callable[[Any, BuildContext, When], Field]
     units: str | None = None
     expand: Callable[[str, Any, BuildContext], Mapping[str, LayerSpec]] | None = None
-    class_share: Callable[[Any, BuildContext, When, Sequence[float]], Field] | None = None
+    class_shares: Callable[[Any, BuildContext, When, _Groups], list[Field]] | None = None
 
     def layers_of(
         self, name: str, spec: LayerSpec, context: BuildContext

@@ -8,7 +8,7 @@ import numpy as np
 
 from dwellgrid.errors import InputError
 from dwellgrid.grid import Grid, Tile
-from dwellgrid.layers.class_cover import cover_of_classes
+from dwellgrid.layers.class_shares import covers_of_groups
 from dwellgrid.layers.context import BuildContext
 from dwellgrid.layers.family import Family
 from dwellgrid.layers.field import EXACT_CODES, Field
@@ -79,10 +79,10 @@ def _build(spec: RasterSpec, context: BuildContext, when: When) -> Field:
     return aligned(pixels, context.grid, spec.fill).stored(context.store)
 
 
-def _class_share(
-    spec: RasterSpec, context: BuildContext, when: When, codes: Sequence[float]
-) -> Field:
-    return cover_of_classes(spec, context, when, codes, spec.fill)
+def _class_shares(
+    spec: RasterSpec, context: BuildContext, when: When, groups: Sequence[Sequence[float]]
+) -> list[Field]:
+    return covers_of_groups(spec, context, when, groups, spec.fill)
 
 
 def _read_classes(layer: str, band: Band, tile: Tile) -> np.ndarray:
@@ -128,4 +128,4 @@ def _sampled_least(pixels: Field, grid: Grid) -> np.ndarray:
     return np.min(minima, keepdims=True)
 
 
-RASTER_FAMILY = Family(RasterSpec, _build, class_share=_class_share)
+RASTER_FAMILY = Family(RasterSpec, _build, class_shares=_class_shares)

@@ -4,6 +4,7 @@ Here a pixel is a cell of the grid that is read, and a cell is one of the grid t
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial, reduce
 
@@ -12,19 +13,24 @@ import numpy as np
 from dwellgrid.crs import same_crs, transformer
 from dwellgrid.grid import Grid, Tile
 from dwellgrid.kernels.interpolation import bilinear
-from dwellgrid.kernels.resampling import MAJORITY, MEAN, SUM, by_overlap
+from dwellgrid.kernels.resampling import MAJORITY, MEAN, SUM, by_overlap, class_shares
 from dwellgrid.layers.field import Field
 from dwellgrid.layers.warp import Warp, warps_between
 from dwellgrid.store import Store, key_of
 
 # What unknown pixels stand for: a number, "unknown", or None for the default of their kind.
 Fill = float | str | None
+# A kernel from pixels, their first row and column, and the rows and columns of corners, to cells.
+_Carry = Callable[[np.ndarray, int, int, np.ndarray, np.ndarray], np.ndarray]
 
 # How many pixels are in memory at once, which is 16 MB of float32 for each thread.
 _MOST_PIXELS = 4_000_000
 # A level whose pixels are this many times the cells is interpolated, or its slope would be steps.
 _INTERPOLATED_FROM = 1.5
 _KEPT_BY_KIND = {"amount": SUM, "level": MEAN, "class": MAJORITY}
+# Cells are the last two axes of what a kernel gives.
+_DOWN = -2
+_ACROSS = -1
 
 
 def regridded(field: Field, grid: Grid) -> Field:
@@ -55,8 +61,10 @@ def regridded(field: Field, grid: Grid) -> Field:
     if offset is not None:
         compute = partial(_shifted, field, offset)
     else:
-        interpolate = field.kind == "level" and much_coarser(field.grid, grid)
-        compute = partial(_warped, field, warps, interpolate=interpolate)
+        carry: _Carry = partial(by_overlap, keep=_KEPT_BY_KIND[field.kind])
+        if field.kind == "level" and much_coarser(field.grid, grid):
+            carry = bilinear
+        compute = partial(_warped, field, warps, carry)
     return Field(key_of(field.key, grid), grid, field.kind, compute, sources=field.sources)
 
 
@@ -82,15 +90,7 @@ def aligned(pixels: Field, grid: Grid, fill: Fill = None) -> Field:
     if not isinstance(fill, float):
         return regridded(pixels, grid)
     own = pixels.grid
-
-    def fill_pixels(tile: Tile) -> np.ndarray:
-        values = pixels.read(tile)
-        inside = values[(tile & own.whole).within(tile)]
-        inside[np.isnan(inside)] = fill
-        return values
-
-    filled_pixels = replace(pixels, key=key_of(pixels.key, fill), compute=fill_pixels)
-    cells = regridded(filled_pixels, grid)
+    cells = regridded(filled(pixels, fill), grid)
     pixel_km2 = own.area_km2(Tile(own.height // 2, own.width // 2, 1, 1))
 
     def fill_cells(tile: Tile) -> np.ndarray:
@@ -101,6 +101,54 @@ def aligned(pixels: Field, grid: Grid, fill: Fill = None) -> Field:
         return np.where(np.isnan(values), np.float32(fill), values)
 
     return replace(cells, compute=fill_cells)
+
+
+def filled(pixels: Field, fill: float) -> Field:
+    """Give a value to the unknown pixels of a field's own grid.
+
+    Parameters
+    ----------
+    pixels : Field
+        The values, on any grid.
+    fill : float
+        What such a pixel holds.
+
+    Returns
+    -------
+    Field
+        Values on the same grid. The ground beyond it is still unknown.
+    """
+
+    def fill_pixels(tile: Tile) -> np.ndarray:
+        values = pixels.read(tile)
+        inside = values[(tile & pixels.grid.whole).within(tile)]
+        inside[np.isnan(inside)] = fill
+        return values
+
+    return replace(pixels, key=key_of(pixels.key, fill), compute=fill_pixels)
+
+
+def shares_by_class(codes: Field, grid: Grid, classes: np.ndarray, tile: Tile) -> np.ndarray:
+    """Measure the share of each cell's known ground that each of some classes has.
+
+    Parameters
+    ----------
+    codes : Field
+        The class of each pixel, in any CRS.
+    grid : Grid
+        The cells to measure in.
+    classes : numpy.ndarray
+        The codes to measure, as float32.
+    tile : Tile
+        The cells that are wanted.
+
+    Returns
+    -------
+    numpy.ndarray
+        Shares by (class, row, column). They are NaN in a cell that has no known pixel.
+    """
+    carry = partial(class_shares, classes=classes)
+    return _warped(codes, warps_between(codes.grid, grid), carry, tile)
 
 
 def through_store(pixels: Field, grid: Grid, store: Store | None) -> Field:
@@ -216,27 +264,24 @@ def _shifted(field: Field, offset: tuple[int, int], tile: Tile) -> np.ndarray:
     return field.read(tile._replace(row=tile.row + rows_down, col=tile.col + cols_across))
 
 
-def _warped(field: Field, warps: tuple[Warp, ...], tile: Tile, *, interpolate: bool) -> np.ndarray:
+def _warped(field: Field, warps: tuple[Warp, ...], carry: _Carry, tile: Tile) -> np.ndarray:
     """Resample a tile through each warp, and join what they find."""
-    parts = (_resampled(field, warp, tile, interpolate=interpolate) for warp in warps)
+    parts = (_resampled(field, warp, carry, tile) for warp in warps)
     return reduce(partial(joined, add=field.kind == "amount"), parts)
 
 
-def _resampled(field: Field, warp: Warp, tile: Tile, *, interpolate: bool) -> np.ndarray:
+def _resampled(field: Field, warp: Warp, carry: _Carry, tile: Tile) -> np.ndarray:
     """Resample a tile through one warp, half by half if it covers too many pixels."""
     rows, cols = warp.corners(tile)
     window = _window_around(rows, cols) & (warp.part or field.grid.whole.padded(1))
     if not window.size:
-        return np.full(tile.shape, np.nan, np.float32)
+        return carry(np.empty((0, 0), np.float32), 0, 0, rows, cols)
     if window.size > _MOST_PIXELS and tile.size > 1:
-        axis = 1 if tile.width > tile.height else 0
-        halves = _halves(tile, axis)
-        parts = [_resampled(field, warp, half, interpolate=interpolate) for half in halves]
+        axis = _ACROSS if tile.width > tile.height else _DOWN
+        parts = [_resampled(field, warp, carry, half) for half in _halves(tile, axis)]
         return np.concatenate(parts, axis)
     pixels = np.require(field.read(window), requirements=["C", "W"])
-    if interpolate:
-        return bilinear(pixels, window.row, window.col, rows, cols)
-    return by_overlap(pixels, window.row, window.col, rows, cols, keep=_KEPT_BY_KIND[field.kind])
+    return carry(pixels, window.row, window.col, rows, cols)
 
 
 def _window_around(rows: np.ndarray, cols: np.ndarray) -> Tile:
@@ -254,7 +299,7 @@ def _window_around(rows: np.ndarray, cols: np.ndarray) -> Tile:
 
 def _halves(tile: Tile, axis: int) -> tuple[Tile, Tile]:
     row, col, height, width = tile
-    if axis == 0:
+    if axis == _DOWN:
         half = height // 2
         return Tile(row, col, half, width), Tile(row + half, col, height - half, width)
     half = width // 2

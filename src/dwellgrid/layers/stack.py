@@ -142,13 +142,33 @@ class Stack:
         Field
             Shares from 0 to 1, unknown where the class is.
         """
+        (share,) = self.shares(name, [np.ravel(codes).tolist()], when)
+        return share
+
+    def shares(self, name: str, groups: Sequence[Sequence[float]], when: When) -> list[Field]:
+        """Give the `share` of several groups of classes, for a pass that reads them all.
+
+        Parameters
+        ----------
+        name : str
+            A layer of classes.
+        groups : sequence of sequence of float
+            The codes of each group.
+        when : When
+            Any date.
+
+        Returns
+        -------
+        list of Field
+            One for each group. They may share the work on a tile.
+        """
         spec = self.graph.spec(name)
-        classes = np.ravel(codes).tolist()
-        class_share = family_of(spec).class_share
-        if class_share is None or self._is_grown(name, when):
-            return share_of(self.field(name, when), np.array(classes, np.float32))
+        class_shares = family_of(spec).class_shares
+        if class_shares is None or self._is_grown(name, when):
+            field = self.field(name, when)
+            return [share_of(field, np.array(codes, np.float32)) for codes in groups]
         year, _ = bracket(when.year, _own_dates(spec, when) or [0])[0]
-        return class_share(spec, self, when._replace(year=year), classes)
+        return class_shares(spec, self, when._replace(year=year), groups)
 
     def rebound(self, grown: Mapping[str, Mapping[When, Field]]) -> Self:
         """Put grown fields in place of layers, from each scenario's first date on.

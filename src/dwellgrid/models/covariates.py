@@ -1,5 +1,6 @@
 """Which layers a model sees, and their values in a tile's habitable cells."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -171,12 +172,18 @@ class Covariates:
         Covariates
             Their fields.
         """
-        fields = []
+        groups_by_layer = defaultdict(list)
         for column in columns:
-            if column.code is None:
-                fields.append(stack.field(column.layer, when))
-            else:
-                fields.append(stack.share(column.layer, column.code, when))
+            if column.code is not None:
+                groups_by_layer[column.layer].append([column.code])
+        shares = {
+            layer: iter(stack.shares(layer, groups, when))
+            for layer, groups in groups_by_layer.items()
+        }
+        fields = [
+            stack.field(column.layer, when) if column.code is None else next(shares[column.layer])
+            for column in columns
+        ]
         habitable = None if mask is None else stack.holds(mask, when)
         return cls(stack.grid, tuple(columns), tuple(fields), habitable)
 
