@@ -329,12 +329,28 @@ class Globe:
         return np.where(on_globe & (ratio > 0) & np.isfinite(ratio), ratio, 1.0)
 
     def _position_m(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        """Three coordinates from the Earth's centre, which know no pole and no antimeridian."""
-        lon, lat = np.radians(self.to_degrees(x, y))
-        normal = EQUATOR_RADIUS_M / np.sqrt(1 - ECCENTRICITY_2 * np.sin(lat) ** 2)
-        across = normal * np.cos(lat)
-        up = normal * (1 - ECCENTRICITY_2) * np.sin(lat)
-        return np.stack([across * np.cos(lon), across * np.sin(lon), up], axis=-1)
+        return np.stack(in_space_m(*self.to_degrees(x, y)), axis=-1)
+
+
+def in_space_m(lon: np.ndarray, lat: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Give three coordinates from the Earth's centre, which know no pole and no antimeridian.
+
+    Parameters
+    ----------
+    lon, lat : numpy.ndarray
+        Places on the ellipsoid of WGS 84, in degrees.
+
+    Returns
+    -------
+    tuple of numpy.ndarray
+        Metres towards the longitudes 0 and 90 on the equator, and towards the north pole.
+    """
+    lon = np.radians(lon)
+    lat = np.radians(lat)
+    normal = EQUATOR_RADIUS_M / np.sqrt(1 - ECCENTRICITY_2 * np.sin(lat) ** 2)
+    across = normal * np.cos(lat)
+    up = normal * (1 - ECCENTRICITY_2) * np.sin(lat)
+    return across * np.cos(lon), across * np.sin(lon), up
 
 
 def _mostly_true(area_ratios: np.ndarray) -> bool:

@@ -1,11 +1,18 @@
 """The true areas of cells, in projections that stretch the ground differently along a row."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from dwellgrid.globe import TRUE_TO, Globe
 
 # The stretch changes so slowly that it is linear, to about 1e-6, between nodes this far apart.
 _MESH_M = 10_000
+
+# The mesh is measured in sheets of this many squares a side, and each sheet only once. Otherwise
+# every batch of a file in no order would measure all the country again.
+_SHEET_SQUARES = 16
+_REMEMBERED_SHEETS = 2**13  # They cover more than the world's land, in about 20 MB.
 
 # Across a cell this wide the stretch bends enough to be measured at four points.
 _WIDE_CELL_M = 100_000
@@ -42,7 +49,8 @@ def area_factors(
         factors = _from_mesh(globe, x, y, _MESH_M / unit_m)
     else:
         factors = _measured(globe, np.meshgrid(x, y), dx, dy, unit_m)
-    return np.where(nearly_true(factors), 1.0, factors)
+    factors[nearly_true(factors)] = 1
+    return factors
 
 
 def scattered_area_factors(
@@ -66,18 +74,16 @@ def scattered_area_factors(
     """
     if max(dx, dy) * unit_m < _MESH_M:
         spacing = _MESH_M / unit_m
-        node_x, col, across = _nodes_around(x, spacing)
-        node_y, row, up = _nodes_around(y, spacing)
-        squares, square = np.unique(row * len(node_x) + col, return_inverse=True)
-        rows, cols = np.divmod(squares, len(node_x))
-        corner_x = node_x[cols + np.array([[0], [0], [1], [1]])]
-        corner_y = node_y[rows + np.array([[0], [1], [0], [1]])]
-        west, east = np.split(globe.ground_per_plane(corner_x, corner_y)[:, square], 2)
-        below, above = west + across * (east - west)
+        col, across = _square_and_share(x, spacing)
+        row, up = _square_and_share(y, spacing)
+        south_west, south_east, north_west, north_east = _at_corners(globe, spacing, row, col)
+        below = south_west + across * (south_east - south_west)
+        above = north_west + across * (north_east - north_west)
         factors = below + up * (above - below)
     else:
         factors = _measured(globe, (x, y), dx, dy, unit_m)
-    return np.where(nearly_true(factors), 1.0, factors)
+    factors[nearly_true(factors)] = 1
+    return factors
 
 
 def _measured(
@@ -115,21 +121,56 @@ def nearly_true(factors: np.ndarray) -> np.ndarray:
 
 
 def _from_mesh(globe: Globe, x: np.ndarray, y: np.ndarray, spacing: float) -> np.ndarray:
-    """Measure the factors at the nodes of a mesh, and interpolate along x and then along y."""
-    node_x, col, across = _nodes_around(x, spacing)
-    node_y, row, up = _nodes_around(y, spacing)
-    nodes = globe.ground_per_plane(*np.meshgrid(node_x, node_y))
-    lines = nodes[:, col] + across * (nodes[:, col + 1] - nodes[:, col])
-    return lines[row] + up[:, None] * np.diff(lines, axis=0)[row]
+    """Interpolate the factors at the nodes of the mesh, along x and then along y."""
+    col, across = _square_and_share(x, spacing)
+    row, up = _square_and_share(y, spacing)
+    cols, col_of_cell = np.unique(col, return_inverse=True)
+    rows, row_of_cell = np.unique(row, return_inverse=True)
+    corners = _at_corners(globe, spacing, rows[:, None], cols)
+    south_west, south_east, north_west, north_east = corners[:, :, col_of_cell]
+    below = south_west + across * (south_east - south_west)
+    above = north_west + across * (north_east - north_west)
+    factors = (above - below).take(row_of_cell, axis=0)
+    factors *= up[:, None]
+    factors += below.take(row_of_cell, axis=0)
+    return factors
 
 
-def _nodes_around(places: np.ndarray, spacing: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Place points between the mesh's nodes along one axis.
+def _square_and_share(places: np.ndarray, spacing: float) -> tuple[np.ndarray, np.ndarray]:
+    """Give the mesh's square that holds each place along one axis, and the share of its side."""
+    in_squares = places / spacing
+    squares = np.floor(in_squares)
+    return squares.astype(np.int64), in_squares - squares
 
-    This gives the nodes, the index of the node before each place, and the share of the way to the
-    next node.
+
+def _at_corners(globe: Globe, spacing: float, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
+    """Give the factors at the south-west, south-east, north-west and north-east of squares.
+
+    The squares' rows and columns broadcast together, and the corners are a new first axis.
     """
-    in_nodes = places / spacing
-    before = np.floor(in_nodes)
-    numbers = np.union1d(before, before + 1)
-    return numbers * spacing, np.searchsorted(numbers, before), in_nodes - before
+    sheet_rows = rows // _SHEET_SQUARES
+    sheet_cols = cols // _SHEET_SQUARES
+    if not sheet_rows.size or not sheet_cols.size:
+        return np.empty((4, *np.broadcast_shapes(rows.shape, cols.shape)))
+    first_row = sheet_rows.min()
+    first_col = sheet_cols.min()
+    sheets_across = sheet_cols.max() - first_col + 1
+    numbers = (sheet_rows - first_row) * sheets_across + (sheet_cols - first_col)
+    is_needed = np.bincount(numbers.ravel()) > 0
+    needed_rows, needed_cols = np.divmod(np.flatnonzero(is_needed), sheets_across)
+    needed = zip(needed_rows + first_row, needed_cols + first_col, strict=True)
+    nodes = np.array([_sheet(globe, spacing, row, col) for row, col in needed])
+
+    line = _SHEET_SQUARES + 1
+    sheet = (is_needed.cumsum() - 1)[numbers]
+    south_west = (sheet * line + rows % _SHEET_SQUARES) * line + cols % _SHEET_SQUARES
+    return nodes.take(np.add.outer([0, 1, line, line + 1], south_west))
+
+
+@lru_cache(_REMEMBERED_SHEETS)
+def _sheet(globe: Globe, spacing: float, row: int, col: int) -> np.ndarray:
+    """Measure the factors at the nodes of one sheet, those on all four of its sides included."""
+    steps = np.arange(_SHEET_SQUARES + 1)
+    x = (col * _SHEET_SQUARES + steps) * spacing
+    y = (row * _SHEET_SQUARES + steps) * spacing
+    return globe.ground_per_plane(*np.meshgrid(x, y))

@@ -5,16 +5,18 @@ The *rim* of a world map is its outline, and a *lobe* is a part of the globe tha
 
 import math
 from collections.abc import Callable
+from functools import cache, partial
 
 import numpy as np
 import pyproj
 import shapely
 
 from dwellgrid.crs import globe_of, parse_crs, same_crs, transformer, unit_m, wrapped
-from dwellgrid.globe import HAIR_DEGREES, Globe, Lobe
+from dwellgrid.globe import HAIR_DEGREES, Globe, Lobe, in_space_m
 from dwellgrid.read import seams
 from dwellgrid.read.flat import FlatShapes
 from dwellgrid.read.gcj02 import from_gcj02
+from dwellgrid.read.patches import Patched, PlaneFunction
 from dwellgrid.read.shapes import Points, collected, repair
 
 LON_LAT = "EPSG:4326"
@@ -36,10 +38,10 @@ _RECTANGLE_TOLERANCE = 1e-9
 _PROBES_A_SIDE = 3
 _PROBE_SIDE = 100
 _SCALE_TOLERANCE = 1e-3
-# An edge that spans fewer degrees than this is measured as if the ground were flat at its middle,
-# which is true to 1e-8.
-_FLAT_DEGREES = 0.02
+# An edge shorter than this is measured straight through the ground, which is true to 5e-9.
+_LONGEST_STRAIGHT_M = 2000
 _WGS84 = pyproj.Geod(ellps="WGS84")
+_EQUATOR_M = 2 * math.pi * _WGS84.a
 
 
 def standard(crs: str) -> str:
@@ -170,7 +172,7 @@ def project_shapes(geometry: np.ndarray, source: str, target: str) -> np.ndarray
 
 
 def project_flat(shapes: FlatShapes, source: str, target: str) -> FlatShapes:
-    """Project flat shapes, just as `project_shapes` would.
+    """Project flat shapes as `project_shapes` would, to within a ten-thousandth of a millimetre.
 
     Most need only their vertices moved. That function gets those with a long edge, and those that
     may meet a seam or the rim of either map.
@@ -199,7 +201,7 @@ def project_flat(shapes: FlatShapes, source: str, target: str) -> FlatShapes:
         is_long = (shapes.measures.length > step) & ~is_odd
         if is_long.any():
             shapes = shapes.redrawn(is_long & ~shapes.plainly_valid(), repair)
-        projected = shapes.moved(*project_points(shapes.x, shapes.y, source, target))
+        projected = shapes.moved(*_projection(source, target)(shapes.x, shapes.y))
         is_odd |= ~np.isfinite(projected.measures.length)
         is_odd |= projected.measures.longest_edge > _TORN_EDGE_M / unit_m(target)
     if not is_odd.any():
@@ -282,21 +284,27 @@ def area_m2(geometry: FlatShapes | np.ndarray, crs: str) -> np.ndarray:
         The true area of each, in square metres.
     """
     shapes = FlatShapes.of(geometry)
-    owner = shapes.owners
-    lon, lat = project_points(shapes.x, shapes.y, crs, LON_LAT)
-    first_vertex = shapes.vertex_starts[owner]
-    first_lon = lon[first_vertex]
-    turns = 0 if crs == LON_LAT else turns_to(lon, first_lon)
-    east_degrees = lon - first_lon + turns
-    east_m = _WGS84.a * np.radians(east_degrees)
-    areas = shapes.moved(east_m, _equal_area_northing_m(lat)).measures.area
-    if crs != LON_LAT:
-        # A shape round a pole or most of the globe has no far side, and is measured in degrees.
-        is_wide = np.bincount(owner[np.abs(east_degrees) > 90], minlength=len(shapes)) > 0
-        if is_wide.any():
-            in_lon_lat = project_shapes(shapes.take(is_wide).objects(), crs, LON_LAT)
-            areas[is_wide] = area_m2(in_lon_lat, LON_LAT)
-    return areas
+    on_cylinder = shapes.moved(*_to_cylinder(crs)(shapes.x, shapes.y))
+    areas_m2 = on_cylinder.measures.area
+    west_m, _, east_m, _ = on_cylinder.measures.boxes
+    with np.errstate(invalid="ignore"):
+        may_be_cut = east_m - west_m > _EQUATOR_M / 4
+    if crs == LON_LAT or not may_be_cut.any():
+        return areas_m2
+
+    wide = on_cylinder.take(may_be_cut)
+    from_first_m = wide.x - wide.x[wide.vertex_starts[wide.owners]]
+    from_first_m -= _EQUATOR_M * np.round(from_first_m / _EQUATOR_M)
+    areas_m2[may_be_cut] = wide.moved(from_first_m, wide.y).measures.area
+
+    # A shape round a pole or most of the globe has no far side, and is measured in degrees.
+    is_far = np.abs(from_first_m) > _EQUATOR_M / 4
+    is_vast = np.zeros(len(shapes), bool)
+    is_vast[may_be_cut] = np.bincount(wide.owners[is_far], minlength=len(wide)) > 0
+    if is_vast.any():
+        in_lon_lat = project_shapes(shapes.take(is_vast).objects(), crs, LON_LAT)
+        areas_m2[is_vast] = area_m2(in_lon_lat, LON_LAT)
+    return areas_m2
 
 
 def length_m(geometry: FlatShapes | np.ndarray, crs: str) -> np.ndarray:
@@ -328,8 +336,8 @@ def length_m(geometry: FlatShapes | np.ndarray, crs: str) -> np.ndarray:
 def edge_lengths_m(shapes: FlatShapes, crs: str) -> np.ndarray:
     """Measure edges along geodesics.
 
-    A short edge is ``hypot(M dlat, N cos(lat) dlon)``, where M and N are the ellipsoid's radii of
-    curvature at its middle. Solving for the geodesic would take ten times as long.
+    A short edge is the straight line between its ends in space. Solving for the geodesic would take
+    ten times as long.
 
     Parameters
     ----------
@@ -343,19 +351,17 @@ def edge_lengths_m(shapes: FlatShapes, crs: str) -> np.ndarray:
     numpy.ndarray
         The metres from each vertex to the next, and zero for the last of a path.
     """
-    lon, lat = project_points(shapes.x, shapes.y, crs, LON_LAT)
-    joined = shapes.joined[:-1]
-    lengths_m = np.zeros(len(lon))
+    squares_m2 = np.zeros(len(shapes.x))
     with np.errstate(invalid="ignore"):
-        east = np.diff(lon)
-        north = np.diff(lat)
-        cosine_2 = np.cos(np.radians(lat[:-1] + north / 2)) ** 2
-        bend = 1 - _WGS84.es + _WGS84.es * cosine_2
-        degrees_2 = (east**2 * cosine_2 + (north * ((1 - _WGS84.es) / bend)) ** 2) / bend
-        np.multiply(np.sqrt(degrees_2), math.radians(_WGS84.a), out=lengths_m[:-1], where=joined)
-        is_short = (np.abs(east) < _FLAT_DEGREES) & (np.abs(north) < _FLAT_DEGREES)
-    long = np.flatnonzero(joined & ~is_short)
-    _, _, lengths_m[long] = _WGS84.inv(lon[long], lat[long], lon[long + 1], lat[long + 1])
+        for axis_m in _to_space(crs)(shapes.x, shapes.y):
+            squares_m2[:-1] += np.diff(axis_m) ** 2
+    squares_m2[shapes.path_starts[1:] - 1] = 0
+    lengths_m = np.sqrt(squares_m2)
+    long = np.flatnonzero(lengths_m > _LONGEST_STRAIGHT_M)
+    if len(long):
+        starts = project_points(shapes.x[long], shapes.y[long], crs, LON_LAT)
+        ends = project_points(shapes.x[long + 1], shapes.y[long + 1], crs, LON_LAT)
+        _, _, lengths_m[long] = _WGS84.inv(*starts, *ends)
     return lengths_m
 
 
@@ -390,6 +396,37 @@ def true_to_scale(geometry: FlatShapes | np.ndarray, crs: str) -> bool:
         true_m2 = area_m2(squares.ravel(), crs)
     drawn_m2 = (_PROBE_SIDE * unit_m(crs)) ** 2
     return np.allclose(true_m2, drawn_m2, rtol=_SCALE_TOLERANCE, atol=0)
+
+
+@cache
+def _projection(source: str, target: str) -> PlaneFunction:
+    """Give the function that projects a batch's vertices."""
+    exact = partial(project_points, source=source, target=target)
+    if in_degrees(source) and in_degrees(target):
+        # That costs little, and often changes no digit, so that vertices stay on the cells' edges.
+        return exact
+    return Patched(exact, unit_m(standard(source)), unit_m(target))
+
+
+@cache
+def _to_cylinder(crs: str) -> Patched:
+    """Give the function from a CRS to the cylindrical equal-area projection of WGS 84."""
+
+    def exact(x: np.ndarray, y: np.ndarray) -> Points:
+        lon, lat = project_points(x, y, crs, LON_LAT)
+        return _WGS84.a * np.radians(lon), _equal_area_northing_m(lat)
+
+    return Patched(exact, unit_m(standard(crs)), output_unit_m=1)
+
+
+@cache
+def _to_space(crs: str) -> Patched:
+    """Give the function from a CRS to three coordinates from the centre of WGS 84."""
+
+    def exact(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, ...]:
+        return in_space_m(*project_points(x, y, crs, LON_LAT))
+
+    return Patched(exact, unit_m(standard(crs)), output_unit_m=1)
 
 
 def _equal_area_northing_m(lat: np.ndarray) -> np.ndarray:

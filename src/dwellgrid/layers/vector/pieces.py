@@ -17,7 +17,7 @@ from dwellgrid.layers.vector.index import BLOCK, chunk_slices
 from dwellgrid.layers.vector.outlines import flat_in_cells, flat_rings
 from dwellgrid.read.features import Features
 from dwellgrid.read.flat import FlatShapes
-from dwellgrid.read.projection import edge_lengths_m
+from dwellgrid.read.projection import area_m2, edge_lengths_m
 from dwellgrid.stretch import scattered_area_factors
 
 # On the globe, a straight segment this long strays from its line by centimetres.
@@ -38,7 +38,8 @@ class CellPieces(NamedTuple):
     feature : numpy.ndarray of int
         The feature's position in its batch.
     row, col : numpy.ndarray
-        Where the run starts. A point, and the middle of a piece of line, have fractional ones.
+        Where the run starts. They are fractional for a point, for the middle of a piece of line,
+        and for a polygon that lies within one cell.
     length : numpy.ndarray of int
         The cells in the run.
     share : numpy.ndarray
@@ -88,11 +89,19 @@ def pieces_of(features: Features, grid: Grid, extent: Tile) -> Iterator[CellPiec
         shares = 1 / np.bincount(owner)[owner]
         yield _point_pieces(owner, points.x, points.y, shares, grid, extent)
 
-    for chosen, cut in ((is_line, _line_pieces), (is_polygon, _polygon_pieces)):
+    # Most houses lie in a single cell, and need no cutting.
+    is_whole = is_polygon & _within_one_cell(shapes.measures.boxes, grid)
+    if is_whole.any():
+        owner = np.flatnonzero(is_whole)
+        west, _, _, north = (side[owner] for side in shapes.measures.boxes)
+        yield _point_pieces(owner, west, north, np.ones(len(owner)), grid, extent)
+
+    is_cut = is_polygon & ~is_whole
+    for chosen, cut in ((is_line, _line_pieces), (is_cut, _polygon_pieces)):
         if not chosen.any():
             continue
         place_in_batch = np.flatnonzero(chosen)
-        for pieces in cut(features.take(chosen), grid, extent):
+        for pieces in cut(shapes.take(chosen), grid, extent):
             yield pieces._replace(feature=place_in_batch[pieces.feature])
 
 
@@ -127,6 +136,14 @@ def _point_pieces(
     return pieces if inside.all() else CellPieces._make(field[inside] for field in pieces)
 
 
+def _within_one_cell(boxes: np.ndarray, grid: Grid) -> np.ndarray:
+    """Tell which bounds have their opposite corners in the same cell."""
+    west, south, east, north = boxes
+    top, left = map(np.floor, grid.to_cells(west, north))
+    bottom, right = map(np.floor, grid.to_cells(east, south))
+    return (top == bottom) & (left == right)
+
+
 def _distorts_lengths(grid: Grid) -> bool:
     """Whether lengths on a flat grid's plane are far from true."""
     if grid.curved:
@@ -135,9 +152,9 @@ def _distorts_lengths(grid: Grid) -> bool:
     return grid.stretched or grid.globe.rim is not None or len(grid.globe.lobes) > 1
 
 
-def _line_pieces(features: Features, grid: Grid, extent: Tile) -> Iterator[CellPieces]:
+def _line_pieces(shapes: FlatShapes, grid: Grid, extent: Tile) -> Iterator[CellPieces]:
     """Cut lines at the cells' edges. Each piece is placed at its middle."""
-    lines = straight_on_ground(features.shapes, grid)
+    lines = straight_on_ground(shapes, grid)
     owner = lines.owners
     starts = lines.vertex_starts
     lengths = _segment_lengths(lines, grid)
@@ -146,7 +163,7 @@ def _line_pieces(features: Features, grid: Grid, extent: Tile) -> Iterator[CellP
 
     top, left, height, width = map(int, extent)
     segment_counts = np.diff(starts)
-    length_cells = features.shapes.measures.length / min(grid.dx, grid.dy)
+    length_cells = shapes.measures.length / min(grid.dx, grid.dy)
     crossings = np.minimum(_PIECES_PER_CELL * length_cells, segment_counts * (height + width))
     guesses = segment_counts + crossings.astype(np.int64)
     for chunk in chunk_slices(guesses):
@@ -175,12 +192,14 @@ def _segment_lengths(lines: FlatShapes, grid: Grid) -> np.ndarray:
     if not _distorts_lengths(grid):
         return straight
     on_ground_m = edge_lengths_m(lines, grid.crs)
-    return np.where(np.isfinite(on_ground_m), on_ground_m, straight * grid.unit_m)
+    # An edge may lie off the map, or be too short for its ends to differ on the ground.
+    is_measured = np.isfinite(on_ground_m) & (on_ground_m > 0)
+    return np.where(is_measured, on_ground_m, straight * grid.unit_m)
 
 
-def _polygon_pieces(features: Features, grid: Grid, extent: Tile) -> Iterator[CellPieces]:
+def _polygon_pieces(shapes: FlatShapes, grid: Grid, extent: Tile) -> Iterator[CellPieces]:
     """Share polygons among cells by true area."""
-    polygons = flat_in_cells(features.shapes, grid)
+    polygons = flat_in_cells(shapes, grid)
     polygon, windows = _windows_under(polygons.measures.boxes, extent)
     guesses = np.minimum(windows[:, 2] * windows[:, 3], _RUNS_PER_SIDE * windows[:, 2:].sum(axis=1))
     chunks = chunk_slices(guesses)
@@ -206,7 +225,7 @@ def _polygon_pieces(features: Features, grid: Grid, extent: Tile) -> Iterator[Ce
             whole += np.bincount(pieces.feature, pieces.length * pieces.share, len(polygons))
         lacks_pieces = _reaches_beyond(polygons.measures.boxes, extent)
         if lacks_pieces.any():
-            whole[lacks_pieces] = features.take(lacks_pieces).area_m2
+            whole[lacks_pieces] = area_m2(shapes.take(lacks_pieces), grid.crs)
         sized = kept or _in_m2(covered(), grid, extent)
     else:
         whole = polygons.measures.area

@@ -1,0 +1,73 @@
+"""Evaluate polynomials of two variables, each of which holds on one square of a plane."""
+
+import math
+
+import numpy as np
+
+from dwellgrid.compiling import kernel
+
+DEGREE = 6  # It is a constant, so that the loops over the terms compile to straight code.
+# The powers of the two variables in each term, in the order in which Horner's rule takes them.
+POWERS = [(i, j) for i in range(DEGREE, -1, -1) for j in range(DEGREE - i, -1, -1)]
+
+
+@kernel
+def evaluate_squares(
+    x: np.ndarray,
+    y: np.ndarray,
+    side: float,
+    corner: tuple[int, int],
+    slots: np.ndarray,
+    coefficients: np.ndarray,
+    step: float,
+    values: np.ndarray,
+) -> None:
+    """Give each point the values of its square's polynomials.
+
+    A value is the sum of ``c u^i v^j`` over the `POWERS`, where u and v run from -1 to 1 across the
+    square, along x and along y.
+
+    Parameters
+    ----------
+    x, y : numpy.ndarray
+        The points, which need not be finite.
+    side : float
+        The side of a square. The plane's origin is the corner of one.
+    corner : tuple of int
+        How many squares the first of `slots` lies from that origin, along x and along y.
+    slots : numpy.ndarray of int
+        Each square's position in `coefficients`, or -1. Its first axis runs along x.
+    coefficients : numpy.ndarray
+        Shape (squares, outputs, terms).
+    step : float
+        The values are rounded to whole multiples of this.
+    values : numpy.ndarray
+        Filled as (outputs, points), with NaN where a point's square has no polynomials.
+    """
+    squares_per_unit = 1 / side
+    steps_per_unit = 1 / step
+    for point in range(len(x)):
+        along_x = x[point] * squares_per_unit
+        along_y = y[point] * squares_per_unit
+        square_x = np.floor(along_x)
+        square_y = np.floor(along_y)
+        slot_x = square_x - corner[0]
+        slot_y = square_y - corner[1]
+        slot = -1
+        if 0 <= slot_x < slots.shape[0] and 0 <= slot_y < slots.shape[1]:
+            slot = slots[np.uint64(slot_x), np.uint64(slot_y)]
+        u = 2 * (along_x - square_x) - 1
+        v = 2 * (along_y - square_y) - 1
+        for output in range(len(values)):
+            value = math.nan
+            if slot >= 0:
+                terms = coefficients[np.uint64(slot), output]
+                value = 0.0
+                term = 0
+                for powers_of_v in range(1, DEGREE + 2):
+                    factor = terms[term]
+                    for lower in range(1, powers_of_v):
+                        factor = factor * v + terms[term + lower]
+                    term += powers_of_v
+                    value = value * u + factor
+            values[output, point] = np.rint(value * steps_per_unit) * step
