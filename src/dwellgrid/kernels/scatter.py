@@ -6,38 +6,45 @@ import numpy as np
 
 from dwellgrid.compiling import kernel, kernel_part
 
+# A run of cells along a row, which each get its value. Its row and column are measured from the
+# corner of a block. They may be fractional, but not negative. Its group is a label, such as a use.
+RUN = np.dtype([("row", "f4"), ("col", "f4"), ("length", "u2"), ("group", "u2"), ("value", "f4")])
+
 
 @kernel
-def add_runs(cells: np.ndarray, runs: np.ndarray, groups: np.ndarray) -> None:
-    """Add groups of runs to a window, leaving out whatever lies beyond it.
+def add_runs(cells: np.ndarray, runs: np.ndarray, spans: np.ndarray, is_wanted: np.ndarray) -> None:
+    """Add spans of runs to a window, leaving out whatever lies beyond it.
 
     Parameters
     ----------
     cells : numpy.ndarray
         The window, as (rows, columns). It is added to in place.
     runs : numpy.ndarray
-        Rows of (row, first column, length, value for each cell). The row and column are measured
-        from their group's corner. They may be fractional, but not negative.
-    groups : numpy.ndarray of int
-        Rows of (first run, number of runs, the window's row and column of the corner).
+        Records of the type `RUN`.
+    spans : numpy.ndarray of int
+        Rows of (first run, number of runs, the window's row and column of their block's corner).
+    is_wanted : numpy.ndarray of bool
+        Whether the runs of each group are added.
 
     Examples
     --------
     >>> cells = np.zeros((2, 3))
-    >>> add_runs(cells, np.array([[11.0, 21.0, 5.0, 7.0]]), np.array([[0, 1, -10, -20]]))
+    >>> runs = np.array([(11, 21, 5, 0, 7)], RUN)
+    >>> add_runs(cells, runs, np.array([[0, 1, -10, -20]]), np.array([True]))
     >>> cells
     array([[0., 0., 0.],
            [0., 7., 7.]])
     """
     height, width = cells.shape
-    for group in range(len(groups)):
-        for run in range(groups[group, 0], groups[group, 0] + groups[group, 1]):
-            row = groups[group, 2] + int(runs[run, 0])
-            if 0 <= row < height:
-                first = groups[group, 3] + int(runs[run, 1])
-                stop = first + int(runs[run, 2])
+    for span in range(len(spans)):
+        for position in range(spans[span, 0], spans[span, 0] + spans[span, 1]):
+            run = runs[np.uint64(position)]
+            row = spans[span, 2] + int(run["row"])
+            if is_wanted[run["group"]] and 0 <= row < height:
+                first = spans[span, 3] + int(run["col"])
+                stop = first + run["length"]
                 for col in range(max(first, 0), min(stop, width)):
-                    cells[row, col] += runs[run, 3]
+                    cells[np.uint64(row), np.uint64(col)] += run["value"]
 
 
 @kernel

@@ -12,12 +12,7 @@ from dwellgrid.grid import Tile
 from dwellgrid.layers.context import BuildContext
 from dwellgrid.layers.family import Family
 from dwellgrid.layers.field import Field
-from dwellgrid.layers.vector.building_tally import (
-    OTHER_USE,
-    STOREY_M,
-    BuildingTally,
-    survey_buildings,
-)
+from dwellgrid.layers.vector.building_tally import STOREY_M, BuildingTally, any_has_height
 from dwellgrid.layers.vector.definition import nearest_date, siblings, source_of, years_of_files
 from dwellgrid.layers.vector.index import Index
 from dwellgrid.layers.vector.reading import Reading, note_odd_features
@@ -29,7 +24,8 @@ from dwellgrid.recipe.values import ColumnName, Formula, Metres
 from dwellgrid.store import key_of
 from dwellgrid.when import When
 
-MAX_USES = 20  # Each use costs a layer, so the rarer ones are joined as "other".
+MAX_USES = 20  # Each use costs a layer, so the rarer ones are joined under the next name.
+OTHER_USE = "other"
 
 # The columns in which Overture and OpenStreetMap keep heights, each with the key that it stands in
 # for. Of several for one key, the last that the files have is taken.
@@ -112,13 +108,10 @@ def building_parts(name: str, spec: BuildingsSpec, context: BuildContext) -> dic
         uses split the footprint instead.
     """
     spec = _with_usual_columns(name, spec, context)
-    tally = BuildingTally(height=spec.height, floors=spec.floors, use=spec.use)
-    has_heights = spec.default_height is not None
-    buildings_by_use: Counter[str] = Counter()
-    for year in years_of_files(spec):
-        survey = survey_buildings(Reading.of(spec, context, When(year)), tally)
-        has_heights = has_heights or survey.has_heights
-        buildings_by_use.update(survey.buildings_by_use)
+    readings = [Reading.of(spec, context, When(year)) for year in years_of_files(spec)]
+    heights = BuildingTally(height=spec.height, floors=spec.floors)
+    has_heights_by_date = [any_has_height(reading, heights) for reading in readings]
+    has_heights = spec.default_height is not None or any(has_heights_by_date)
 
     parts = ["count", "footprint"]
     if has_heights:
@@ -129,6 +122,14 @@ def building_parts(name: str, spec: BuildingsSpec, context: BuildContext) -> dic
             f"{name}_height. Give `height`, `floors` or `default_height`."
         )
     layers: dict[str, LayerSpec] = {f"{name}_{part}": _part_of(spec, name, part) for part in parts}
+
+    # The uses are counted in the same pass that measures the buildings.
+    buildings_by_use: Counter[str] = Counter()
+    tallies = [tally for part in parts for tally in _tallies_for(spec, part)]
+    (footprint_tally,) = _tallies_for(spec, "footprint")
+    for reading in readings if spec.use else ():
+        footprint, _ = reading.tallied(footprint_tally, tallies)
+        buildings_by_use.update(reading.groups_of(footprint))
 
     split_part = "volume" if has_heights else "footprint"
     common_uses = tuple(sorted(use for use, _ in buildings_by_use.most_common(MAX_USES)))
@@ -184,24 +185,41 @@ def buildings_layer(spec: BuildingsPart, context: BuildContext, when: When) -> F
         In each cell, the number of buildings, their footprint in m2, their volume in m3, or their
         mean height in metres, which is volume over footprint.
     """
-    tallied = [_tallied(tally, spec, context, when) for tally in _tallies_for(spec)]
-    first_index, numbers = tallied[0]
+    tallied = [_tallied(tally, spec, context, when) for tally in _tallies_for(spec, spec.part)]
+    _, numbers = tallied[0]
     if spec.part != "count" and not numbers["with footprint"]:
         raise InputError(
             f"The buildings of {spec.stem!r} have no area. "
             "Give their outlines, or name their m2 with `footprint`."
         )
-    note_odd_features(spec, context, Reading.of(spec, context, when), numbers)
+    reading = Reading.of(spec, context, when)
+    note_odd_features(spec, context, reading, numbers)
     for text in building_gaps(spec, context.home):
         context.notes.add(text)
+    indexes = [_kept_to_use(index, spec, reading) for index, _ in tallied]
     if spec.part in ("count", "footprint"):
-        return Field(first_index.key, context.grid, "amount", first_index.sums, context.store)
+        return Field(indexes[0].key, context.grid, "amount", indexes[0].sums, context.store)
     _note_filled_heights(spec, context, when, numbers)
-    return _volume_or_height(spec, context, when, [index for index, _ in tallied])
+    return _volume_or_height(
+        spec, context, when, indexes, is_all_measured=not numbers["by default"]
+    )
+
+
+def _kept_to_use(index: Index, spec: BuildingsPart, reading: Reading) -> Index:
+    """Leave out of an index the buildings whose use belongs in another layer."""
+    if not spec.only:
+        return index
+    layer_of_use = [use if use in spec.uses else OTHER_USE for use in reading.groups_of(index)]
+    return index.only(group for group, layer in enumerate(layer_of_use) if layer == spec.only)
 
 
 def _volume_or_height(
-    spec: BuildingsPart, context: BuildContext, when: When, indexes: list[Index]
+    spec: BuildingsPart,
+    context: BuildContext,
+    when: When,
+    indexes: list[Index],
+    *,
+    is_all_measured: bool,
 ) -> Field:
     """Give the unmeasured buildings their default height. `indexes` follow `_tallies_for`."""
     default_layer = None
@@ -216,6 +234,8 @@ def _volume_or_height(
 
     def volume_m3(tile: Tile) -> np.ndarray:
         measured_m3 = measured.sums(tile)
+        if is_all_measured:
+            return measured_m3
         unmeasured_m2 = unmeasured.sums(tile)
         local_m = 0 if default_layer is None else default_layer.read(tile)
         return measured_m3 + unmeasured_m2 * np.where(local_m > 0, local_m, default_m)
@@ -249,30 +269,23 @@ def building_gaps(spec: BuildingsPart, context: BuildContext) -> list[str]:
     if context.census is None:
         return []
     when = nearest_date(spec, context.census.when)
-    count_tally = BuildingTally(spec.where)
-    footprint_tally = BuildingTally(spec.where, spec.footprint, measure="footprint")
+    (count_tally,) = _tallies_for(spec, "count")
+    (footprint_tally,) = _tallies_for(spec, "footprint")
     count, _ = _tallied(count_tally, spec, context, when)
     footprint, _ = _tallied(footprint_tally, spec, context, when)
     return unbuilt_zones(spec.stem, count, footprint, context.census, context.engine, context.cache)
 
 
-def _tallies_for(spec: BuildingsPart) -> list[BuildingTally]:
-    """List the sums that a layer is made from."""
-    if spec.part == "count":
+def _tallies_for(spec: BuildingsSpec, part: str) -> list[BuildingTally]:
+    """List the sums that a part is made from. The layers of its uses are made from the same."""
+    if part == "count":
         return [BuildingTally(spec.where)]
-    footprint = BuildingTally(
-        spec.where,
-        spec.footprint,
-        measure="footprint",
-        use=spec.use if spec.only else None,
-        only=spec.only,
-        uses=spec.uses,
-    )
-    if spec.part == "footprint":
+    footprint = BuildingTally(spec.where, spec.footprint, measure="footprint", use=spec.use)
+    if part == "footprint":
         return [footprint]
     volume = replace(footprint, measure="volume", height=spec.height, floors=spec.floors)
     unmeasured = replace(volume, measure="unmeasured")
-    if spec.part == "volume":
+    if part == "volume":
         return [volume, unmeasured]
     return [volume, unmeasured, footprint]
 
@@ -283,7 +296,7 @@ def _tallied(
     """Give a tally's index and numbers. One pass serves every layer of the same buildings."""
     others = []
     for sibling in siblings(spec, context):
-        others += _tallies_for(sibling)
+        others += _tallies_for(sibling, sibling.part)
     return Reading.of(spec, context, when).tallied(tally, others)
 
 

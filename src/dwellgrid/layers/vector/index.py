@@ -2,32 +2,35 @@
 
 Its records are *runs*: rows of (row, first column, length, value in each cell). A point is a run
 of length 1 at a fractional row and column. The lattice is divided into square *blocks*, and no run
-crosses the edge of one.
+crosses the edge of one. A run may belong to a numbered *group*, so that one index serves a total
+and each of its parts.
 
 The file holds, in this order:
 
-1. Chunks of runs, each sorted by block. They are float32, measured from their block's corner.
+1. Chunks of runs, each sorted by block. They are measured from their block's corner.
 2. A directory, sorted by block, with an entry for each block of each chunk. Its three rows hold the
    block's number, the position of the entry's first run, and its number of runs.
 3. The number of entries.
 4. The store's seal.
 """
 
-from collections.abc import Iterator
+import mmap
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, NamedTuple, Self
 
 import numpy as np
 
 from dwellgrid.grid import Tile
-from dwellgrid.kernels.ranges import joined_ranges
-from dwellgrid.kernels.scatter import add_runs
-from dwellgrid.store import is_sealed, sealed
+from dwellgrid.kernels.ranges import joined_ranges, starts_of
+from dwellgrid.kernels.scatter import RUN, add_runs
+from dwellgrid.store import is_sealed, key_of, sealed
 
 BLOCK = 256  # Cells a side. Larger blocks would place points less exactly: see `_STEPS_PER_CELL`.
 CHUNK = 2**19  # The runs that are held at once, which bounds the memory for a file of any size.
+MOST_GROUPS = 2**16  # A run holds its group's number in two bytes.
 
 # Measured from a block's corner, float32 tells this many places apart.
 _FLOAT32_BITS = 24
@@ -38,7 +41,6 @@ _STEPS_PER_CELL = _STEPS_PER_BLOCK // BLOCK
 _BLOCKS_TO_WEST = 2**30
 _BLOCKS_PER_ROW = 2 * _BLOCKS_TO_WEST
 
-_RUN_COLUMNS = 4
 _DIRECTORY_ROWS = 3
 
 
@@ -50,14 +52,33 @@ class Index:
     ----------
     path : pathlib.Path
         Where the file lies or will lie, in the store's folder for its key.
+    groups : tuple of int or None
+        The groups that `sums` adds up. By default it adds all.
     """
 
     path: Path
+    groups: tuple[int, ...] | None = None
 
     @property
     def key(self) -> str:
-        """The key in the store of all that the file rests on."""
-        return self.path.parent.name
+        """The key in the store of all that the sums rest on."""
+        file_key = self.path.parent.name
+        return file_key if self.groups is None else key_of(file_key, self.groups)
+
+    def only(self, groups: Iterable[int]) -> Self:
+        """Keep to some of the groups.
+
+        Parameters
+        ----------
+        groups : iterable of int
+            Their numbers.
+
+        Returns
+        -------
+        Index
+            The same file, whose `sums` leave out the other groups.
+        """
+        return replace(self, groups=tuple(groups))
 
     def is_whole(self) -> bool:
         """Whether the file has been written, and has not been damaged since."""
@@ -78,13 +99,15 @@ class Index:
         numpy.ndarray
             Shape (runs, 4), about `CHUNK` at a time, in the grid's rows and columns.
         """
-        stored_runs, groups = self._groups_meeting(window)
-        firsts, lengths, tops, lefts = groups.T
+        stored_runs, spans = self._spans_meeting(window)
+        firsts, lengths, tops, lefts = spans.T
         for chunk in chunk_slices(lengths):
-            positions = joined_ranges(firsts[chunk], lengths[chunk])
-            runs = stored_runs.take(positions, axis=0).astype(np.float64)
-            runs[:, 0] += np.repeat(tops[chunk], lengths[chunk])
-            runs[:, 1] += np.repeat(lefts[chunk], lengths[chunk])
+            stored = stored_runs.take(joined_ranges(firsts[chunk], lengths[chunk]))
+            runs = np.empty((len(stored), 4))
+            runs[:, 0] = stored["row"] + np.repeat(tops[chunk], lengths[chunk])
+            runs[:, 1] = stored["col"] + np.repeat(lefts[chunk], lengths[chunk])
+            runs[:, 2] = stored["length"]
+            runs[:, 3] = stored["value"]
             yield runs
 
     def sums(self, window: Tile) -> np.ndarray:
@@ -101,8 +124,10 @@ class Index:
             The sums, in the window's shape, and zero where no run lies.
         """
         cells = np.zeros(window.shape)
-        stored_runs, groups = self._groups_meeting(window)
-        add_runs(cells, stored_runs, groups - (0, 0, window.row, window.col))
+        stored_runs, spans = self._spans_meeting(window)
+        is_wanted = np.full(MOST_GROUPS, self.groups is None)
+        is_wanted[list(self.groups or ())] = True
+        add_runs(cells, stored_runs, spans - (0, 0, window.row, window.col), is_wanted)
         return cells
 
     @contextmanager
@@ -113,7 +138,7 @@ class Index:
             yield writer
             writer.finish()
 
-    def _groups_meeting(self, window: Tile) -> tuple[np.ndarray, np.ndarray]:
+    def _spans_meeting(self, window: Tile) -> tuple[np.ndarray, np.ndarray]:
         """Give all the runs, and rows of (first run, number, top, left) for a window's blocks."""
         stored_runs, directory = self._mapped()
         blocks, firsts, lengths = directory[:, _entries_meeting(window, directory[0])]
@@ -124,10 +149,12 @@ class Index:
 
     def _mapped(self) -> tuple[np.ndarray, np.ndarray]:
         """Map the file's runs and its directory into memory, without reading them."""
-        words = np.asarray(np.memmap(self.path, np.int64, "r"))[:-1]  # The last word is the seal.
+        with self.path.open("rb") as file:
+            content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        words = np.frombuffer(content, np.int64)[:-1]  # The last word is the seal.
         entries = words[-1]
         directory_start = len(words) - 1 - _DIRECTORY_ROWS * entries
-        runs = words[:directory_start].view(np.float32).reshape(-1, _RUN_COLUMNS)
+        runs = words[:directory_start].view(RUN)
         directory = words[directory_start:-1].reshape(_DIRECTORY_ROWS, -1)
         return runs, directory
 
@@ -138,12 +165,15 @@ class PackedRuns(NamedTuple):
     Attributes
     ----------
     blocks : numpy.ndarray of int
-        The number of each run's block, in rising order.
-    runs : numpy.ndarray of float32
-        Shape (runs, 4), measured from the blocks' corners.
+        The numbers of the blocks, in rising order.
+    starts : numpy.ndarray of int
+        The position of each block's first run, and then the number of runs.
+    runs : numpy.ndarray
+        Records of the type `RUN`, measured from the blocks' corners.
     """
 
     blocks: np.ndarray
+    starts: np.ndarray
     runs: np.ndarray
 
     @classmethod
@@ -166,36 +196,39 @@ class PackedRuns(NamedTuple):
         order : numpy.ndarray of int
             The position that each of those had.
         """
-        runs = np.empty((len(rows), _RUN_COLUMNS), np.float32)
-        block_rows, runs[:, 0] = _block_and_offset(rows)
-        block_cols, runs[:, 1] = _block_and_offset(cols)
-        runs[:, 2] = lengths
+        runs = np.zeros(len(rows), RUN)
+        block_rows, runs["row"] = _block_and_offset(rows)
+        block_cols, runs["col"] = _block_and_offset(cols)
+        runs["length"] = lengths
         blocks_across = np.ptp(block_cols) + 1 if len(rows) else 0
-        order = stable_order(block_rows * blocks_across + block_cols)
-        blocks = _block_numbers(block_rows, block_cols)
-        return cls(blocks[order], runs.take(order, axis=0)), order
+        ranks = block_rows * blocks_across + block_cols
+        order = stable_order(ranks)
+        starts = _starts_of_equals(ranks.take(order))
+        firsts = order[starts[:-1]]
+        blocks = _block_numbers(block_rows[firsts], block_cols[firsts])
+        return cls(blocks, starts, runs.take(order)), order
 
-    def holding(self, values: np.ndarray) -> "PackedRuns":
+    def holding(self, values: np.ndarray, groups: np.ndarray | None = None) -> "PackedRuns":
         """Give the runs their values.
 
         Parameters
         ----------
         values : numpy.ndarray
             What each run adds to every one of its cells, in the packed order.
+        groups : numpy.ndarray of int, optional
+            The number of each one's group, in the same order. By default it is 0.
 
         Returns
         -------
         PackedRuns
             A copy, without the runs that add nothing.
         """
-        if values.all():
-            filled = PackedRuns(self.blocks, self.runs.copy())
-            filled.runs[:, -1] = values
-        else:
-            kept = np.flatnonzero(values != 0)
-            filled = PackedRuns(self.blocks[kept], self.runs.take(kept, axis=0))
-            filled.runs[:, -1] = values[kept]
-        return filled
+        kept = np.flatnonzero(values != 0)
+        runs = self.runs.take(kept)
+        runs["value"] = values.take(kept)
+        if groups is not None:
+            runs["group"] = groups.take(kept)
+        return PackedRuns(self.blocks, np.searchsorted(kept, self.starts), runs)
 
 
 def pack_long_runs(
@@ -238,8 +271,7 @@ class IndexWriter:
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
-        self._held_blocks: list[np.ndarray] = []
-        self._held_runs: list[np.ndarray] = []
+        self._held: list[PackedRuns] = []
         self._directory = [np.empty((_DIRECTORY_ROWS, 0), np.int64)]
         self._runs_waiting = 0
         self._runs_written = 0
@@ -252,8 +284,8 @@ class IndexWriter:
         packed : PackedRuns
             Runs that hold their values.
         """
-        self._held_blocks.append(packed.blocks)
-        self._held_runs.append(packed.runs)
+        if len(packed.runs):
+            self._held.append(packed)
         self._runs_waiting += len(packed.runs)
         if self._runs_waiting >= CHUNK:
             self._flush()
@@ -268,20 +300,33 @@ class IndexWriter:
 
     def _flush(self) -> None:
         """Write the held runs as one chunk, and list its blocks in the directory."""
-        if self._runs_waiting:
-            blocks = np.concatenate(self._held_blocks)
-            runs = np.concatenate(self._held_runs)
-            order = np.argsort(blocks, kind="stable")
-            blocks = blocks[order]
-            firsts = np.flatnonzero(np.append(True, blocks[1:] != blocks[:-1]))
-            self._file.write(runs.take(order, axis=0).data)
-            lengths = np.diff(firsts, append=len(order))
-            entries = np.stack([blocks[firsts], firsts + self._runs_written, lengths])
-            self._directory.append(entries)
-        self._held_blocks = []
-        self._held_runs = []
+        if not self._held:
+            return
+        # A span is the runs that one of the held parts has in one block.
+        blocks = np.concatenate([packed.blocks for packed in self._held])
+        lengths = np.concatenate([np.diff(packed.starts) for packed in self._held])
+        firsts = starts_of(lengths)[:-1]
+        filled = np.flatnonzero(lengths)
+        spans = filled[np.argsort(blocks[filled], kind="stable")]
+
+        # numpy would copy records field by field, which is far slower than copying bytes.
+        runs = np.concatenate([packed.runs.view(np.uint8) for packed in self._held]).view(RUN)
+        self._file.write(runs.take(joined_ranges(firsts[spans], lengths[spans])).data)
+
+        first_spans = _starts_of_equals(blocks[spans])
+        starts = self._runs_written + starts_of(lengths[spans])[first_spans]
+        entries = np.stack([blocks[spans[first_spans[:-1]]], starts[:-1], np.diff(starts)])
+        self._directory.append(entries)
+        self._held = []
         self._runs_written += self._runs_waiting
         self._runs_waiting = 0
+
+
+def _starts_of_equals(numbers: np.ndarray) -> np.ndarray:
+    """Give the position at which each of some sorted numbers first stands, and then their end."""
+    is_start = np.ones(len(numbers) + 1, bool)
+    is_start[1:-1] = numbers[1:] != numbers[:-1]
+    return np.flatnonzero(is_start)
 
 
 def _block_numbers(block_rows: np.ndarray, block_cols: np.ndarray | int) -> np.ndarray:

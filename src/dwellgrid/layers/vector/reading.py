@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,8 +14,8 @@ from dwellgrid.expression.expression import Expression
 from dwellgrid.grid import Bounds, Grid, Tile
 from dwellgrid.layers.context import BuildContext
 from dwellgrid.layers.vector.definition import source_of
-from dwellgrid.layers.vector.index import Index, PackedRuns
-from dwellgrid.layers.vector.pieces import pieces_of
+from dwellgrid.layers.vector.filling import Filler, tallied_parts
+from dwellgrid.layers.vector.index import Index
 from dwellgrid.layers.vector.tally import Tally
 from dwellgrid.read.features import Features
 from dwellgrid.read.vectors import VectorSource, map_features, read_features, require_features
@@ -198,10 +198,26 @@ class Reading:
         if not self._is_filled(index):
             self._fill_missing([tally, *others])
         kept = self.cache.arrays(index.key, dict)
-        numbers = Counter({name: int(number) for name, number in kept.items()})
+        numbers = _counter_of(kept["kinds"], kept["numbers"])
         if not numbers["features"]:
             self._filtered(tally.where).require()
         return index, numbers
+
+    def groups_of(self, index: Index) -> Counter[str]:
+        """Count the features in each of the groups of `Tally.grouped`.
+
+        Parameters
+        ----------
+        index : Index
+            An index that `tallied` gave.
+
+        Returns
+        -------
+        collections.Counter
+            The features by their group's name, in the order of the groups' numbers in the index.
+        """
+        kept = self.cache.arrays(index.key, dict)
+        return _counter_of(kept["groups"], kept["features_by_group"])
 
     def _filtered(self, where: Expression | None) -> Self:
         return replace(self, source=replace(self.source, where=where))
@@ -224,53 +240,33 @@ class Reading:
         """Pass over the features once, and write each tally's index and numbers."""
         self.require()
         columns = [name for tally in indexes for name in tally.columns]
-        numbers: dict[Tally, Counter[str]] = {tally: Counter() for tally in indexes}
+        work = partial(tallied_parts, list(indexes), self.source.where, self.grid, self.extent)
         unplaced: list[int] = []
         with ExitStack() as files:
-            writers = {tally: files.enter_context(indexes[tally].writer()) for tally in indexes}
-            for part in self.map(partial(self._cut, list(indexes)), columns, unplaced):
-                for tally, found in part.items():
-                    if isinstance(found, Counter):
-                        numbers[tally].update(found)
-                    else:
-                        writers[tally].add(found)
-            for tally, index in indexes.items():
-                numbers[tally]["unplaced"] = sum(unplaced)
-                self._keep_numbers(index, numbers[tally])
+            fillers = {
+                tally: Filler(files.enter_context(index.writer()), self.source.name)
+                for tally, index in indexes.items()
+            }
+            for parts in self.map(work, columns, unplaced):
+                for tally, part in parts.items():
+                    fillers[tally].add(part)
+            for tally, filler in fillers.items():
+                filler.numbers["unplaced"] = sum(unplaced)
+                self._keep_numbers(indexes[tally], filler)
 
-    def _values(self, tally: Tally, features: Features, numbers: Counter[str]) -> np.ndarray:
-        """Weigh a batch, with zero for the features that do not count, and add to `numbers`."""
-        if tally.where and tally.where != self.source.where:
-            matching = features.holds(tally.where)
-        else:  # There is no filter, or the reader has applied it.
-            matching = np.ones(len(features), bool)
-        values = np.zeros(len(features))
-        if matching.any():
-            values[matching], flags = tally.weigh(features.take(matching))
-            numbers["features"] += int(np.count_nonzero(matching))
-            for name, flagged in flags.items():
-                numbers[name] += int(np.count_nonzero(flagged))
-        values[np.isnan(values)] = 0
-        return values
-
-    def _cut(
-        self, tallies: list[Tally], features: Features
-    ) -> Iterator[Mapping[Tally, Counter[str] | PackedRuns]]:
-        """Yield a batch's numbers, and then cut it into cells once for all the tallies."""
-        numbers: dict[Tally, Counter[str]] = {tally: Counter() for tally in tallies}
-        values = {tally: self._values(tally, features, numbers[tally]) for tally in tallies}
-        yield numbers
-        # The tallies are of one class, and so place features alike.
-        for pieces in pieces_of(tallies[0].placed(features), self.grid, self.extent):
-            places, order = PackedRuns.of(pieces.row, pieces.col, pieces.length)
-            owner = pieces.feature[order]
-            shares = pieces.share[order]
-            yield {tally: places.holding(values[tally][owner] * shares) for tally in tallies}
-
-    def _keep_numbers(self, index: Index, numbers: Counter[str]) -> None:
+    def _keep_numbers(self, index: Index, filler: Filler) -> None:
         """Store a tally's numbers beside its index, so that a rerun gives the same notes."""
-        arrays = {name: np.array(number) for name, number in numbers.items()}
+        arrays = {
+            "kinds": np.array(list(filler.numbers), str),
+            "numbers": np.array(list(filler.numbers.values())),
+            "groups": np.array(list(filler.features_by_group), str),
+            "features_by_group": np.array(list(filler.features_by_group.values())),
+        }
         self.cache.arrays(index.key, lambda: arrays)
+
+
+def _counter_of(names: np.ndarray, numbers: np.ndarray) -> Counter[str]:
+    return Counter(dict(zip(names.tolist(), numbers.tolist(), strict=True)))
 
 
 def cell_sides_m(grid: Grid, tile: Tile) -> np.ndarray:

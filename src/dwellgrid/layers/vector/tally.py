@@ -49,6 +49,22 @@ class Tally:
         values = features.evaluate(self.value) if self.value else np.ones(len(features))
         return values, {"unknown": np.isnan(values), "negative": values < 0}
 
+    def grouped(self, features: Features) -> tuple[np.ndarray, list[str]] | None:
+        """Sort the features into groups, whose sums can then be had apart.
+
+        Parameters
+        ----------
+        features : Features
+            A batch of features that all meet `where`.
+
+        Returns
+        -------
+        tuple of (numpy.ndarray, list of str), or None
+            Each feature's position in a list of names, and that list, in which each name stands
+            once and has some feature. Here there are no groups.
+        """
+        return None
+
     def placed(self, features: Features) -> Features:
         """Give the shapes over which the values are spread.
 
