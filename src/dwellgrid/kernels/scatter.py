@@ -52,14 +52,16 @@ def cut_segments(
     rows: np.ndarray,
     cols: np.ndarray,
     weights: np.ndarray,
+    labels: np.ndarray,
     window: tuple[int, int, int, int],
-    segments: np.ndarray,
+    piece_labels: np.ndarray,
     pieces: np.ndarray,
 ) -> int:
     """Cut segments into pieces that each lie in one cell of a window.
 
     A segment is ``start + t (end - start)`` for ``t`` from 0 to 1. It is clipped to the window, and
-    then followed from each cell's edge to whichever edge it meets next.
+    then followed from each cell's edge to whichever edge it meets next. A piece is joined to the
+    one before if they have the same label and the same cell.
 
     Parameters
     ----------
@@ -67,12 +69,15 @@ def cut_segments(
         The fractional row and column of each vertex.
     weights : numpy.ndarray
         The weight of the segment from each vertex to the next. Those of no weight are passed over.
+    labels : numpy.ndarray of int
+        A number for each segment, which is not negative.
     window : tuple of int
         The first row, first column, height and width.
-    segments : numpy.ndarray of int
-        Filled with the segment of each piece, as far as there is room.
+    piece_labels : numpy.ndarray of int
+        Filled with the label of each piece, as far as there is room.
     pieces : numpy.ndarray
         Filled likewise, as (3, room), with the row and column of the piece's middle and its weight.
+        Joined pieces have the middle of the first.
 
     Returns
     -------
@@ -81,6 +86,7 @@ def cut_segments(
     """
     top, left, height, width = window
     count = 0
+    last_place = (-1, 0.0, 0.0)
     for segment in range(len(rows) - 1):
         if not weights[segment]:
             continue
@@ -106,13 +112,20 @@ def cut_segments(
             else:
                 next_row += 1 if down > 0 else -1
             if reached > done:
-                if count < len(segments):
-                    middle = (done + reached) / 2
-                    segments[count] = segment
-                    pieces[0, count] = row + middle * down
-                    pieces[1, count] = col + middle * across
-                    pieces[2, count] = (reached - done) * weights[segment]
-                count += 1
+                middle = (done + reached) / 2
+                middle_row = row + middle * down
+                middle_col = col + middle * across
+                place = (labels[segment], np.floor(middle_row), np.floor(middle_col))
+                if place != last_place:
+                    last_place = place
+                    count += 1
+                    if count <= len(piece_labels):
+                        piece_labels[count - 1] = labels[segment]
+                        pieces[0, count - 1] = middle_row
+                        pieces[1, count - 1] = middle_col
+                        pieces[2, count - 1] = 0
+                if count <= len(piece_labels):
+                    pieces[2, count - 1] += (reached - done) * weights[segment]
                 done = reached
     return count
 

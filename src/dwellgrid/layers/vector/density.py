@@ -47,6 +47,8 @@ class DensitySpec(Vector):
 class _Mass(Tally):
     """A line counts for its value times its length, and a polygon as a point at its centroid."""
 
+    needs_places = True
+
     def weigh(self, features: Features) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         values, flags = super().weigh(features)
         if not features.points:

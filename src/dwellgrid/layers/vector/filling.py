@@ -71,7 +71,8 @@ def tallied_parts(
     """
     weighed = {tally: _weigh(tally, applied, features) for tally in tallies}
     yield {tally: found.counts for tally, found in weighed.items()}
-    for pieces in pieces_of(tallies[0].placed(features), grid, extent):
+    first = tallies[0]
+    for pieces in pieces_of(first.placed(features), grid, extent, by_edge=first.needs_places):
         places, order = PackedRuns.of(pieces.row, pieces.col, pieces.length)
         owner = pieces.feature.take(order)
         shares = pieces.share.take(order)

@@ -4,6 +4,7 @@ A *piece* is a run of cells along a row, which each hold the same share of one f
 """
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -53,7 +54,9 @@ class CellPieces(NamedTuple):
     share: np.ndarray
 
 
-def pieces_of(features: Features, grid: Grid, extent: Tile) -> Iterator[CellPieces]:
+def pieces_of(
+    features: Features, grid: Grid, extent: Tile, *, by_edge: bool = False
+) -> Iterator[CellPieces]:
     """Cut points, lines and polygons into pieces.
 
     A feature's shares follow true length or area, and in all make 1. The points of a multipoint
@@ -67,6 +70,9 @@ def pieces_of(features: Features, grid: Grid, extent: Tile) -> Iterator[CellPiec
         The cells to cut by.
     extent : Tile
         Pieces outside these cells are left out, and their shares with them.
+    by_edge : bool
+        Whether each edge of a line has pieces of its own, for a caller that needs their places
+        within the cells. Otherwise a line has one piece each time that it passes through a cell.
 
     Yields
     ------
@@ -97,7 +103,8 @@ def pieces_of(features: Features, grid: Grid, extent: Tile) -> Iterator[CellPiec
         yield _point_pieces(owner, west, north, np.ones(len(owner)), grid, extent)
 
     is_cut = is_polygon & ~is_whole
-    for chosen, cut in ((is_line, _line_pieces), (is_cut, _polygon_pieces)):
+    cut_lines = partial(_line_pieces, by_edge=by_edge)
+    for chosen, cut in ((is_line, cut_lines), (is_cut, _polygon_pieces)):
         if not chosen.any():
             continue
         place_in_batch = np.flatnonzero(chosen)
@@ -152,7 +159,9 @@ def _distorts_lengths(grid: Grid) -> bool:
     return grid.stretched or grid.globe.rim is not None or len(grid.globe.lobes) > 1
 
 
-def _line_pieces(shapes: FlatShapes, grid: Grid, extent: Tile) -> Iterator[CellPieces]:
+def _line_pieces(
+    shapes: FlatShapes, grid: Grid, extent: Tile, *, by_edge: bool
+) -> Iterator[CellPieces]:
     """Cut lines at the cells' edges. Each piece is placed at its middle."""
     lines = straight_on_ground(shapes, grid)
     owner = lines.owners
@@ -160,6 +169,8 @@ def _line_pieces(shapes: FlatShapes, grid: Grid, extent: Tile) -> Iterator[CellP
     lengths = _segment_lengths(lines, grid)
     share_of_line = lengths / np.add.reduceat(lengths, starts[:-1])[owner]
     rows, cols = grid.to_cells(lines.x, lines.y)
+    # The kernel joins pieces that have the same label: that of their edge, or of its line's first.
+    labels = np.arange(len(owner)) if by_edge else starts.take(owner)
 
     top, left, height, width = map(int, extent)
     segment_counts = np.diff(starts)
@@ -167,18 +178,17 @@ def _line_pieces(shapes: FlatShapes, grid: Grid, extent: Tile) -> Iterator[CellP
     crossings = np.minimum(_PIECES_PER_CELL * length_cells, segment_counts * (height + width))
     guesses = segment_counts + crossings.astype(np.int64)
     for chunk in chunk_slices(guesses):
-        first = starts[chunk.start]
-        vertices = slice(first, starts[chunk.stop])
-        in_chunk = (rows[vertices], cols[vertices], share_of_line[vertices])
+        vertices = slice(starts[chunk.start], starts[chunk.stop])
+        in_chunk = (rows[vertices], cols[vertices], share_of_line[vertices], labels[vertices])
         count = guesses[chunk].sum()
         room = -1
         while count > room:
             room = count
-            segment = np.empty(room, np.int64)
+            label = np.empty(room, np.int64)
             cut = np.empty((3, room))
-            count = cut_segments(*in_chunk, (top, left, height, width), segment, cut)
+            count = cut_segments(*in_chunk, (top, left, height, width), label, cut)
         middle_rows, middle_cols, shares = cut[:, :count]
-        line = owner[first + segment[:count]]
+        line = owner.take(label[:count])
         yield CellPieces(line, middle_rows, middle_cols, np.ones(count, np.int64), shares)
 
 

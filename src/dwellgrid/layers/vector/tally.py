@@ -1,6 +1,7 @@
 """A tally: what a layer adds up for each feature."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -21,8 +22,11 @@ class Tally:
         The condition that a feature must meet to count. By default all do.
     value : Expression or None
         What a feature counts for, by default 1.
+    needs_places : bool
+        Whether it matters where in a cell the values lie. That is the same for a whole class.
     """
 
+    needs_places: ClassVar[bool] = False
     where: Expression | None = None
     value: Expression | None = None
 
