@@ -329,10 +329,10 @@ class Globe:
         return np.where(on_globe & (ratio > 0) & np.isfinite(ratio), ratio, 1.0)
 
     def _position_m(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return np.stack(in_space_m(*self.to_degrees(x, y)), axis=-1)
+        return np.stack(geocentric_m(*self.to_degrees(x, y)), axis=-1)
 
 
-def in_space_m(lon: np.ndarray, lat: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def geocentric_m(lon: np.ndarray, lat: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Give three coordinates from the Earth's centre, which know no pole and no antimeridian.
 
     Parameters

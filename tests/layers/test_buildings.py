@@ -6,10 +6,12 @@ import pytest
 import shapely
 
 from dwellgrid import map_population, write_layers
-from dwellgrid.errors import InputError
+from dwellgrid.errors import InputError, LimitError
 from dwellgrid.grid import Grid
+from dwellgrid.layers.vector import filling, reading
 from dwellgrid.layers.vector.buildings import MAX_USES
-from tests.features import NOW, PLANE, saved, scattered, stack_of
+from dwellgrid.read.formats import parquet
+from tests.features import NOW, PLANE, cell_boxes, saved, scattered, stack_of
 from tests.made import CRS, box, counts, raster, read, squares
 
 HOUSES = [
@@ -87,6 +89,36 @@ def test_rare_uses_are_joined(tmp_path):
     stack = stack_of(tmp_path, {"b": {"buildings": file, "use": "use", "default_height": 1}})
     assert len(stack.graph.parts["b"]) == 4 + MAX_USES + 1
     assert stack.field("b_volume_other", NOW).read().sum() == pytest.approx(1000)
+
+
+def test_one_pass_splits_the_volume_by_uses_that_each_batch_meets_in_another_order(
+    tmp_path, monkeypatch
+):
+    rng = np.random.default_rng(1)
+    outlines = shapely.buffer(scattered(rng, 200), rng.uniform(5, 60, 200), quad_segs=1)
+    uses = rng.choice(["Shop", "shop ", "flats", "farm", "ruin"], 200)
+    heights = rng.choice([0, 5, 20], 200)
+    file = saved(tmp_path / "b.parquet", outlines, use=uses, h=heights)
+    monkeypatch.setattr(parquet, "SHAPE_ROWS", 7)
+    passes, read = [], reading.map_features
+    monkeypatch.setattr(reading, "map_features", lambda *args: passes.append(1) or read(*args))
+    houses = {"buildings": file, "height": "h", "use": "use", "where": "use != 'ruin'"}
+    stack = stack_of(tmp_path, {"b": houses}, workers=2)
+    footprints_m2 = shapely.area(shapely.intersection(cell_boxes(PLANE)[..., None], outlines))
+    spelled = np.char.lower(np.char.strip(uses))
+    assert stack.graph.parts["b"][4:] == ["b_volume_farm", "b_volume_flats", "b_volume_shop"]
+    for use in ("farm", "flats", "shop"):
+        expected_m3 = footprints_m2 @ (np.fmax(heights, 3) * (spelled == use))
+        found_m3 = stack.field(f"b_volume_{use}", NOW).read()
+        np.testing.assert_allclose(found_m3, expected_m3, rtol=1e-6, atol=1e-4)
+    assert len(passes) == 1
+
+
+def test_a_column_of_names_is_refused_as_uses(tmp_path, monkeypatch):
+    monkeypatch.setattr(filling, "MOST_GROUPS", 3)
+    file = saved(tmp_path / "b.parquet", HOUSES, name=list("abcd"))
+    with pytest.raises(LimitError, match=r"b\.parquet has over 3 different values"):
+        stack_of(tmp_path, {"b": {"buildings": file, "use": "name"}})
 
 
 def test_centroids_need_their_footprint(tmp_path):

@@ -8,8 +8,10 @@ import pytest
 import shapely
 
 from dwellgrid.errors import InputError
+from dwellgrid.globe import Globe
 from dwellgrid.grid import Grid, Tile
 from dwellgrid.layers.vector import index, reading, sorter
+from dwellgrid.read import vectors
 from dwellgrid.read.formats import parquet
 from dwellgrid.when import When
 from tests.features import (
@@ -132,6 +134,26 @@ def test_where_a_plane_stretches_the_ground_a_polygon_is_split_by_true_area(tmp_
     found = layer(tmp_path, {"sum": file}, grid)
     assert grid.stretched
     np.testing.assert_allclose(found, areas_km2 / areas_km2.sum(), rtol=1e-6)
+
+
+def test_the_stretch_is_not_measured_again_for_each_batch(tmp_path, monkeypatch):
+    # In a file of no order each batch lies all over the country, so that would be quadratic.
+    grid = Grid(CRS, 1_300_000.0, 6_000_000.0, 5000.0, 5000.0, 30, 40)
+    file = saved(tmp_path / "f.parquet", blobs(np.random.default_rng(0), 100, grid, 4))
+    calls, measure = [], Globe.ground_per_plane
+    monkeypatch.setattr(Globe, "ground_per_plane", lambda *args: calls.append(1) or measure(*args))
+    monkeypatch.setattr(parquet, "SHAPE_ROWS", 5)
+    assert layer(tmp_path, {"sum": file}, grid).sum() == pytest.approx(100)
+    assert len(calls) < 10
+
+
+def test_large_shapes_come_in_smaller_batches_and_none_is_lost(tmp_path, monkeypatch):
+    shapes = blobs(np.random.default_rng(0), 50)
+    source = vectors.VectorSource((saved(tmp_path / "f.gpkg", shapes),))
+    monkeypatch.setattr(vectors, "_BATCH_BYTES", sum(map(len, shapely.to_wkb(shapes))) // 4)
+    batches = list(vectors.read_features(source, (), CRS))
+    assert [len(batch) for batch in batches] == [13, 13, 12, 12]
+    assert np.concatenate([batch.geometry for batch in batches]).tolist() == shapes.tolist()
 
 
 def test_cover_of_lines_is_refused(tmp_path):

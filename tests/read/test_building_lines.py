@@ -9,7 +9,7 @@ import shapely
 
 from dwellgrid.errors import InputError
 from dwellgrid.expression.expression import Expression
-from dwellgrid.read.vectors import VectorSource, read_features
+from dwellgrid.read.vectors import VectorSource, read_features, read_stored
 
 SHAPES = [
     shapely.Point(15 + 0.01 * step, 45).buffer(1e-4, quad_segs=step * 40) for step in (3, 2, 1)
@@ -64,3 +64,21 @@ def test_a_file_that_is_cut_short_is_named(tmp_path, lines):
         read(tmp_path, lines, column, cut=-200)
     with pytest.raises(InputError, match=r"a\.csv\.gz"):
         read(tmp_path, [*lines, lines[0][:60]], column)
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        SHAPES[0],
+        shapely.MultiPolygon(SHAPES[:2]),
+        shapely.MultiLineString([SHAPES[0].exterior]),
+        shapely.force_3d(SHAPES[0]),
+        shapely.Polygon(),
+    ],
+)
+def test_one_of_microsofts_lines_may_have_any_other_shape(tmp_path, odd):
+    line = {"type": "Feature", "properties": {"height": -1}, "geometry": odd.__geo_interface__}
+    (tmp_path / "a.csv").write_text("\n".join([*microsoft([1, 2, 3]), json.dumps(line)]))
+    (features,) = read_stored(VectorSource((str(tmp_path / "a.csv"),)), ["height"])
+    assert features.geometry.tolist() == [*SHAPES, odd]
+    np.testing.assert_array_equal(features.table.numbers("height"), [1, 2, 3, np.nan])

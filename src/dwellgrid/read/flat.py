@@ -210,6 +210,16 @@ class FlatShapes:
             self._measured.append(measures)
         return self._measured[0]
 
+    def has_whole_paths(self) -> bool:
+        """Whether every line has two vertices or more, and every ring is closed and has three."""
+        # A role's number is also the fewest vertices that it needs, but for that of a hole.
+        if (np.diff(self.path_starts) < np.minimum(self.roles, SHELL)).any():
+            return False
+        is_ring = self.roles >= SHELL
+        firsts = self.path_starts[:-1][is_ring]
+        lasts = self.path_starts[1:][is_ring] - 1
+        return bool(((self.x[firsts] == self.x[lasts]) & (self.y[firsts] == self.y[lasts])).all())
+
     def plainly_valid(self) -> np.ndarray:
         """Mark the shapes that are valid beyond doubt, and are no collections."""
         proved = np.empty(len(self), bool)
@@ -341,15 +351,16 @@ class FlatShapes:
     def _parts(self) -> np.ndarray:
         """Make an object of each point, line and polygon."""
         xy = np.column_stack([self.x, self.y])
-        path = np.repeat(np.arange(len(self.roles)), np.diff(self.path_starts))
-        role = self.roles[path]
+        vertex_counts = np.diff(self.path_starts)
+        path = np.repeat(np.arange(len(self.roles)), vertex_counts)
         paths = np.full(len(self.roles), None)
-        for chosen, make in (
-            (role == POINT, shapely.points),
-            (role == LINE, shapely.linestrings),
-            (role >= SHELL, shapely.linearrings),
+        for is_of_sort, make in (
+            (self.roles == POINT, shapely.points),
+            (self.roles == LINE, shapely.linestrings),
+            (self.roles >= SHELL, shapely.linearrings),
         ):
-            if chosen.any():
+            if is_of_sort.any():
+                chosen = slice(None) if is_of_sort.all() else np.repeat(is_of_sort, vertex_counts)
                 with np.errstate(invalid="ignore"):
                     make(xy[chosen], indices=path[chosen], out=paths)
         starts_part = self.roles != HOLE

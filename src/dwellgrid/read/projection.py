@@ -12,7 +12,7 @@ import pyproj
 import shapely
 
 from dwellgrid.crs import globe_of, parse_crs, same_crs, transformer, unit_m, wrapped
-from dwellgrid.globe import HAIR_DEGREES, Globe, Lobe, in_space_m
+from dwellgrid.globe import HAIR_DEGREES, Globe, Lobe, geocentric_m
 from dwellgrid.read import seams
 from dwellgrid.read.flat import FlatShapes
 from dwellgrid.read.gcj02 import from_gcj02
@@ -424,7 +424,7 @@ def _to_space(crs: str) -> Patched:
     """Give the function from a CRS to three coordinates from the centre of WGS 84."""
 
     def exact(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, ...]:
-        return in_space_m(*project_points(x, y, crs, LON_LAT))
+        return geocentric_m(*project_points(x, y, crs, LON_LAT))
 
     return Patched(exact, unit_m(standard(crs)), output_unit_m=1)
 

@@ -10,6 +10,7 @@ from dwellgrid.errors import InputError
 from dwellgrid.kernels.ranges import starts_of
 from dwellgrid.kernels.wkb import HOLE, LINE, MULTI, POINT, POLYGON, SHELL
 from dwellgrid.read.flat import FlatShapes
+from dwellgrid.read.wkt import flat_from_wkt
 
 # The x and the y of plain points.
 Points = tuple[np.ndarray, np.ndarray]
@@ -48,15 +49,20 @@ def decode(
     Returns
     -------
     tuple of numpy.ndarray, FlatShapes or numpy.ndarray
-        The x and y of plain points in WKB, or else the shapes. Text always gives objects.
+        The x and y of plain points in WKB, or else the shapes.
     """
     try:
-        array = pa.table({"geometry": cells})[0].combine_chunks()
+        column = pa.table({"geometry": cells})[0]
+        # Combining would copy even a single chunk.
+        array = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
         if pa.types.is_nested(array.type):
-            flattened = _flat_geoarrow(array, encoding) if flat else None
+            flattened = flat_geoarrow(array, encoding) if flat else None
             return flattened or _from_geoarrow(array, encoding)
         if pa.types.is_string(array.type) or pa.types.is_large_string(array.type):
-            return _from_text(array)
+            plain = _without_srid(array)
+            if not flat:
+                return _from_text(plain)
+            return flat_from_wkt(plain) or FlatShapes.of(_from_text(plain))
         if points := _plain_points(array):
             return points
         if flat:
@@ -162,8 +168,14 @@ def _plain_points(wkb: pa.Array) -> Points | None:
     return None
 
 
-def _from_text(texts: pa.Array) -> np.ndarray:
-    plain = pc.replace_substring_regex(pc.utf8_trim_whitespace(texts), r"^SRID=\d+;", "")
+def _without_srid(texts: pa.Array) -> pa.Array:
+    trimmed = pc.utf8_trim_whitespace(texts)
+    if not pc.any(pc.starts_with(trimmed, "SRID=")).as_py():
+        return trimmed
+    return pc.replace_substring_regex(trimmed, r"^SRID=\d+;", "")
+
+
+def _from_text(plain: pa.Array) -> np.ndarray:
     cells = pc.if_else(pc.equal(plain, ""), None, plain).to_numpy(zero_copy_only=False)
     # PostGIS exports WKB in hexadecimal, which starts with its byte order.
     is_hexadecimal = pc.all(pc.starts_with(plain, "0")).as_py()
@@ -176,8 +188,21 @@ def _from_text(texts: pa.Array) -> np.ndarray:
     return geometry
 
 
-def _flat_geoarrow(array: pa.Array, encoding: str) -> FlatShapes | None:
-    """Take GeoArrow's own arrays. If any path is empty, short or open, give None."""
+def flat_geoarrow(array: pa.Array, encoding: str) -> FlatShapes | None:
+    """Take GeoArrow's own arrays as flat shapes.
+
+    Parameters
+    ----------
+    array : pyarrow.Array
+        Nested lists of vertices.
+    encoding : str
+        Their GeoArrow type, such as "polygon".
+
+    Returns
+    -------
+    FlatShapes or None
+        None if any path is empty, short or open, or if the lists are not of that type.
+    """
     kind = _KIND_OF_ENCODING.get(encoding)
     levels = []  # For each depth of lists, where each list starts.
     items = array
@@ -200,18 +225,13 @@ def _flat_geoarrow(array: pa.Array, encoding: str) -> FlatShapes | None:
         # A missing line has no path.
         levels = [starts_of(np.diff(levels[0]) > 0), np.unique(levels[0])]
     path_starts = levels[-1]
-    if (np.diff(path_starts) < role).any() or np.isnan(x).any():
-        return None
     roles = np.full(len(path_starts) - 1, HOLE if role == POLYGON else role, np.int8)
     if role == POLYGON:
-        firsts = path_starts[:-1]
-        lasts = path_starts[1:] - 1
-        if (x[firsts] != x[lasts]).any() or (y[firsts] != y[lasts]).any():
-            return None
         first_rings = levels[-2]
         roles[first_rings[first_rings < len(roles)]] = SHELL
     shape_starts = levels[1][levels[0]] if kind == MULTI + POLYGON else levels[0]
-    return FlatShapes(x, y, path_starts, roles, shape_starts, np.full(len(array), kind, np.int8))
+    flat = FlatShapes(x, y, path_starts, roles, shape_starts, np.full(len(array), kind, np.int8))
+    return flat if flat.has_whole_paths() and not np.isnan(x).any() else None
 
 
 def _from_geoarrow(array: pa.Array, encoding: str) -> np.ndarray:

@@ -35,6 +35,9 @@ VECTOR_SUFFIXES = (*GIS_SUFFIXES, *PARQUET_SUFFIXES, *TEXT_SUFFIXES)
 # Axes are swapped if swapping them back puts this many times as many features on the zones, and
 # more than one in this many of all. It is a rule of thumb.
 _SWAP_FACTOR = 10
+# Rows are read a fixed number at a time. If their shapes take twice this, they are divided among
+# the threads in batches of about this size, which is a million vertices.
+_BATCH_BYTES = 2**24
 
 _Part = TypeVar("_Part")
 
@@ -355,8 +358,19 @@ def _undecoded(
         for table in file.batches(wanted, window, places.columns):
             if marks:
                 table = table.take(parts.standing(table))
-            if len(table):
-                yield partial(_near_or_unplaced, places, table, window, flat)
+            if not len(table):
+                continue
+            for batch in _divided(table, places.columns[0]) if flat else [table]:
+                yield partial(_near_or_unplaced, places, batch, window, flat)
+
+
+def _divided(table: Table, geometry: str) -> Iterator[Table]:
+    """Divide rows whose shapes are large, so that they take no more memory than small ones."""
+    count = min(table.cells(geometry).nbytes // _BATCH_BYTES, len(table))
+    if count <= 1:
+        yield table
+    else:
+        yield from map(table.take, np.array_split(np.arange(len(table)), count))
 
 
 def _required_columns(asked: list[str], file: VectorFile, name: str) -> list[str]:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Self, TypeVar
 
 import numpy as np
@@ -29,6 +29,7 @@ from dwellgrid.when import When
 # middle one, which holds to about 3 degrees from the pole on a grid that is centred on the equator.
 _MOST_STRETCH = 20
 _POLE_DEGREES = 90
+_REMEMBERED_SOURCES = 64  # Several steps ask of one source in turn whether it lies on the grid.
 
 _Part = TypeVar("_Part")
 
@@ -158,7 +159,7 @@ class Reading:
 
     def require(self) -> None:
         """Raise an error that says why, if no feature lies here."""
-        require_features(self.source, self.grid.crs, self.bounds)
+        _require_once(self.source, self.stamp, self.grid.crs, self.bounds)
 
     def index(self, definition: object) -> Index:
         """Find where the index of something made from this reading lies, or will.
@@ -263,6 +264,12 @@ class Reading:
             "features_by_group": np.array(list(filler.features_by_group.values())),
         }
         self.cache.arrays(index.key, lambda: arrays)
+
+
+@lru_cache(_REMEMBERED_SOURCES)
+def _require_once(source: VectorSource, stamp: str, crs: str, bounds: Bounds) -> None:
+    """Remember only success. `stamp` keys the cache, so that a changed file is looked at again."""
+    require_features(source, crs, bounds)
 
 
 def _counter_of(names: np.ndarray, numbers: np.ndarray) -> Counter[str]:

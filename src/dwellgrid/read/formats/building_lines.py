@@ -4,6 +4,7 @@ Microsoft's lines are GeoJSON features. Those of Google's Open Buildings, in its
 level 6, are the rows of a table whose columns are only documented.
 """
 
+import contextlib
 import itertools
 import json
 import re
@@ -11,12 +12,15 @@ from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
+import pyarrow.json
 import shapely
 
 from dwellgrid.read import tables
 from dwellgrid.read.formats.base import SHAPE_ROWS, VectorFile, Window
 from dwellgrid.read.projection import LON_LAT
+from dwellgrid.read.shapes import flat_geoarrow
 from dwellgrid.read.table import Table
 from dwellgrid.sources.files import open_bytes, short_name, unreadable
 
@@ -39,6 +43,17 @@ _OPEN_BUILDINGS_TYPES = {
 # Microsoft writes this for a height or a confidence that it has not estimated.
 _UNKNOWN = -1
 _MAY_BE_UNKNOWN = ("height", "confidence")
+# The form of nearly all of Microsoft's lines, which Arrow reads ten times as fast as Python.
+_PLAIN_FEATURE = pa.schema(
+    {
+        "type": pa.string(),
+        "properties": pa.struct(dict.fromkeys(_MAY_BE_UNKNOWN, pa.float64())),
+        "geometry": pa.struct(
+            {"type": pa.string(), "coordinates": pa.list_(pa.list_(pa.list_(pa.float64())))}
+        ),
+    }
+)
+_RINGS_OF_PAIRS = pa.list_(pa.list_(pa.list_(pa.float64(), 2)))
 
 
 def building_lines(path: str) -> VectorFile | None:
@@ -67,6 +82,7 @@ class _FeatureLines(VectorFile):
     """A GeoJSON feature on each line."""
 
     geometry = "geometry"
+    encoding = "polygon"
     crs = LON_LAT
 
     def __init__(self, path: str) -> None:
@@ -82,15 +98,19 @@ class _FeatureLines(VectorFile):
         with open_bytes(self.path) as file:
             filled = (line for line in file if line.strip())
             while lines := list(itertools.islice(filled, SHAPE_ROWS)):
-                properties = [self._properties(line) for line in lines] if names else []
-                try:
-                    columns = {name: _column(name, properties) for name in names}
-                    shapes = shapely.from_geojson(lines)
-                except (pa.ArrowException, shapely.errors.GEOSException) as error:
-                    raise unreadable(self.path, error) from error
-                cells = pa.table({**columns, "geometry": pa.array(shapely.to_wkb(shapes))})
+                cells = _plain_polygons(lines, names) or self._any_features(lines, names)
                 yield tables.from_arrow(cells, short_name(self.path), row)
                 row += len(lines)
+
+    def _any_features(self, lines: list[bytes], names: list[str]) -> pa.Table:
+        """Read lines one by one, with their shapes as WKB."""
+        properties = [self._properties(line) for line in lines] if names else []
+        try:
+            columns = {name: _column(name, properties) for name in names}
+            shapes = shapely.from_geojson(lines)
+        except (pa.ArrowException, shapely.errors.GEOSException) as error:
+            raise unreadable(self.path, error) from error
+        return pa.table({**columns, "geometry": pa.array(shapely.to_wkb(shapes))})
 
     def _properties(self, line: bytes) -> dict[str, Any]:
         try:
@@ -99,11 +119,33 @@ class _FeatureLines(VectorFile):
             raise unreadable(self.path, error) from error
 
 
+def _plain_polygons(lines: list[bytes], names: list[str]) -> pa.Table | None:
+    """Read lines at once, with their shapes as GeoArrow. Give None unless all are plain."""
+    if not set(names) <= set(_MAY_BE_UNKNOWN):
+        return None
+    text = b"".join(lines)
+    read = pyarrow.json.ReadOptions(use_threads=False, block_size=len(text))
+    parse = pyarrow.json.ParseOptions(_PLAIN_FEATURE, unexpected_field_behavior="ignore")
+    with contextlib.suppress(pa.ArrowException):
+        found = pyarrow.json.read_json(pa.BufferReader(text), read, parse).flatten()
+        polygons = found["geometry.coordinates"].combine_chunks().cast(_RINGS_OF_PAIRS)
+        is_feature = pc.equal(found["type"], "Feature")
+        is_polygon = pc.equal(found["geometry.type"], "Polygon")
+        plain_count = pc.sum(pc.and_(is_feature, is_polygon)).as_py()
+        is_plain = plain_count == len(found) == len(lines) and not polygons.null_count
+        if is_plain and flat_geoarrow(polygons, "polygon"):
+            columns = {name: _known(found[f"properties.{name}"]) for name in names}
+            return pa.table({**columns, "geometry": polygons})
+    return None
+
+
 def _column(name: str, properties: list[dict[str, Any]]) -> pa.Array:
     values = [each.get(name) for each in properties]
-    if name in _MAY_BE_UNKNOWN:
-        return pa.array([None if value == _UNKNOWN else value for value in values], pa.float64())
-    return pa.array(values)
+    return _known(pa.array(values, pa.float64())) if name in _MAY_BE_UNKNOWN else pa.array(values)
+
+
+def _known(estimates: pa.Array) -> pa.Array:
+    return pc.if_else(pc.equal(estimates, _UNKNOWN), None, estimates)
 
 
 class _OpenBuildings(VectorFile):

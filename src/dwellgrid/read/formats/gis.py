@@ -1,7 +1,6 @@
 """The formats that GDAL reads."""
 
 import contextlib
-import mmap
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -25,8 +24,6 @@ from dwellgrid.sources.files import has_suffix, open_bytes, short_name, unreadab
 _GEOMETRY = "\0geometry"
 # Only this much of a .dbf file is searched for words that show its encoding.
 _SIDECAR_BYTES = 2**18
-# A GeoJSON feature's id may follow its outline, and even a country's is shorter than this.
-_FIRST_FEATURE_BYTES = 2**24
 # Where the headers keep the length of a .dbf file's header, and a .shp file's in 16-bit words.
 _DBF_HEADER_LENGTH = slice(8, 10)
 _SHP_FILE_LENGTH = slice(24, 28)
@@ -43,7 +40,7 @@ _ANY_LONGITUDE = (-180, 0, 360, 0)
 
 
 class GisFile(VectorFile):
-    """Whatever GDAL reads: GeoPackage, Shapefile, GeoJSON, FlatGeobuf and more.
+    """Whatever GDAL reads: GeoPackage, Shapefile, FlatGeobuf and more.
 
     Parameters
     ----------
@@ -62,19 +59,18 @@ class GisFile(VectorFile):
         # pyogrio cuts a path at these signs, as if it were a URI, unless it is one of GDAL's own.
         self.address = f"/vsisubfile/0,{path}" if re.match("(?!/vsi).*[!;]", path) else path
         with self._reading():
-            _require_whole(path)
-            self.options = {"layer": self._layer(layer), "encoding": self._text_encoding(encoding)}
-            info = pyogrio.read_info(self.address, **self.options)
-            if info["driver"] == "GeoJSON":
-                _require_all_features(path, info["features"])
+            self._describe(layer, encoding)
+
+    def _describe(self, layer: str | None, encoding: str | None) -> None:
+        """Learn the file's CRS, extent and columns."""
+        _require_whole(self.path)
+        self.options = {"layer": self._layer(layer), "encoding": self._text_encoding(encoding)}
+        info = pyogrio.read_info(self.address, **self.options)
         self.crs = info["crs"]
         self.extent = info["total_bounds"]
         self.fields = list(info["fields"])
         self.columns = list(self.fields)
         id_column = info["fid_column"]
-        if info["driver"] == "GeoJSON" and not find_name("id", self.fields) and _has_ids(path):
-            # GDAL makes a column of the features' own ids only if they are texts.
-            id_column = "id"
         if id_column and id_column not in self.fields:
             self.columns.append(id_column)
 
@@ -111,10 +107,13 @@ class GisFile(VectorFile):
                 fids = batch.column(0)
                 wkb = self._straightened(batch[geometry_name], fids)
                 columns = {name: batch.column(name) if name in fields else fids for name in names}
-                cells = pa.table({**columns, _GEOMETRY: wkb})
-                cells.validate(full=True)
-                yield replace(tables.from_arrow(cells, short_name(self.path), row), free_text=True)
+                yield self._table(columns, wkb, row)
                 row += len(batch)
+
+    def _table(self, columns: dict[str, pa.Array], wkb: pa.Array, first_row: int) -> Table:
+        cells = pa.table({**columns, _GEOMETRY: wkb})
+        cells.validate(full=True)
+        return replace(tables.from_arrow(cells, short_name(self.path), first_row), free_text=True)
 
     def _straightened(self, wkb: pa.Array, fids: pa.Array) -> pa.Array:
         """Read arcs again as short lines. Cadastres have them, and GDAL's stream keeps them."""
@@ -204,30 +203,3 @@ def _require_whole(path: str) -> None:
         stated_bytes = 2 * int.from_bytes(header[_SHP_FILE_LENGTH], "big")
         if Path(path).stat().st_size < stated_bytes:
             raise EOFError("it is shorter than its header says")
-
-
-def _require_all_features(path: str, readable: int) -> None:
-    """GDAL passes in silence over a GeoJSON feature whose `type` is misspelt or missing."""
-    if not Path(path).is_file():
-        return
-    with open_bytes(path) as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
-        # An attribute may hold a "geometry", and the file's "crs" has "properties". A feature has
-        # both.
-        shapes = _count_key(text, b"geometry")
-        attributes = _count_key(text, b"properties") - _count_key(text, b"crs")
-        written = min(shapes, attributes)
-        if written > readable:
-            raise InputError(
-                f"{short_name(path)} lists {written:,} features, and only {readable:,} can be "
-                'read. Check that each has "type": "Feature".'
-            )
-
-
-def _has_ids(path: str) -> bool:
-    """Whether GeoJSON features have numbers as ids. If they have none, GDAL numbers them itself."""
-    with open_bytes(path) as file:
-        return bool(re.search(rb'"id"\s*:\s*[0-9]', file.read(_FIRST_FEATURE_BYTES)))
-
-
-def _count_key(text: mmap.mmap, key: bytes) -> int:
-    return len(re.findall(rb'"%b"\s*:' % key, text))
