@@ -6,6 +6,7 @@ lines and outlines, in chains of a few vertices.
 """
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
@@ -21,10 +22,10 @@ from dwellgrid.layers.context import BuildContext
 from dwellgrid.layers.distance import distances_m, positions_m
 from dwellgrid.layers.family import Family
 from dwellgrid.layers.field import Field
-from dwellgrid.layers.vector.index import Index, PackedRuns, pack_long_runs
+from dwellgrid.layers.vector.index import Index, PackedRuns, chunk_slices, pack_long_runs
 from dwellgrid.layers.vector.outlines import edges_by_row, flat_in_cells
 from dwellgrid.layers.vector.pieces import straight_on_ground
-from dwellgrid.layers.vector.reading import Reading, cell_sides_m
+from dwellgrid.layers.vector.reading import Reading, cell_sides_m, note_odd_features
 from dwellgrid.layers.vector.sorter import Sorter
 from dwellgrid.notes import Code
 from dwellgrid.read.features import Features
@@ -71,6 +72,8 @@ def file_distance_layer(spec: FileDistanceSpec, context: BuildContext, when: Whe
     key = reading.index("distance").key
     kept = context.cache.arrays(key, lambda: {"reach_m": np.array(_reach_m(reading))})
     inside = _prepared(reading, float(kept["reach_m"]))
+    unplaced = int(context.cache.arrays(inside.key, dict)["unplaced"])
+    note_odd_features(spec, context, reading, Counter(unplaced=unplaced))
 
     def compute(tile: Tile) -> np.ndarray:
         is_inside = inside.sums(tile) > 0
@@ -106,22 +109,25 @@ def _reach_to_any_feature_m(reading: Reading, reach_m: float) -> float:
             raise
         reading.widened(FARTHEST_M).require()
         while next(reading.widened(reach_m).features(), None) is None:
-            reach_m *= _REACH_GROWTH
+            reach_m = min(_REACH_GROWTH * reach_m, FARTHEST_M)
     return reach_m
 
 
 def _prepared(reading: Reading, reach_m: float) -> Index:
     """Give the index of cells inside polygons, with the trees beside it, written if need be."""
     inside = reading.index(("inside", reach_m))
-    if inside.is_whole() and all(is_sealed(_tree_path(inside, size)) for size in _TREES):
+    has_trees = all(is_sealed(_tree_path(inside, size)) for size in _TREES)
+    if has_trees and inside.is_whole() and reading.cache.has_arrays(inside.key):
         return inside
     grid = reading.grid
+    parts_of = partial(_parts_of, grid, reading.extent)
+    unplaced: list[int] = []
     with ExitStack() as files:
         writer = files.enter_context(inside.writer())
         sorters = {
             size: files.enter_context(Sorter(inside.path.parent, 1 + 2 * size)) for size in _TREES
         }
-        for part in reading.widened(reach_m).map(partial(_parts_of, grid, reading.extent)):
+        for part in reading.widened(reach_m).map(parts_of, unplaced=unplaced):
             if isinstance(part, PackedRuns):
                 writer.add(part)
             else:
@@ -129,6 +135,7 @@ def _prepared(reading: Reading, reach_m: float) -> Index:
         for size, sorter in sorters.items():
             with sealed(_tree_path(inside, size)) as file:
                 write_tree(sorter.map(partial(_chains_m, grid), reading.workers), size, file)
+    reading.cache.arrays(inside.key, lambda: {"unplaced": np.array(sum(unplaced))})
     return inside
 
 
@@ -150,10 +157,26 @@ def _parts_of(grid: Grid, extent: Tile, features: Features) -> Iterator[np.ndarr
         points = shapes.take(dimensions == 0)
         yield _sorted_chains(points, np.arange(len(points.x))[:, None], grid)
     if (dimensions > 0).any():
-        outlines = straight_on_ground(shapes.take(dimensions > 0), grid)
-        yield _sorted_chains(outlines, _chain_vertices(outlines), grid)
+        for outlines in _straight_outlines(shapes.take(dimensions > 0), grid):
+            yield _sorted_chains(outlines, _chain_vertices(outlines), grid)
     if (dimensions == 2).any():
         yield from _cells_inside(flat_in_cells(shapes.take(dimensions == 2), grid), extent)
+
+
+def _straight_outlines(shapes: FlatShapes, grid: Grid) -> Iterator[FlatShapes]:
+    """Divide edges where distances follow the globe, for a few shapes at a time.
+
+    On a plane an edge is straight already. It may also be far too long to divide, as where a conic
+    projection draws the opposite pole.
+    """
+    if not grid.curved:
+        yield shapes
+        return
+    lengths_km = shapes.measures.length * grid.unit_m / 1000
+    for chunk in chunk_slices(lengths_km.astype(np.int64)):  # A kilometre adds about one vertex.
+        is_chosen = np.zeros(len(shapes), bool)
+        is_chosen[chunk] = True
+        yield straight_on_ground(shapes.take(is_chosen), grid)
 
 
 def _chain_vertices(outlines: FlatShapes) -> np.ndarray:
