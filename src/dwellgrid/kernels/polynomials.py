@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from dwellgrid.compiling import kernel
+from dwellgrid.compiling import kernel, kernel_part
 
 DEGREE = 6  # It is a constant, so that the loops over the terms compile to straight code.
 # The powers of the two variables in each term, in the order in which Horner's rule takes them.
@@ -46,28 +46,46 @@ def evaluate_squares(
     """
     squares_per_unit = 1 / side
     steps_per_unit = 1 / step
-    for point in range(len(x)):
-        along_x = x[point] * squares_per_unit
-        along_y = y[point] * squares_per_unit
-        square_x = np.floor(along_x)
-        square_y = np.floor(along_y)
+    first = 0
+    while first < len(x):
+        # Points that follow each other in one square are taken together, by vector instructions.
+        square_x = np.floor(x[first] * squares_per_unit)
+        square_y = np.floor(y[first] * squares_per_unit)
+        stop = first + 1
+        while (
+            stop < len(x)
+            and np.floor(x[np.uint64(stop)] * squares_per_unit) == square_x
+            and np.floor(y[np.uint64(stop)] * squares_per_unit) == square_y
+        ):
+            stop += 1
         slot_x = square_x - corner[0]
         slot_y = square_y - corner[1]
         slot = -1
         if 0 <= slot_x < slots.shape[0] and 0 <= slot_y < slots.shape[1]:
             slot = slots[np.uint64(slot_x), np.uint64(slot_y)]
-        u = 2 * (along_x - square_x) - 1
-        v = 2 * (along_y - square_y) - 1
+
         for output in range(len(values)):
-            value = math.nan
-            if slot >= 0:
-                terms = coefficients[np.uint64(slot), output]
-                value = 0.0
-                term = 0
-                for powers_of_v in range(1, DEGREE + 2):
-                    factor = terms[term]
-                    for lower in range(1, powers_of_v):
-                        factor = factor * v + terms[term + lower]
-                    term += powers_of_v
-                    value = value * u + factor
-            values[output, point] = np.rint(value * steps_per_unit) * step
+            if slot < 0:
+                for point in range(np.uint64(first), np.uint64(stop)):
+                    values[output, point] = math.nan
+                continue
+            terms = coefficients[slot, output]
+            for point in range(np.uint64(first), np.uint64(stop)):
+                u = 2 * (x[point] * squares_per_unit - square_x) - 1
+                v = 2 * (y[point] * squares_per_unit - square_y) - 1
+                values[output, point] = np.rint(_polynomial(terms, u, v) * steps_per_unit) * step
+        first = stop
+
+
+@kernel_part
+def _polynomial(terms: np.ndarray, u: float, v: float) -> float:
+    """Apply Horner's rule in u, to factors that are polynomials in v of rising degree."""
+    value = 0.0
+    first_term = 0
+    for term_count in range(1, DEGREE + 2):
+        factor = terms[first_term]
+        for lower in range(1, term_count):
+            factor = factor * v + terms[first_term + lower]
+        first_term += term_count
+        value = value * u + factor
+    return value
