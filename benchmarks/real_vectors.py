@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 
 import geopandas as gpd
@@ -12,13 +13,21 @@ import pyarrow.parquet as pq
 import shapely
 
 from benchmarks.inputs import around, kept, write_recipe
-from benchmarks.measure import CASES, Row
+from benchmarks.measure import CASES, Row, command
 from benchmarks.released import released
 from benchmarks.vectors import beside, warm
 
 OUTLINES = CASES / "tokyo" / "outlines.parquet"
 PREFECTURES = CASES / "china" / "prefectures.gpkg"
+GRID = 'resolution = 100\ncrs = "EPSG:6677"'
 FILES = {"outlines.parquet": "GeoParquet", "outlines.gpkg": "a GeoPackage in degrees"}
+# Only the reading differs among formats, so these are measured for one layer.
+OTHER_FORMATS = {
+    "outlines.shp": "a Shapefile in degrees",
+    "outlines.fgb": "FlatGeobuf in degrees",
+    "outlines.geojson": "GeoJSON",
+    "outlines.csv": "WKT in a CSV file",
+}
 LAYERS = {
     "buildings": 'it = {{ buildings = "{}", height = "height_m" }}',
     "sum of polygons": 'it = {{ sum = "{}" }}',
@@ -37,13 +46,23 @@ def run(quick: bool) -> Iterator[Row]:
 def tokyo(copies_a_side: int) -> Iterator[Row]:
     inputs = kept(_tiled_outlines, copies_a_side)
     count = pq.read_metadata(inputs / "outlines.parquet").num_rows
+    jobs = [*product(FILES.items(), LAYERS), *product(OTHER_FORMATS.items(), ["buildings"])]
     with released() as before:
         warm(before)
-        for file, kind in FILES.items():
-            for name, layers in LAYERS.items():
-                grid = 'resolution = 100\ncrs = "EPSG:6677"'
-                recipe = write_recipe(inputs, grid, inputs / "zones.parquet", layers.format(file))
-                yield from beside(name, f"{count:,} of Tokyo's outlines, as {kind}", recipe, before)
+        _warm_readers()
+        for (file, kind), name in jobs:
+            recipe = write_recipe(inputs, GRID, inputs / "zones.parquet", LAYERS[name].format(file))
+            yield from beside(name, f"{count:,} of Tokyo's outlines, as {kind}", recipe, before)
+
+
+def _warm_readers() -> None:
+    """Compile the kernels that read text and project crowds, which `warm` does not reach."""
+    inputs = kept(_tiled_outlines, 1)
+    layers = LAYERS["buildings"].format("outlines.csv")
+    with tempfile.TemporaryDirectory() as out:
+        command(
+            "layers", write_recipe(inputs, GRID, inputs / "zones.parquet", layers), "--out", out
+        )
 
 
 def _tiled_outlines(folder: Path, copies_a_side: int) -> None:
@@ -55,7 +74,10 @@ def _tiled_outlines(folder: Path, copies_a_side: int) -> None:
         for across, up in np.ndindex(copies_a_side, copies_a_side)
     ).reset_index(drop=True)
     tiled.to_parquet(folder / "outlines.parquet")
-    tiled.to_crs(4326).to_file(folder / "outlines.gpkg")
+    in_degrees = tiled.to_crs(4326)
+    for suffix in ("gpkg", "shp", "fgb", "geojson"):
+        in_degrees.to_file(folder / f"outlines.{suffix}")
+    in_degrees.to_wkt(rounding_precision=12).to_csv(folder / "outlines.csv", index=False)
     ground = [shapely.box(*tiled.total_bounds)]
     zones = gpd.GeoDataFrame({"population": [len(tiled)]}, geometry=ground, crs=tiled.crs)
     zones.to_parquet(folder / "zones.parquet")
