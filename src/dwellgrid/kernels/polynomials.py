@@ -19,7 +19,7 @@ def evaluate_squares(
     corner: tuple[int, int],
     slots: np.ndarray,
     coefficients: np.ndarray,
-    step: float,
+    snap: float,
     values: np.ndarray,
 ) -> None:
     """Give each point the values of its square's polynomials.
@@ -39,13 +39,12 @@ def evaluate_squares(
         Each square's position in `coefficients`, or -1. Its first axis runs along x.
     coefficients : numpy.ndarray
         Shape (squares, outputs, terms).
-    step : float
-        The values are rounded to whole multiples of this.
+    snap : float
+        A value that is this near to a whole number becomes that number.
     values : numpy.ndarray
         Filled as (outputs, points), with NaN where a point's square has no polynomials.
     """
     squares_per_unit = 1 / side
-    steps_per_unit = 1 / step
     first = 0
     while first < len(x):
         # Points that follow each other in one square are taken together, by vector instructions.
@@ -73,7 +72,9 @@ def evaluate_squares(
             for point in range(np.uint64(first), np.uint64(stop)):
                 u = 2 * (x[point] * squares_per_unit - square_x) - 1
                 v = 2 * (y[point] * squares_per_unit - square_y) - 1
-                values[output, point] = np.rint(_polynomial(terms, u, v) * steps_per_unit) * step
+                value = _polynomial(terms, u, v)
+                whole = np.rint(value)
+                values[output, point] = whole if abs(value - whole) < snap else value
         first = stop
 
 

@@ -17,9 +17,9 @@ from dwellgrid.kernels.polynomials import POWERS, evaluate_squares
 
 # This is a hundred millionth of a house's side, and well above the rounding in PROJ's own results.
 TOLERANCE_M = 1e-7
-# Values are rounded to about this. So one that should be round is exactly so, and a line along a
-# central meridian stays on the edge of its cells.
-_STEP_M = TOLERANCE_M / 4
+# A value this near to a whole number is taken for it. So a line along a central meridian does not
+# waver between the cells on its two sides.
+_SNAP_M = TOLERANCE_M / 4
 
 _PATCH_M = 60_000  # The usual projections are within the tolerance over a patch of about this side.
 _PROBES_ALONG_SIDE = 13  # That makes six probes for each term of a polynomial.
@@ -60,8 +60,8 @@ class Patched:
 
     @property
     def side(self) -> float:
-        """The side of a patch, in the unit of x and y."""
-        return _nearest_power_of_two(_PATCH_M / self.input_unit_m)
+        """The side of a patch in the unit of x and y: a power of two, to divide by without loss."""
+        return 2.0 ** round(math.log2(_PATCH_M / self.input_unit_m))
 
     def __call__(self, x: np.ndarray, y: np.ndarray) -> Sequence[np.ndarray]:
         """Give the function's outputs, to within `TOLERANCE_M`.
@@ -86,19 +86,14 @@ class Patched:
         slots = np.full(np.ptp(patches, axis=0) + 1, -1, np.int32)
         slots[*(patches - corner).T] = np.arange(len(patches))
         coefficients = np.array(list(smooth.values()))
-        step = _nearest_power_of_two(_STEP_M / self.output_unit_m)
+        snap = _SNAP_M / self.output_unit_m
         values = np.empty((coefficients.shape[1], len(x)))
-        evaluate_squares(x, y, self.side, tuple(corner), slots, coefficients, step, values)
+        evaluate_squares(x, y, self.side, tuple(corner), slots, coefficients, snap, values)
 
         others = np.flatnonzero(np.isnan(values[0]))
         if len(others):
             values[:, others] = self.exact(x[others], y[others])
         return list(values)
-
-
-def _nearest_power_of_two(number: float) -> float:
-    """Dividing by such a number loses no digit."""
-    return 2.0 ** round(math.log2(number))
 
 
 def _busy_patches(x: np.ndarray, y: np.ndarray, side: float) -> list[tuple[int, int]]:
@@ -127,7 +122,7 @@ def _fitted(function: Patched, patch: tuple[int, int]) -> np.ndarray | None:
     differences = values - middle[:, None]
     coefficients = differences @ least_squares
     miss_m = np.abs(coefficients @ terms - differences).max() * function.output_unit_m
-    # The other half is left for the places between the probes, and for rounding to a step.
+    # The other half is left for the places between the probes, and for snapping.
     if miss_m > TOLERANCE_M / 2:
         return None
     coefficients[:, POWERS.index((0, 0))] += middle
