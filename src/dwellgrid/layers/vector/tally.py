@@ -1,6 +1,7 @@
 """A tally: what a layer adds up for each feature."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -21,8 +22,11 @@ class Tally:
         The condition that a feature must meet to count. By default all do.
     value : Expression or None
         What a feature counts for, by default 1.
+    needs_places : bool
+        Whether it matters where in a cell the values lie. That is the same for a whole class.
     """
 
+    needs_places: ClassVar[bool] = False
     where: Expression | None = None
     value: Expression | None = None
 
@@ -48,6 +52,22 @@ class Tally:
         """
         values = features.evaluate(self.value) if self.value else np.ones(len(features))
         return values, {"unknown": np.isnan(values), "negative": values < 0}
+
+    def grouped(self, features: Features) -> tuple[np.ndarray, list[str]] | None:
+        """Sort the features into groups, whose sums can then be had apart.
+
+        Parameters
+        ----------
+        features : Features
+            A batch of features that all meet `where`.
+
+        Returns
+        -------
+        tuple of (numpy.ndarray, list of str), or None
+            Each feature's position in a list of names, and that list, in which each name stands
+            once and has some feature. Here there are no groups.
+        """
+        return None
 
     def placed(self, features: Features) -> Features:
         """Give the shapes over which the values are spread.
