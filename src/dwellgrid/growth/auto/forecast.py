@@ -112,7 +112,7 @@ class Forecast:
 
     def _predict_cells(self, view: CityView, tile: Tile, flat: np.ndarray) -> SiteForecast:
         features = view.features(tile, flat)
-        table = features.learnable().T
+        table = features.learnable()
         height_m = features.height_m[0]
         zeros = np.zeros(len(flat), np.float32)
         log_chance = self.chance.log_predict(table) if self.chance else zeros

@@ -2,16 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from dwellgrid.growth.auto.shallow import ShallowTrees
 from dwellgrid.growth.auto.view import CityView
 from dwellgrid.growth.sites.sites import Sites
 from dwellgrid.tiles import Engine
-
-if TYPE_CHECKING:
-    import xgboost
 
 # At most this many sites with an outcome, and as many without, are sampled from each date, so that
 # the time to fit does not follow the size of the city.
@@ -132,11 +130,11 @@ class Ensemble:
 
     Attributes
     ----------
-    members : tuple of xgboost.Booster
+    members : tuple of ShallowTrees
         The models, each of which sees only the first so many features.
     """
 
-    members: tuple["xgboost.Booster", ...]
+    members: tuple[ShallowTrees, ...]
 
     def log_predict(self, features: np.ndarray) -> np.ndarray:
         """Predict the quantity's logarithm.
@@ -144,17 +142,14 @@ class Ensemble:
         Parameters
         ----------
         features : numpy.ndarray
-            A row for each cell, and a column for each feature.
+            A row for each feature, and a column for each cell.
 
         Returns
         -------
         numpy.ndarray
             For each cell, the mean of the logarithms of the members' predictions.
         """
-        predictions = []
-        for member in self.members:
-            seen = features[:, : member.num_features()]
-            predictions.append(member.inplace_predict(seen))
+        predictions = [member.predict(features) for member in self.members]
         return np.log(np.maximum(predictions, _LEAST_PREDICTION)).mean(axis=0)
 
 
@@ -224,9 +219,9 @@ def _fit(
 
     all_settings = {**_TREE_SETTINGS, **settings}
 
-    def fit_member(width: int) -> xgboost.Booster:
+    def fit_member(width: int) -> ShallowTrees:
         seen = examples.features[:, :width]
         data = xgboost.DMatrix(seen, examples.outcome, weight=examples.weight, nthread=1)
-        return xgboost.train(all_settings, data, rounds)
+        return ShallowTrees.of(xgboost.train(all_settings, data, rounds))
 
     return Ensemble(tuple(engine.local.map(fit_member, widths)))

@@ -37,6 +37,12 @@ def nearby(padded: np.ndarray, tile: Tile, flat: np.ndarray) -> np.ndarray:
     [1.0, 1.0, 1.0, 1.0, 1.0]
     """
     rows, cols = np.divmod(flat, tile.width)
+    # Cells that follow each other in a row make a run, whose discs are summed side by side.
+    starts_run = (np.diff(flat, prepend=flat[:1]) != 1) | (cols == 0)
+    firsts = np.flatnonzero(starts_run)
+    lengths = np.diff(firsts, append=len(flat))
+    runs = np.column_stack([rows[firsts] + REACH, cols[firsts] + REACH, lengths])
+    totals = np.empty(tile.width, np.int64)
     values = np.asarray(padded, np.float32)
     rounded = np.where(values > 0, values + np.float64(0.5), 0).astype(np.int64)
     running = np.zeros((len(values), values.shape[1] + 1), np.int64)
@@ -47,27 +53,38 @@ def nearby(padded: np.ndarray, tile: Tile, flat: np.ndarray) -> np.ndarray:
         reach = int(radius)
         half_widths = np.sqrt(radius**2 - np.arange(-reach, reach + 1) ** 2).astype(np.int64)
         neighbours = (2 * half_widths + 1).sum() - 1
-        _fill_means(running, rows + REACH, cols + REACH, half_widths, neighbours, disc_means)
+        _fill_means(running, runs, half_widths, neighbours, totals, disc_means)
     return means
 
 
 @kernel
 def _fill_means(
     running: np.ndarray,
-    rows: np.ndarray,
-    cols: np.ndarray,
+    runs: np.ndarray,
     half_widths: np.ndarray,
     neighbours: int,
+    totals: np.ndarray,
     means: np.ndarray,
 ) -> None:
-    """Sum each disc a row at a time, as differences of the rows' running sums."""
+    """Sum each disc a row at a time, as differences of the rows' running sums.
+
+    Each of the `runs` is a row, a first column and a length. `totals` is room for one run's sums.
+    """
     reach = len(half_widths) // 2
-    for n in range(len(rows)):
-        row = rows[n]
-        col = cols[n]
+    done = 0
+    for run in range(len(runs)):
+        row = runs[run, 0]
+        col = runs[run, 1]
+        length = runs[run, 2]
         # Starting from minus the centre's value leaves it out.
-        total = running[row, col] - running[row, col + 1]
+        centres = running[row, col:]
+        for n in range(length):
+            totals[n] = centres[n] - centres[n + 1]
         for k in range(len(half_widths)):
-            i = row - reach + k
-            total += running[i, col + half_widths[k] + 1] - running[i, col - half_widths[k]]
-        means[n] = total / neighbours
+            west = running[row - reach + k, col - half_widths[k] :]
+            east = running[row - reach + k, col + half_widths[k] + 1 :]
+            for n in range(length):
+                totals[n] += east[n] - west[n]
+        for n in range(length):
+            means[done + n] = totals[n] / neighbours
+        done += length
