@@ -188,7 +188,7 @@ def _house(
     integer: bool,
 ) -> tuple[np.ndarray, list[str], dict[str, float]]:
     """Give every building's people, with the notes and the findings."""
-    stock = BuildingStock.of(source, where, sizing, zoned.polygons.zoning)
+    stock = BuildingStock.of(source, where, sizing, zoned.polygons.zoning, engine.workers)
     housed = HousedPeople.of(engine, zoned, stock, unbuilt)
     people = np.where(stock.mapped, 0.0, np.nan)
     people[stock.building] = housed.people

@@ -13,5 +13,5 @@ For `assign`:
 - A building's *size* is what its people follow, such as its volume.
 - A *plot* is the ground that one zone has of one cell. It is *built* if a home stands on it.
 
-Read `sizes`, `stock`, `plots`, `settle`, `whole` and `rows` in that order.
+Read `sizes`, `middles`, `stock`, `plots`, `settle`, `whole` and `rows` in that order.
 """

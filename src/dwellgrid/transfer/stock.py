@@ -3,6 +3,7 @@
 They are read a batch at a time, and only a few numbers are kept of each.
 """
 
+import threading
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -11,10 +12,14 @@ import shapely
 
 from dwellgrid.errors import InputError
 from dwellgrid.expression.expression import Expression
+from dwellgrid.grid import Grid
 from dwellgrid.kernels.ranges import joined_ranges
 from dwellgrid.layers.vector.pieces import pieces_of
 from dwellgrid.read.features import Features
+from dwellgrid.read.table import Table
+from dwellgrid.read.threads import parts_in_order
 from dwellgrid.read.vectors import VectorSource, placed_within, read_stored, require_features
+from dwellgrid.transfer.middles import middles
 from dwellgrid.transfer.sizes import Measures, Sizing
 from dwellgrid.zonal.division import ROUNDING
 from dwellgrid.zones.faults import several
@@ -86,7 +91,12 @@ class BuildingStock:
 
     @classmethod
     def of(
-        cls, source: VectorSource, where: Expression | None, sizing: Sizing, zones: Zoning
+        cls,
+        source: VectorSource,
+        where: Expression | None,
+        sizing: Sizing,
+        zones: Zoning,
+        workers: int,
     ) -> Self:
         """Read buildings onto a map.
 
@@ -100,6 +110,8 @@ class BuildingStock:
             How they are measured.
         zones : Zoning
             The map's zones.
+        workers : int
+            The number of threads.
 
         Returns
         -------
@@ -108,7 +120,11 @@ class BuildingStock:
         """
         grid = zones.grid
         require_features(source, grid.crs, grid.bounds())
-        shapely.prepare(zones.shapes)
+        finder = _ZoneFinder(zones)
+
+        def survey_batch(batch: Features) -> list[_BatchOfHomes]:
+            return [_BatchOfHomes.of(batch, where, sizing, finder)]
+
         mapped: list[np.ndarray] = []
         homes: list[_Homes] = []
         footings: list[Footings] = []
@@ -116,23 +132,15 @@ class BuildingStock:
         home_count = 0
         on_map = None
         columns = [*sizing.columns, *(where.names if where else ())]
-        for batch in read_stored(source, columns, flat=True):
-            features = placed_within(batch.take(batch.placed), grid.crs, grid.bounds())
-            row, col, zone = _located(features, zones)
-            position = np.searchsorted(batch.table.rows, features.table.rows)
-            is_home = zone != _NO_ZONE
-            mapped.append(np.bincount(position[is_home], minlength=len(batch)) > 0)
-            if is_home.any():
-                on_map = on_map or features.table.take(is_home)
-                is_home &= True if where is None else features.holds(where)
-            if is_home.any():
-                features = features.take(is_home)
-                places = (building_count + position, zone, row, col)
-                located = [values[is_home] for values in places]
-                homes.append(_Homes._make([*located, *sizing.measure(features)]))
-                footings += _footings(features, zones, home_count)
-                home_count += len(features)
-            building_count += len(batch)
+        batches = read_stored(source, columns, flat=True)
+        for found in parts_in_order(survey_batch, batches, workers):
+            mapped.append(found.mapped)
+            on_map = on_map or found.on_map
+            if found.homes is not None:
+                homes.append(found.homes._replace(building=building_count + found.homes.building))
+                footings += [each._replace(home=home_count + each.home) for each in found.footings]
+                home_count += len(found.homes.building)
+            building_count += len(found.mapped)
 
         if on_map is not None and where is not None and not homes:
             raise on_map.no_match(where)
@@ -153,42 +161,83 @@ class BuildingStock:
         return cls(all_mapped, building, zone, row, col, size, all_footings, notes)
 
 
-def _located(features: Features, zones: Zoning) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Give the row and the column of a point within each building, and the building's zone.
+class _ZoneFinder:
+    """Finds the zones of buildings, for any number of threads."""
 
-    A building is in one zone, as in a census: that of its point. One whose point is in none, as on
-    a pier, is in any zone that its outline enters.
+    def __init__(self, zones: Zoning) -> None:
+        self.grid = zones.grid
+        self._shapes = zones.shapes
+        self._tree = shapely.STRtree(zones.shapes)
+        shapely.prepare(zones.shapes)
+        # GEOS indexes a prepared shape while it is first used, so only one thread may use it.
+        self._lock = threading.Lock()
+
+    def locate(self, features: Features) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Give the row and the column of a point within each building, and the building's zone.
+
+        A building is in one zone, as in a census: that of its point. One whose point is in none, as
+        on a pier, is in any zone that its outline enters. Of several zones, it is in the last.
+        """
+        x, y = features.points or middles(features.shapes)
+        row, col = self.grid.to_cells(x, y)
+        found = np.full(len(features), _NO_ZONE)
+        building, zone = self._tree.query(shapely.points(col, row))
+        with self._lock:
+            is_within = shapely.intersects_xy(self._shapes[zone], col[building], row[building])
+        np.maximum.at(found, building[is_within], zone[is_within])
+
+        is_astray = found == _NO_ZONE
+        if not features.points and is_astray.any():
+            outlines = in_cells(features.shapes.take(is_astray).objects(), self.grid)
+            outline, zone = self._tree.query(outlines)
+            with self._lock:
+                # Its neighbour across the border only touches the zone.
+                enters = shapely.overlaps(self._shapes[zone], outlines[outline])
+            np.maximum.at(found, np.flatnonzero(is_astray)[outline[enters]], zone[enters])
+        return row, col, found
+
+
+class _BatchOfHomes(NamedTuple):
+    """What one batch adds to the stock. Buildings and homes are counted from the batch's first.
+
+    `on_map` has the columns of the buildings that lie in a zone, if there are any.
     """
-    if features.points:
-        x, y = features.points
-    else:
-        x, y = shapely.get_coordinates(shapely.point_on_surface(features.geometry)).T
-    row, col = zones.grid.to_cells(x, y)
-    zone = _zones_meeting(shapely.points(col, row), zones)
-    astray = zone == _NO_ZONE
-    if not features.points and astray.any():
-        outlines = in_cells(features.geometry[astray], zones.grid)
-        # Its neighbour across the border only touches the zone.
-        zone[astray] = _zones_meeting(outlines, zones, predicate="overlaps")
-    return row, col, zone
+
+    mapped: np.ndarray
+    on_map: Table | None
+    homes: _Homes | None
+    footings: list[Footings]
+
+    @classmethod
+    def of(
+        cls, batch: Features, where: Expression | None, sizing: Sizing, finder: _ZoneFinder
+    ) -> Self:
+        grid = finder.grid
+        features = placed_within(batch.take(batch.placed), grid.crs, grid.bounds())
+        row, col, zone = finder.locate(features)
+        position = np.searchsorted(batch.table.rows, features.table.rows)
+        is_home = zone != _NO_ZONE
+        mapped = np.bincount(position[is_home], minlength=len(batch)) > 0
+        if not is_home.any():
+            return cls(mapped, None, None, [])
+        on_map = features.table.take(is_home)
+        if where is not None:
+            is_home &= features.holds(where)
+        if not is_home.any():
+            return cls(mapped, on_map, None, [])
+        features = features.take(is_home)
+        located = [values[is_home] for values in (position, zone, row, col)]
+        homes = _Homes._make([*located, *sizing.measure(features)])
+        return cls(mapped, on_map, homes, _footings(features, grid))
 
 
-def _zones_meeting(shapes: np.ndarray, zones: Zoning, predicate: str = "intersects") -> np.ndarray:
-    """Give the zone that each shape meets. Of several, it is the last."""
-    zone, shape = shapely.STRtree(shapes).query(zones.shapes, predicate=predicate)
-    found = np.full(len(shapes), _NO_ZONE)
-    np.maximum.at(found, shape, zone)
-    return found
-
-
-def _footings(homes: Features, zones: Zoning, first_home: int) -> list[Footings]:
+def _footings(homes: Features, grid: Grid) -> list[Footings]:
     """Cut a batch of homes into their cells."""
-    grid = zones.grid
     found = []
     for pieces in pieces_of(homes, grid, grid.whole):
         is_large = pieces.share > ROUNDING
         home, row, col, length = (field[is_large].astype(np.int64) for field in pieces[:-1])
         cell = joined_ranges(row * grid.width + col, length)
         shares = np.repeat(pieces.share[is_large], length)
-        found.append(Footings(np.repeat(first_home + home, length), cell, shares))
+        found.append(Footings(np.repeat(home, length), cell, shares))
     return found
