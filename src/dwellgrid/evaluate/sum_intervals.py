@@ -23,6 +23,7 @@ from dwellgrid.read.rasters import tags_of
 from dwellgrid.store import digest_of
 from dwellgrid.tiles import Engine
 from dwellgrid.zonal.bands.exposure import Exposure, sums_over_others
+from dwellgrid.zonal.batches import in_batches
 from dwellgrid.zonal.estimated_sums import EstimatedSums
 from dwellgrid.zonal.stored import in_coordinates
 from dwellgrid.zones.place import project
@@ -172,7 +173,7 @@ def _divided_by_role(
     divided: dict[int, dict[str, _Divided]] = defaultdict(dict)
     for key, users in users_by_key.items():
         outlines = outlines_by_key[key]
-        cut = _cut(shapes, _valid(np.array(outlines.array)))
+        cut = _cut(engine, shapes, _valid(np.array(outlines.array)))
         summed = [exposures[number] for number, _, _ in users]
         in_pieces = [each.people[:0] for each in summed]
         if len(cut.pieces):
@@ -303,7 +304,7 @@ def _divided(
     return _Divided(parts, of_whole_zones)
 
 
-def _cut(shapes: np.ndarray | None, outlines: np.ndarray) -> _Cut:
+def _cut(engine: Engine, shapes: np.ndarray | None, outlines: np.ndarray) -> _Cut:
     """Cut shapes by outlines.
 
     With no shapes, the one row is the whole map, and its pieces are the outlines.
@@ -316,7 +317,8 @@ def _cut(shapes: np.ndarray | None, outlines: np.ndarray) -> _Cut:
     outline, row = shapely.STRtree(shapes).query(outlines, "intersects")
     pieces = shapes[row]
     crossing = ~shapely.contains_properly(outlines[outline], pieces)
-    pieces[crossing] = shapely.intersection(pieces[crossing], outlines[outline[crossing]])
+    crossed = outlines[outline[crossing]]
+    pieces[crossing] = in_batches(engine, shapely.intersection, pieces[crossing], crossed)
     pieces, pair = shapely.get_parts(pieces, return_index=True)
     has_area = shapely.area(pieces) > 0
     return _Cut(outline_area, pieces[has_area], row[pair[has_area]], outline[pair[has_area]])

@@ -83,8 +83,10 @@ def marked_entries(runs: np.ndarray, marked: np.ndarray) -> tuple[np.ndarray, np
     """
     # The marked cells that a run passes over follow each other in the list of them all.
     marked_cells = np.flatnonzero(marked)
-    first = np.searchsorted(marked_cells, runs[:, 1])
-    counts = np.searchsorted(marked_cells, runs[:, 1] + runs[:, 2]) - first
+    gaps = np.diff(marked_cells, prepend=-1, append=len(marked))
+    marked_before = np.repeat(np.arange(len(gaps), dtype=np.int32), gaps)
+    first = marked_before[runs[:, 1]]
+    counts = marked_before[runs[:, 1] + runs[:, 2]] - first
     found_runs = np.repeat(np.arange(len(runs)), counts)
     found_before = counts.cumsum() - counts
     ranks = np.arange(len(found_runs)) + (first - found_before)[found_runs]
@@ -179,12 +181,16 @@ def _outlines(
     # A key names a polygon and a cell, so sorting puts each entry's trapezoids together.
     order = np.argsort(keys[:count], kind="stable")
     keys = keys[order]
-    entry_keys = entries.polygon[partial] * len(marked) + entries.cell[partial]
+    # Keys that are in order are far quicker to look up.
+    cut = np.flatnonzero(partial)
+    entry_keys = entries.polygon[cut] * len(marked) + entries.cell[cut]
+    cut = cut[np.argsort(entry_keys)]
+    entry_keys.sort()
     first = np.zeros(len(partial), np.int64)
     stop = np.zeros(len(partial), np.int64)
-    first[partial] = np.searchsorted(keys, entry_keys, "left")
-    stop[partial] = np.searchsorted(keys, entry_keys, "right")
-    return _Outlines(first, stop, trapezoids[order])
+    first[cut] = np.searchsorted(keys, entry_keys, "left")
+    stop[cut] = np.searchsorted(keys, entry_keys, "right")
+    return _Outlines(first, stop, trapezoids.take(order, axis=0))
 
 
 @kernel

@@ -5,7 +5,7 @@ give what they share of each cell. The answer on a plane does not depend on that
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import geopandas as gpd
@@ -34,6 +34,10 @@ _LEAST_CELLS_IF_STRETCHED = 2**20
 # Neither a few tiny targets nor zones on scattered islands must give endless empty tiles.
 _MOST_CELLS = 2**22
 _MOST_CELLS_A_SIDE = 2**14
+# These cells hold far more work than a map's. So that threads can share it, a small grid is still
+# cut into this many tiles, unless they would have fewer cells a side than the second number.
+_LEAST_TILES = 16
+_LEAST_TILE_SIZE = 64
 # The grid starts this share of a cell before the zones, so no regular pattern lines up with it.
 _MARGIN_CELLS = 0.381966
 
@@ -129,6 +133,8 @@ class Lattice:
         # Shapes are folded about the grid's middle, so that is kept at the sources' middle.
         width = math.ceil((extent.dx + 2 * margin) / size)
         left = (west + east - width * size) / 2
+        tile_size = max(math.ceil(math.sqrt(height * width / _LEAST_TILES)), _LEAST_TILE_SIZE)
+        engine = replace(engine, tile_size=min(tile_size, engine.tile_size))
         return cls(engine, Grid(crs, left, north + margin, size, size, height, width), uneven)
 
     def lay(self, polygons: gpd.GeoSeries) -> Zoning:

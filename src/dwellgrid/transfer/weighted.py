@@ -14,6 +14,7 @@ from dwellgrid.tiles import Engine
 from dwellgrid.transfer.crosswalk import Crosswalk, Intersections
 from dwellgrid.transfer.figures import SourceFigures
 from dwellgrid.transfer.rasters import MOST_DOUBTFUL, refuse_negative_cells, sole_map
+from dwellgrid.zonal.batches import in_batches
 from dwellgrid.zonal.division import ROUNDING, Gaps
 from dwellgrid.zonal.homes import PeopleMap
 from dwellgrid.zonal.opening import OpenRaster
@@ -86,7 +87,7 @@ def weigh_crosswalk(
         _refuse_unmapped(np.where(matters, missed.unmapped, 0), crosswalk, figures, name)
     partly_missed = matters & (missed.no_data > _MOST_MISSED_GROUND)
 
-    pieces = Zoning.of(_pieces(intersections), weights.grid)
+    pieces = Zoning.of(_pieces(engine, intersections), weights.grid)
     of_pairs = survey(engine, weights, Polygons.on(pieces, weights.homes))
     # Pieces that overlap on purpose must not be taken to share slivers.
     gaps = Gaps.NONE if intersections.overlapping_targets.any() else of_pairs.gaps
@@ -111,20 +112,24 @@ def weigh_crosswalk(
     return weighted, notes
 
 
-def _pieces(intersections: Intersections) -> gpd.GeoSeries:
+def _pieces(engine: Engine, intersections: Intersections) -> gpd.GeoSeries:
     """Draw the ground of each pair. Only those in which neither holds the other must be cut."""
     pairs = intersections.pairs
-    sources = repair(intersections.sources)[pairs.source]
-    targets = repair(intersections.targets)[pairs.target]
+    sources = in_batches(engine, repair, intersections.sources)[pairs.source]
+    targets = in_batches(engine, repair, intersections.targets)[pairs.target]
     target_cells = np.full(len(intersections.targets), np.inf)
     target_cells[: len(intersections.target_cells)] = intersections.target_cells
     is_target = pairs.cells > (1 - ROUNDING) * target_cells[pairs.target]
     is_source = pairs.ground > (1 - ROUNDING) * intersections.source_ground[pairs.source]
     pieces = np.where(is_source, sources, targets)
     cut = ~is_source & ~is_target
-    pieces[cut] = repair(shapely.intersection(sources[cut], targets[cut]))
+    pieces[cut] = in_batches(engine, _shared_ground, sources[cut], targets[cut])
     pieces[shapely.get_dimensions(pieces) < 2] = shapely.Polygon()
     return gpd.GeoSeries(pieces, crs=intersections.crs)
+
+
+def _shared_ground(sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    return repair(shapely.intersection(sources, targets))
 
 
 def _is_divided(crosswalk: Crosswalk) -> np.ndarray:
