@@ -321,7 +321,8 @@ def _whole_number_columns(table: Table) -> list[str]:
 
 def _are_codes(texts: np.ndarray, values: np.ndarray) -> bool:
     """Codes have leading zeros, lie close together, or rise from row to row in small steps."""
-    if any(text and re.match("0[0-9]", text) for text in texts):
+    written = set(texts) - {None}
+    if any(re.match("0[0-9]", text) for text in written):
         return True
     given = values[np.isfinite(values)]
     if len(given) < 2:
@@ -329,6 +330,6 @@ def _are_codes(texts: np.ndarray, values: np.ndarray) -> bool:
     are_close = given.max() < _MOST_CODE_SPREAD * given.min()
     steps = np.diff(np.unique(given))
     are_serial = np.median(steps) <= 2 and bool((np.diff(given) >= 0).all()) if len(steps) else True
-    is_one_length = len({len(text) for text in texts if text}) == 1
+    is_one_length = len(set(map(len, written))) == 1
     are_sorted_codes = is_one_length and given.min() >= 10_000 and bool((np.diff(given) > 0).all())
     return bool(are_close or are_serial or are_sorted_codes)

@@ -107,7 +107,7 @@ def _filter_lines(
 ) -> tuple[list[Line], pd.Series]:
     """Keep the total of each other column that tells rows apart, or else ask which rows to keep."""
     tests: list[str] = []
-    years = set(keys.get("year", ()))
+    years = set(keys["year"].unique() if "year" in keys else ())
     while keys[kept].duplicated().any():
         row_count = len(keys[kept].drop_duplicates())
         varying = [

@@ -43,7 +43,9 @@ def tidy(cells: pd.Series, *, flagged: bool = False, people: bool = False) -> pd
     """
     # The raised number of a footnote would otherwise become the figure's last digit.
     plain = cells.str.replace("[¹²³⁰⁴-⁹]+[)⁾]?", "", regex=True)
-    plain = plain.str.normalize("NFKC")
+    if not plain.str.isascii().all():
+        # This alone takes a call of Python for each cell, and it changes no plain character.
+        plain = plain.str.normalize("NFKC")
     plain = plain.str.replace("−", "-")
     plain = plain.str.replace("’", "'")
     plain = plain.str.strip()
@@ -159,7 +161,7 @@ def likely_mark(cells: pd.Series, delimiter: str | None, *, people: bool) -> str
         The mark, or None if it is a toss-up.
     """
     doubtful = cells[has_two_readings(cells)]
-    marks = set(doubtful.str[DOUBTFUL_MARK_AT])
+    marks = set(doubtful.str.slice(DOUBTFUL_MARK_AT, DOUBTFUL_MARK_AT + 1).unique())
     if not marks:
         return "."
     if len(marks) > 1:

@@ -45,9 +45,9 @@ def body_rows(rows: Sequence[Row], header: Header, stub: int | None) -> tuple[li
     """
     first = header.rows.stop
     foot = len(rows) if stub is None else _foot(rows, first, stub)
-    repeats = [list(rows[position]) for position in header.rows]
-    below = range(first, foot)
-    body = [index for index in below if _is_data(rows[index]) and rows[index] not in repeats]
+    repeats = [rows[position] for position in header.rows]
+    below = enumerate(rows[first:foot], first)
+    body = [index for index, row in below if _is_data(row) and row not in repeats]
     while body and _is_note(rows[body[-1]], filled_count(header.names)):
         foot = body.pop()
     return body, foot
@@ -139,6 +139,8 @@ def _has_figures(row: Row, stub: int) -> bool:
 
 def _is_data(row: Row) -> bool:
     first = str(row[0]) if row else ""
+    if first[:1].isalnum():
+        return True  # No comment or rule starts so, and nearly every row of data does.
     if first.strip():
         return not first.startswith("# ") and not is_rule(row)
     return any(str(cell).strip() for cell in row)

@@ -75,7 +75,7 @@ def text_sheet(text: str, expect: Sequence[str], source: str) -> Sheet:
     Examples
     --------
     >>> text_sheet("code;people\n01;1,5\n", ["code"], "counts.csv").rows
-    [['code', 'people'], ['01', '1,5']]
+    [('code', 'people'), ('01', '1,5')]
     """
 
     def merit(delimiter: str) -> tuple[int, int, int, bool]:
@@ -88,7 +88,9 @@ def text_sheet(text: str, expect: Sequence[str], source: str) -> Sheet:
         return names, with_figure, of_one_width, not rows and delimiter == ","
 
     delimiter = max(_DELIMITERS, key=merit)
-    return Sheet(list(split_rows(text, delimiter, source)), delimiter)
+    # Python's collector of garbage stops watching a tuple of texts, but searches lists again and
+    # again, which takes longer than splitting them.
+    return Sheet(list(map(tuple, split_rows(text, delimiter, source))), delimiter)
 
 
 def split_rows(text: str, delimiter: str, source: str) -> Iterator[list[str]]:
