@@ -13,6 +13,7 @@ from dwellgrid.grid import Tile
 from dwellgrid.layers.field import Field
 from dwellgrid.population.allocate import Allocation
 from dwellgrid.population.mix import Composed, families_of_totals, fractions, residents
+from dwellgrid.population.together import group_fields, people_in_mix
 from dwellgrid.store import key_of
 from dwellgrid.tiles import Engine
 from dwellgrid.zones.placed import Placed
@@ -69,16 +70,16 @@ def fitted_groups(
     families = families_of_totals(totals, census)
     fitted = fit_mix(mix, wanted, families, pairs.totals_zone, pairs.people)
 
-    def band(name: str) -> Field:
-        def compute(tile: Tile) -> np.ndarray:
-            codes, cell, share = _meetings(counted, allocation, tile)
-            fraction = fitted[name][np.searchsorted(pairs.codes, codes)]
-            by_cell = np.bincount(cell, share * fraction, tile.size)
-            return people.read(tile) * by_cell.reshape(tile.shape)
+    def compute(tile: Tile) -> dict[str, np.ndarray]:
+        codes, cell, share = _meetings(counted, allocation, tile)
+        pair = np.searchsorted(pairs.codes, codes)
+        in_cells = {
+            name: np.bincount(cell, share * fitted[name][pair], tile.size) for name in wanted
+        }
+        return people_in_mix(people.read(tile), in_cells)
 
-        return Field(key_of(people.key, name, fitted[name]), people.grid, "amount", compute)
-
-    return {name: band(name) for name in wanted}
+    keys = {name: key_of(people.key, name, fitted[name]) for name in wanted}
+    return group_fields(people.grid, keys, compute)
 
 
 def fit_mix(

@@ -4,6 +4,8 @@ Groups that make up a count add up to its map in every cell. A place's *mix* is 
 fraction of its people.
 """
 
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +17,7 @@ from dwellgrid.population.fitted_mix import fitted_groups
 from dwellgrid.population.future import FutureSeries
 from dwellgrid.population.mix import Composed, fractions, residents
 from dwellgrid.population.series import Series
+from dwellgrid.population.together import group_fields, people_in_mix
 from dwellgrid.store import key_of
 from dwellgrid.study.calendar import around
 from dwellgrid.when import When
@@ -52,18 +55,17 @@ def groups(series: Series, when: When, allocation: Allocation) -> dict[str, Fiel
         )
 
     if counts := group_counts(series, when, allocation):
-        return {name: allocation.of(count).people for name, count in counts.items()}
+        return _counted(allocation, counts)
 
     if totals and totals.groups and isinstance(allocation, Composed):
-        return {name: _grown_from_census(allocation, name, when) for name in totals.groups}
+        return _grown_from_census(allocation, list(totals.groups), when)
 
     censuses = around(calendar.censuses, when.year)
     first_census, _ = censuses[0]
-    bands = {}
-    for name in first_census.groups:
-        if all(name in census.groups for census, _ in censuses):
-            bands[name] = _in_census_mix(series, allocation.people, name, censuses)
-    return bands
+    names = [
+        name for name in first_census.groups if all(name in census.groups for census, _ in censuses)
+    ]
+    return _in_census_mix(series, allocation.people, names, censuses) if names else {}
 
 
 def mixed_from(series: Series, when: When) -> Placed | None:
@@ -126,8 +128,24 @@ def _keeps_census_mix(totals: Placed, allocation: Allocation) -> bool:
     return any(census.counts.groups.keys() & totals.counts.groups.keys() for census in censuses)
 
 
-def _grown_from_census(allocation: Composed, name: str, when: When) -> Field:
-    """Map a group whose mix at the census has changed by the totals' growth of each group."""
+def _counted(allocation: Allocation, counts: dict[str, np.ndarray]) -> dict[str, Field]:
+    """Map groups that have a count in each of an allocation's zones."""
+    # The weights may take long to compute, and are the same for every group.
+    weights = allocation.weights
+    remembered = replace(weights, compute=weights.peek, store=None).remembering()
+    allocation = replace(allocation, weights=remembered)
+    by_group = {name: allocation.of(count) for name, count in counts.items()}
+
+    def compute(tile: Tile) -> dict[str, np.ndarray]:
+        coverage = allocation.zoning.coverage(tile)
+        return {name: own.fill(coverage) for name, own in by_group.items()}
+
+    keys = {name: own.people.key for name, own in by_group.items()}
+    return group_fields(allocation.zoning.grid, keys, compute)
+
+
+def _grown_from_census(allocation: Composed, names: list[str], when: When) -> dict[str, Field]:
+    """Map groups whose mix at the census has changed by the totals' growth of each group."""
     people = allocation.people
     count = allocation.count
     part_shares = [
@@ -135,15 +153,17 @@ def _grown_from_census(allocation: Composed, name: str, when: When) -> Field:
         for part in allocation.parts
     ]
 
-    def compute(tile: Tile) -> np.ndarray:
+    def compute(tile: Tile) -> dict[str, np.ndarray]:
         zone = _main_zones(allocation, tile)
-        fraction = np.zeros(tile.size)
+        mix = {name: np.zeros(tile.size) for name in names}
         for part, share in zip(allocation.parts, part_shares, strict=True):
-            fraction += share[zone] * part.fraction(name, tile, zone)
-        return people.read(tile) * fraction.reshape(tile.shape)
+            of_part = part.mix(tile, zone)
+            for name in names:
+                mix[name] += share[zone] * of_part[name]
+        return people_in_mix(people.read(tile), mix)
 
-    key = key_of(people.key, name, when.year, when.scenario)
-    return Field(key, people.grid, "amount", compute)
+    keys = {name: key_of(people.key, name, when.year, when.scenario) for name in names}
+    return group_fields(people.grid, keys, compute)
 
 
 def _main_zones(allocation: Allocation, tile: Tile) -> np.ndarray:
@@ -158,7 +178,7 @@ def _main_zones(allocation: Allocation, tile: Tile) -> np.ndarray:
 
 
 class _CensusMix(NamedTuple):
-    """One group's fraction of the people at one census.
+    """The groups' fractions of the people at one census.
 
     Attributes
     ----------
@@ -166,38 +186,46 @@ class _CensusMix(NamedTuple):
         The census's zones.
     counted : Allocation or None
         The census's map, if the census is kept.
-    by_zone : numpy.ndarray
-        The fraction in each zone, and last that of the land outside them.
+    by_zone : dict of str to numpy.ndarray
+        Each group's fraction in each zone, and last that of the land outside them.
     """
 
     zoning: Zoning
     counted: Allocation | None
-    by_zone: np.ndarray
+    by_zone: dict[str, np.ndarray]
 
-    def in_cells(self, tile: Tile) -> np.ndarray:
-        """A cell that zones share has the mix of the people that they put in it."""
+    def in_cells(self, tile: Tile) -> Iterator[tuple[str, np.ndarray]]:
+        """Give each group's fraction of each flat cell.
+
+        A cell that zones share has the mix of the people that they put in it.
+        """
         if self.counted is None:
-            return self.zoning.coverage(tile).mean(self.by_zone, self.by_zone[-1])
+            coverage = self.zoning.coverage(tile)
+            for name, fraction in self.by_zone.items():
+                yield name, coverage.mean(fraction, fraction[-1]).ravel()
+            return
         zone, cell, share = residents(self.counted, tile)
-        return np.bincount(cell, share * self.by_zone[zone], tile.size).reshape(tile.shape)
+        for name, fraction in self.by_zone.items():
+            yield name, np.bincount(cell, share * fraction[zone], tile.size)
 
 
 def _in_census_mix(
-    series: Series, people: Field, name: str, censuses: list[tuple[Placed, float]]
-) -> Field:
-    """Map a group that has the fraction that it had at some censuses, blended by their shares."""
-    mixes = []
+    series: Series, people: Field, names: list[str], censuses: list[tuple[Placed, float]]
+) -> dict[str, Field]:
+    """Map groups that have the fractions that they had at some censuses, blended by shares."""
+    blended = []
     for census, share in censuses:
         is_kept = series.calendar.census(census.when.year) is census
         counted = series.allocation(census.when) if is_kept else None
         filled = series.filled(census)
-        by_zone = fractions(filled.groups[name], filled.count)
-        mixes.append((_CensusMix(filled.zoning, counted, by_zone), share))
+        by_zone = {name: fractions(filled.groups[name], filled.count) for name in names}
+        blended.append((_CensusMix(filled.zoning, counted, by_zone), share))
 
-    def compute(tile: Tile) -> np.ndarray:
-        fraction = np.zeros(tile.shape)
-        for mix, share in mixes:
-            fraction += share * mix.in_cells(tile)
-        return people.read(tile) * fraction
+    def compute(tile: Tile) -> dict[str, np.ndarray]:
+        mix = {name: np.zeros(tile.size) for name in names}
+        for of_census, share in blended:
+            for name, fraction in of_census.in_cells(tile):
+                mix[name] += share * fraction
+        return people_in_mix(people.read(tile), mix)
 
-    return Field(key_of(people.key, name), people.grid, "amount", compute)
+    return group_fields(people.grid, {name: key_of(people.key, name) for name in names}, compute)

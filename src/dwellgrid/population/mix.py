@@ -49,13 +49,11 @@ class Contribution:
     count: np.ndarray
     counted: Allocation | None = None
 
-    def fraction(self, name: str, tile: Tile, zone: np.ndarray) -> np.ndarray:
-        """Compute a group's fraction of these people in each cell of a tile.
+    def mix(self, tile: Tile, zone: np.ndarray) -> dict[str, np.ndarray]:
+        """Compute each group's fraction of these people in each cell of a tile.
 
         Parameters
         ----------
-        name : str
-            One of the totals' groups.
         tile : Tile
             The cells to compute it for.
         zone : numpy.ndarray
@@ -63,20 +61,19 @@ class Contribution:
 
         Returns
         -------
-        numpy.ndarray
-            One fraction for each flat cell.
+        dict of str to numpy.ndarray
+            For each of the totals' groups, one fraction for each flat cell.
         """
         if self.counted is None:
-            totals = self.term.totals
-            return fractions(totals.groups[name], totals.count)[zone]
+            return {name: fraction[zone] for name, fraction in self._in_totals.items()}
 
         # Many cells have the same two zones, so the mix is grown once for each pair of zones.
         census_zone, cell, share = residents(self.counted, tile)
         zone_count = len(self.count)
         pairs, pair = np.unique(census_zone * zone_count + zone[cell], return_inverse=True)
         census_zone, totals_zone = np.divmod(pairs, zone_count)
-        grown = self._grown(self._at_census(census_zone, totals_zone), totals_zone)[name]
-        return np.bincount(cell, share * grown[pair], tile.size)
+        grown = self._grown(self._at_census(census_zone, totals_zone), totals_zone)
+        return {name: np.bincount(cell, share * grown[name][pair], tile.size) for name in grown}
 
     def overall_mix(
         self, census_zone: np.ndarray, totals_zone: np.ndarray, people: np.ndarray
