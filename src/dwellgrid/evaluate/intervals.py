@@ -296,7 +296,8 @@ class Law:
             pinned = self.carried * np.minimum(share_in_census, 1)
             within_census = census.added(self.dividing(census.people, census.whole))
             variance = (1 - pinned) * variance + self.carried * within_census
-        variance += kept.added(self.drifting(kept.people, kept.whole))
+        if self.years:
+            variance += kept.added(self.drifting(kept.people, kept.whole))
         if not self.counted:
             variance += (_DRIFT_OF_TOTAL * DRIFT_A_YEAR * people) ** 2 * self.years
         return variance

@@ -155,6 +155,9 @@ def _with_one_geometry(frame: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
 def _inert_column(column: pd.Series) -> pd.Series:
     if pd.api.types.is_numeric_dtype(column):
         return column
+    # No formula starts with a letter, a digit or a bracket, as all the cells of most columns do.
+    if isinstance(column.dtype, pd.StringDtype) and column.dropna().str.match("[0-9A-Za-z(]").all():
+        return column
     return column.astype(object).map(_inert)
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from dwellgrid.grid import Tile
 from dwellgrid.kernels.intersect import Entries
 from dwellgrid.zonal.homes import PeopleMap
-from dwellgrid.zonal.overlay import ROUNDING, Pieces, TileOverlay
+from dwellgrid.zonal.overlay import ROUNDING, Pieces, TileOverlay, rim_strips
 from dwellgrid.zonal.polygons import Polygons
 from dwellgrid.zones.coverage import Coverage
 
@@ -175,31 +175,28 @@ class Division:
     def surroundings(self) -> Surroundings:
         """What lies around each part."""
         part_count = len(self.parts.cell)
-        nowhere = np.zeros(part_count, bool)
+        found = Surroundings(*np.zeros((len(Surroundings._fields), part_count), bool))
         has_gap = (self.taken > 0) & (self.taken < 1)
         if not has_gap.any():
-            return Surroundings(nowhere, nowhere, nowhere, nowhere)
+            return found
 
         padded = self.coverage.tile.padded(1)
-        around = _neighbourhoods(self.parts.cell, self.coverage.tile)
-        covered = self.overlay.covered_around.take(around)
+        around = _neighbourhoods(self.parts.cell[has_gap], self.coverage.tile)
+        covered = self.overlay.covered_around(around)
         on_raster = np.zeros(padded.shape, bool)
         on_raster[(padded & self.source.grid.whole).within(padded)] = True
         on_raster = on_raster.take(around)
         # Homes show the coast, so with them only the cells that no polygon touches matter.
-        matters = has_gap & on_raster & ((covered == 0) | (self.source.homes is None))
+        matters = on_raster & ((covered == 0) | (self.source.homes is None))
         inhabited, nodata = (marks.take(around) for marks in self._with_rim(around[matters]))
 
-        coastal = nowhere
+        between_polygons = np.bincount(self.pieces.part, minlength=part_count)[has_gap] > 1
+        found.enclosed[has_gap] = ~(inhabited & (covered == 0)).any(axis=0)
         if self.source.homes is None:
-            coastal = (nodata & on_raster).any(axis=0)
-        between_polygons = np.bincount(self.pieces.part, minlength=part_count) > 1
-        return Surroundings(
-            enclosed=~(inhabited & (covered == 0)).any(axis=0),
-            coastal=coastal,
-            backed=(~nodata & (covered > 1 - ROUNDING)).any(axis=0),
-            open_ended=~on_raster.all(axis=0) & ~between_polygons,
-        )
+            found.coastal[has_gap] = (nodata & on_raster).any(axis=0)
+        found.backed[has_gap] = (~nodata & (covered > 1 - ROUNDING)).any(axis=0)
+        found.open_ended[has_gap] = ~on_raster.all(axis=0) & ~between_polygons
+        return found
 
     def _with_rim(self, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Mark the inhabited cells, and those with no data, on the tile padded by one cell.
@@ -210,15 +207,7 @@ class Division:
         padded = self.coverage.tile.padded(1)
         inhabited = np.pad(self.people.any(axis=0), 1)
         nodata = np.pad(~self.known.any(axis=0), 1, constant_values=True)
-        rows, cols = np.divmod(wanted, padded.width)
-        for on_side in (rows == 0, rows == padded.height - 1, cols == 0, cols == padded.width - 1):
-            if not on_side.any():
-                continue
-            top = int(rows[on_side].min())
-            left = int(cols[on_side].min())
-            height = int(rows[on_side].max()) - top + 1
-            width = int(cols[on_side].max()) - left + 1
-            strip = Tile(padded.row + top, padded.col + left, height, width)
+        for strip in rim_strips(padded, wanted):
             values = np.stack([band.read(strip) for band in self.source.bands])
             inhabited[strip.within(padded)] = np.nan_to_num(values).any(axis=0)
             nodata[strip.within(padded)] = np.isnan(values).all(axis=0)

@@ -97,8 +97,8 @@ class Homes:
         fractions = np.tile(by_ground, (len(self.per_weight), 1))
         # A zone with no weight leaves its cells with none, so there `per_km2` alone has put people.
         for rates in (self.per_weight, self.per_km2):
-            for band, band_rates in enumerate(rates):
-                claims = ground * band_rates[parts.polygon]
+            for band in np.flatnonzero(rates.any(axis=1)):
+                claims = ground * rates[band][parts.polygon]
                 all_claims = np.bincount(cell, claims)[cell]
                 np.divide(claims, all_claims, out=fractions[band], where=all_claims > 0)
         return fractions

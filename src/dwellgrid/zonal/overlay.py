@@ -1,6 +1,6 @@
 """Lay polygons over the parts of some cells, to cut those into pieces."""
 
-from functools import cached_property
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -100,6 +100,7 @@ class TileOverlay:
             self.homes = self.coverage if are_homes else polygons.homes.coverage(tile)
             self._divided |= self.homes.shared_cells() & (touched | cut_outside)
         self._latest: Cutting | None = None
+        self._rim: dict[Tile, np.ndarray] = {}
 
     def cutting(self, known: np.ndarray) -> Cutting:
         """Cut the cells that a map knows. The maps of one run know the same, and share the work.
@@ -122,10 +123,57 @@ class TileOverlay:
             self._latest = Cutting(cut, parts, pieces)
         return self._latest
 
-    @cached_property
-    def covered_around(self) -> np.ndarray:
-        """The same as `covered`, on the tile padded by one cell."""
-        return self.polygons.zoning.coverage(self.tile.padded(1)).spread()
+    def covered_around(self, wanted: np.ndarray) -> np.ndarray:
+        """Give the same as `covered`, for cells that may lie just outside the tile.
+
+        Parameters
+        ----------
+        wanted : numpy.ndarray of int
+            Flat cells of the tile padded by one cell.
+
+        Returns
+        -------
+        numpy.ndarray
+            The sum of the polygons' shares of each.
+        """
+        padded = self.tile.padded(1)
+        covered = np.pad(self.covered, 1)
+        for strip in rim_strips(padded, wanted):
+            if strip not in self._rim:
+                self._rim[strip] = self.polygons.zoning.coverage(strip).spread()
+            covered[strip.within(padded)] = self._rim[strip]
+        return covered.take(wanted)
+
+
+def rim_strips(window: Tile, wanted: np.ndarray) -> Iterator[Tile]:
+    """Find the stretches of a window's outermost cells that are wanted.
+
+    Parameters
+    ----------
+    window : Tile
+        The cells.
+    wanted : numpy.ndarray of int
+        Some flat cells of it.
+
+    Yields
+    ------
+    Tile
+        For each side that has any of those, the strip from the first of them to the last.
+
+    Examples
+    --------
+    >>> list(rim_strips(Tile(0, 0, 4, 4), np.array([1, 2, 5])))
+    [Tile(row=0, col=1, height=1, width=2)]
+    """
+    rows, cols = np.divmod(wanted, window.width)
+    for on_side in (rows == 0, rows == window.height - 1, cols == 0, cols == window.width - 1):
+        if not on_side.any():
+            continue
+        top = int(rows[on_side].min())
+        left = int(cols[on_side].min())
+        height = int(rows[on_side].max()) - top + 1
+        width = int(cols[on_side].max()) - left + 1
+        yield Tile(window.row + top, window.col + left, height, width)
 
 
 def parts_of(in_homes: Entries | None, cells: np.ndarray) -> Entries:
