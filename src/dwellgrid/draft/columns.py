@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -212,9 +213,10 @@ def distinct_names(table: Table) -> list[str]:
     list of str
         Those with a name that no other has, and which hold no lists, structs or bytes.
     """
-    columns = table.columns
-    named = [name for name in columns if name and columns.count(name) == 1]
-    return [name for name in named if not isinstance(table.frame[name].dtype, pd.ArrowDtype)]
+    uses = Counter(table.columns)
+    types = zip(table.columns, table.frame.dtypes, strict=True)
+    plain = [name for name, dtype in types if not isinstance(dtype, pd.ArrowDtype)]
+    return [name for name in plain if name and uses[name] == 1]
 
 
 def _is_group(column: str) -> bool:

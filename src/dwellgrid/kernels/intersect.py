@@ -122,10 +122,8 @@ def shared_areas(
     area : numpy.ndarray
         The area that they share, in cells.
     """
-    _, _, height, width = window
-    others_in_cell = np.bincount(other.cell, minlength=height * width)
-    stop_partner = others_in_cell.cumsum()[one.cell]
-    first_partner = stop_partner - others_in_cell[one.cell]
+    first_partner = np.searchsorted(other.cell, one.cell, "left")
+    stop_partner = np.searchsorted(other.cell, one.cell, "right")
     # Outlines matter only in the cells that both sets cover in part.
     contested = _partly_covered(one, window) & _partly_covered(other, window)
     one_outlines = _outlines(one, one_rings, window, contested)

@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 from numbers import Real
 from typing import Any, Self
 
@@ -30,6 +31,8 @@ _NO_VALUE = r"(?i)[\W_x]*|n/?a|#n/a|n\.[ad]\.|nan|null|none|unknown|\(.\)"
 # is more. Both limits are rules of thumb.
 _FREE_TEXT_FIGURES = 20
 _NUMBERS_PER_FREE_TEXT_FIGURE = 10
+# Each search for a column simplifies all their names, and the widest tables have some thousands.
+_NAMES_REMEMBERED = 2**14
 _FLOAT32_TYPES = ("float32", "Float32", "float32[pyarrow]")
 
 
@@ -97,10 +100,10 @@ class Table:
     def __len__(self) -> int:
         return len(self.frame)
 
-    @property
+    @cached_property
     def columns(self) -> list[str]:
-        """The names of the columns."""
-        return list(self.frame.columns)
+        """The names of the columns, which no caller may change."""
+        return self.frame.columns.tolist()
 
     @property
     def rows(self) -> np.ndarray:
@@ -120,6 +123,8 @@ class Table:
         str or None
             The table's own spelling of it, if the table has that column.
         """
+        if name and name in self.frame.columns:
+            return name
         if found := find_name(name, self.columns):
             return found
         under = self._under(name)
@@ -450,6 +455,7 @@ def cell_text(cell: Any) -> str | None:
     return unicodedata.normalize("NFC", str(cell).strip()) or None
 
 
+@lru_cache(_NAMES_REMEMBERED)
 def plain_name(name: str) -> str:
     """Reduce a column's name to what does not change when a file is saved again.
 
@@ -495,7 +501,8 @@ def find_name(name: str, names: Iterable[str]) -> str | None:
     known = list(names)
     if name in known:
         return name
-    alike = {other for other in known if plain_name(other) == plain_name(name)}
+    plain = plain_name(name)
+    alike = {other for other in known if plain_name(other) == plain}
     return alike.pop() if len(alike) == 1 else None
 
 

@@ -76,9 +76,9 @@ def is_figure(cell: Any) -> bool:
     >>> [is_figure(cell) for cell in ("1 234,5", "1200 p", "-", "0-14", "Under 5", "")]
     [True, True, True, False, False, False]
     """
-    if isinstance(cell, Real):
-        return True
     text = str(cell).strip()
+    if text.isdecimal() or isinstance(cell, Real):
+        return True
     if _NUMBER.fullmatch(text) or _SIGN.fullmatch(text):
         return True
     return bool(_MARRED.fullmatch(text)) and ages_in(text) is None
@@ -176,7 +176,6 @@ def packed_names(heading: str) -> list[str]:
     >>> packed_names(r"sex,age,geo\TIME_PERIOD"), packed_names("Town, county")
     (['sex', 'age', 'geo'], ['Town, county'])
     """
-    if not re.fullmatch(r"\w+(,\w+)+\\\w+", heading):
-        return [heading]
-    keys, _, _ = heading.partition("\\")
-    return keys.split(",")
+    keys, _, across = heading.partition("\\")
+    is_packed = across and re.fullmatch(r"\w+(,\w+)+\\\w+", heading)
+    return keys.split(",") if is_packed else [heading]

@@ -209,7 +209,9 @@ class Nearness:
         radius_m = squares.radius_m
         first, last = self._bands_met(signed_m, radius_m)
         is_whole = first == last
-        np.add.at(shares, (first[is_whole], squares.owner[is_whole]), area)
+        # Adding at one flat index is many times quicker than at a pair of them.
+        flat = first[is_whole] * shares.shape[1] + squares.owner[is_whole]
+        np.add.at(shares.reshape(-1), flat, float(area))
 
         side_m = radius_m * math.sqrt(2)
         nearest_edge_m = self.edges[first.clip(max=len(self.edges) - 1)]
