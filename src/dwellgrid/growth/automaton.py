@@ -177,6 +177,7 @@ def projects(
     sizes_m3: NDArray[np.floating],
     span_m3: tuple[float, float],
     random: np.random.Generator,
+    mean_m3: float | None = None,
 ) -> NDArray[np.float64]:
     """Draw a queue of building projects, and build one stretch of it.
 
@@ -193,6 +194,8 @@ def projects(
         How much of the queue was built before, and how much is built by the end.
     random : numpy.random.Generator
         The source of the draws.
+    mean_m3 : float, optional
+        The mean of the sizes, from a caller that draws from them for many regions.
 
     Returns
     -------
@@ -207,7 +210,7 @@ def projects(
     [20.0, 40.0, 40.0]
     """
     first_m3, last_m3 = span_m3
-    usual_count = last_m3 / sizes_m3.mean(dtype=float)
+    usual_count = last_m3 / (mean_m3 or sizes_m3.mean(dtype=float))
     enlargement = max(usual_count / (_MOST_PROJECTS_A_CELL * len(chance)), 1)
     batch = int(_SPARE_PROJECTS * usual_count / enlargement) + 1
 

@@ -154,20 +154,28 @@ def _land_probes(land: Land) -> Probes:
     if not len(present):
         return Probes(present, np.zeros(0), np.zeros(0))
 
-    lattice = _lattice_over(shapes[present])
-    region, inside = shapely.STRtree(lattice).query(shapes, "contains")
-    # A small region may slip between the points of the lattice.
-    unprobed = np.setdiff1d(present, region)
-    points = np.concatenate([lattice[inside], shapely.point_on_surface(shapes[unprobed])])
-    cols, rows = shapely.get_coordinates(points).T
-    return Probes(np.concatenate([region, unprobed]), rows, cols)
+    across, down = _lattice_over(shapes[present])
+    points = [_points_within(shape, across, down) for shape in shapes[present]]
+    cols, rows = np.hstack(points)
+    return Probes(np.repeat(present, [len(own_cols) for own_cols, _ in points]), rows, cols)
 
 
-def _lattice_over(shapes: np.ndarray) -> np.ndarray:
-    """Lay one square lattice of points over the bounds of all the shapes."""
+def _lattice_over(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give the columns and the rows of one square lattice over the bounds of all the shapes."""
     left, top, right, bottom = shapely.total_bounds(shapes)
     step = np.sqrt((right - left) * (bottom - top) / PROBE_COUNT)
-    across = np.arange(left + step / 2, right, step)
-    down = np.arange(top + step / 2, bottom, step)
-    cols, rows = np.meshgrid(across, down)
-    return np.asarray(shapely.points(cols.ravel(), rows.ravel()))
+    return np.arange(left + step / 2, right, step), np.arange(top + step / 2, bottom, step)
+
+
+def _points_within(shape: shapely.Geometry, across: np.ndarray, down: np.ndarray) -> np.ndarray:
+    """Give the lattice's points that lie in a shape, by (column or row, point)."""
+    left, top, right, bottom = shape.bounds
+    own_across = across[(across > left) & (across < right)]
+    own_down = down[(down > top) & (down < bottom)]
+    points = np.reshape(np.meshgrid(own_across, own_down), (2, -1))
+    shapely.prepare(shape)
+    is_inside = shapely.contains_xy(shape, *points)
+    if is_inside.any():
+        return points[:, is_inside]
+    # A small region may slip between the points of the lattice.
+    return shapely.get_coordinates(shapely.point_on_surface(shape)).T
