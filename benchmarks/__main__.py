@@ -18,6 +18,7 @@ NAMES = (
     "nation",
     "totals",
     "transfer",
+    "features",
     "regression",
     "growth",
     "accuracy",
