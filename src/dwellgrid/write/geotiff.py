@@ -109,9 +109,11 @@ def write_geotiff(
                 draft.write(tile, np.moveaxis(by_band, 0, -1))
             if not audited:
                 checksums[tile] = _checksum(by_band)
-            return np.nansum(by_band, axis=(1, 2), dtype=np.float64)
+            return np.asarray(np.nansum(by_band, axis=(1, 2), dtype=np.float64))
 
-        sums = sum(engine.local.map(keep, tiles), np.zeros(len(bands)))
+        sums = np.zeros(len(bands))
+        for in_tile in engine.local.map(keep, tiles):
+            sums += in_tile
         with _writing(path):
             _write_tags(path, grid, bands, tags)
             fill_file(path, with_overviews(draft, engine.local, classes=classes), engine.local)
