@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from dwellgrid.evaluate.held_out import HeldOut
-from dwellgrid.evaluate.small_areas import ErrorParts, area_sizes, typical_people
+from dwellgrid.evaluate.scores import typical_people
+from dwellgrid.evaluate.small_areas import ErrorParts, area_sizes
 from dwellgrid.evaluate.trials import Trial, keeping_zones
 from dwellgrid.population.series import Series
 from dwellgrid.summary.errors import SizeErrorRecord

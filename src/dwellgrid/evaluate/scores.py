@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from dwellgrid.evaluate.metrics import Agreement, metrics, on_counts_and_density
-from dwellgrid.models.groups import split_groups
+from dwellgrid.models.groups import of_median_person, split_groups
 from dwellgrid.summary.errors import (
     BreakdownRecord,
     GroupErrorRecord,
@@ -270,3 +270,24 @@ def brief(values: np.ndarray) -> list[float]:
         round(value) if abs(value) >= whole_from else float(f"{value:.{_FIGURES}g}")
         for value in values.tolist()
     ]
+
+
+def typical_people(count: np.ndarray) -> float:
+    """Give the size of some zones: the count of the zone that the median person lives in.
+
+    Parameters
+    ----------
+    count : numpy.ndarray
+        Each zone's people.
+
+    Returns
+    -------
+    float
+        The median of the counts, weighted by people.
+
+    Examples
+    --------
+    >>> typical_people(np.array([0, 10, 10, 300, 500]))
+    500.0
+    """
+    return of_median_person(count, count)

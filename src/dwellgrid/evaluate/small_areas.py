@@ -22,6 +22,7 @@ from dwellgrid.evaluate.held_out import HeldOut
 from dwellgrid.evaluate.hidden import blindness, usual_error_by_area
 from dwellgrid.evaluate.intervals import unit_variance
 from dwellgrid.evaluate.rivals import FollowingLayer, rival_layers
+from dwellgrid.evaluate.scores import typical_people
 from dwellgrid.models.gather import SAMPLED_CELLS
 from dwellgrid.models.groups import effective_zones, of_median_person
 from dwellgrid.models.model import Model
@@ -162,27 +163,6 @@ def hidden_scale(model: Model, sample: Sample, held: HeldOut) -> float:
     hidden = ErrorParts.of(model, sample, held, kept, size).hidden
     deviation = _DEVIATION_PER_ERROR * hidden
     return float((deviation / _error_by_law(count, size)).item() ** 2)
-
-
-def typical_people(count: np.ndarray) -> float:
-    """Give the size of some zones: the count of the zone that the median person lives in.
-
-    Parameters
-    ----------
-    count : numpy.ndarray
-        Each zone's people.
-
-    Returns
-    -------
-    float
-        The median of the counts, weighted by people.
-
-    Examples
-    --------
-    >>> typical_people(np.array([0, 10, 10, 300, 500]))
-    500.0
-    """
-    return of_median_person(count, count)
 
 
 def area_sizes(zone_people: float) -> np.ndarray:

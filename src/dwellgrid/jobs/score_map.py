@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from dwellgrid.evaluate.published import raster_by_zone, read_true_counts, validation_of_raster
-from dwellgrid.evaluate.small_areas import typical_people
+from dwellgrid.evaluate.scores import typical_people
 from dwellgrid.tiles import Engine
 from dwellgrid.zonal.opening import one_map_of_people, open_raster
 
