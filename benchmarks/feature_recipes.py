@@ -58,6 +58,7 @@ urban = "urban"
 volume = "volume"
 drivers = ["elevation"]
 """
+LAST_YEAR = "years = [2040]"
 KEPT_RUNS = 'demand = "{folder}/futures.csv"\nkeep_runs = 3\n'
 ESTIMATED_DEMAND = 'demand = {{ history = "volume_m3", table = "{folder}/economy.csv" }}\n'
 LONG_TABLE = """

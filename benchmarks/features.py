@@ -135,8 +135,12 @@ def _jobs_of_recipes(scale: int, scratch: Path) -> Iterator[Job]:
         "map, validation": recipe(recipes.VALIDATION),
         "map, 8 groups": recipe(census=recipes.ONE_CENSUS + recipes.GROUP_COLUMNS),
         "map, 5 years of 8 groups": recipe(recipes.PAST, recipes.GROUP_COLUMNS, recipes.YEARS),
-        "grow, estimated demand": recipe(recipes.GROWTH + recipes.ESTIMATED_DEMAND, census=""),
-        "grow, 3 kept runs": recipe(recipes.GROWTH + recipes.KEPT_RUNS, census=""),
+        "grow, 4 maps, estimated demand": recipe(
+            recipes.GROWTH + recipes.ESTIMATED_DEMAND, census=""
+        ),
+        "grow, 2 maps with 3 runs": recipe(
+            recipes.GROWTH + recipes.KEPT_RUNS, "", recipes.LAST_YEAR
+        ),
     }
     for name, path in variants.items():
         yield Job(name, size, [path], {"report": False})
