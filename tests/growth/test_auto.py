@@ -31,6 +31,15 @@ def test_disc_means_are_those_of_a_convolution():
         np.testing.assert_allclose(ours, expected.ravel(), rtol=1e-6)
 
 
+def test_a_cells_discs_do_not_depend_on_the_cells_beside_it():
+    random = np.random.default_rng(0)
+    values = random.integers(0, 10**6, (58, 60)).astype("f4")
+    tile = Tile(0, 0, 10, 12)
+    some = np.flatnonzero(random.random(tile.size) < 0.7)
+    of_all = nearby(values, tile, np.arange(tile.size))
+    np.testing.assert_array_equal(nearby(values, tile, some), of_all[:, some])
+
+
 def test_it_learns_the_rule_of_a_city_and_builds_upward_as_well_as_outward(city):
     real = city.volume_m3[2030] - city.base_m3
     result = city.grow(demand=city.demand(city.volume_m3[2030].sum() / city.base_m3.sum()))
