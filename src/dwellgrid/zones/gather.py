@@ -58,15 +58,16 @@ def gather_sexes_and_ages(
     long = _Long(rows, place, _labels(rows, block.sex), _labels(rows, block.age))
     _, first_rows = np.unique(place, return_index=True)
     unread = np.full(len(first_rows), None, object)
+    has_id = pd.notna(ids)
     has_unread = pd.notna(rows.unread)
 
     def gathered(figures: np.ndarray, group: GroupRows) -> np.ndarray:
         cells = long.cells_of(group)
-        used = long.cell_index.isin(cells)
+        used = long.rows_in(cells)
         if block.repeats == "sum":
             _refuse_totals_among(rows.take(used), pd.factorize(long.keys[used])[0])
         else:
-            long.refuse_repeats(used & pd.notna(ids), ids)
+            long.refuse_repeats(used & has_id, ids)
         unread[place[used & has_unread]] = rows.unread[used & has_unread]
         return long.sums(figures, used, cells)
 
@@ -177,10 +178,11 @@ class _Long:
     ages: np.ndarray
 
     def __post_init__(self) -> None:
-        self.cell_index = pd.MultiIndex.from_arrays([self.sexes, self.ages])
-        self.people = pd.Series(self.rows.count, self.cell_index).groupby(level=[0, 1]).sum()
-        cell, _ = self.cell_index.factorize()
-        self.keys = self.place * len(self.people) + cell
+        labels = pd.MultiIndex.from_arrays([self.sexes, self.ages])
+        by_cell = pd.Series(self.rows.count, labels).groupby(level=[0, 1])
+        self.people = by_cell.sum()
+        self._cell = by_cell.ngroup().to_numpy()
+        self.keys = self.place * len(self.people) + self._cell
         self.source = self.rows.table.source
 
     def cells_of(self, group: GroupRows) -> list[tuple[str, str]]:
@@ -202,6 +204,10 @@ class _Long:
             '`repeats = "sum"`.'
         )
 
+    def rows_in(self, cells: list[tuple[str, str]]) -> np.ndarray:
+        """Mark the rows of some cells."""
+        return self.people.index.isin(cells)[self._cell]
+
     def sums(
         self, figures: np.ndarray, used: np.ndarray, cells: list[tuple[str, str]]
     ) -> np.ndarray:
@@ -213,7 +219,7 @@ class _Long:
         sums = np.bincount(self.place[used], figures[used], place_count).astype(float)
         if self._has_overlaps():
             stated = [cell for cell in cells if not any(map(is_not_stated, cell))]
-            found = np.bincount(self.place[self.cell_index.isin(stated)], minlength=place_count)
+            found = np.bincount(self.place[self.rows_in(stated)], minlength=place_count)
             sums[found < len(stated)] = np.nan
         return sums
 
