@@ -83,8 +83,10 @@ def marked_entries(runs: np.ndarray, marked: np.ndarray) -> tuple[np.ndarray, np
     """
     # The marked cells that a run passes over follow each other in the list of them all.
     marked_cells = np.flatnonzero(marked)
-    first = np.searchsorted(marked_cells, runs[:, 1])
-    counts = np.searchsorted(marked_cells, runs[:, 1] + runs[:, 2]) - first
+    gaps = np.diff(marked_cells, prepend=-1, append=len(marked))
+    marked_before = np.repeat(np.arange(len(gaps), dtype=np.int32), gaps)
+    first = marked_before[runs[:, 1]]
+    counts = marked_before[runs[:, 1] + runs[:, 2]] - first
     found_runs = np.repeat(np.arange(len(runs)), counts)
     found_before = counts.cumsum() - counts
     ranks = np.arange(len(found_runs)) + (first - found_before)[found_runs]
@@ -120,10 +122,8 @@ def shared_areas(
     area : numpy.ndarray
         The area that they share, in cells.
     """
-    _, _, height, width = window
-    others_in_cell = np.bincount(other.cell, minlength=height * width)
-    stop_partner = others_in_cell.cumsum()[one.cell]
-    first_partner = stop_partner - others_in_cell[one.cell]
+    first_partner = np.searchsorted(other.cell, one.cell, "left")
+    stop_partner = np.searchsorted(other.cell, one.cell, "right")
     # Outlines matter only in the cells that both sets cover in part.
     contested = _partly_covered(one, window) & _partly_covered(other, window)
     one_outlines = _outlines(one, one_rings, window, contested)
@@ -179,12 +179,16 @@ def _outlines(
     # A key names a polygon and a cell, so sorting puts each entry's trapezoids together.
     order = np.argsort(keys[:count], kind="stable")
     keys = keys[order]
-    entry_keys = entries.polygon[partial] * len(marked) + entries.cell[partial]
+    # Keys that are in order are far quicker to look up.
+    cut = np.flatnonzero(partial)
+    entry_keys = entries.polygon[cut] * len(marked) + entries.cell[cut]
+    cut = cut[np.argsort(entry_keys)]
+    entry_keys.sort()
     first = np.zeros(len(partial), np.int64)
     stop = np.zeros(len(partial), np.int64)
-    first[partial] = np.searchsorted(keys, entry_keys, "left")
-    stop[partial] = np.searchsorted(keys, entry_keys, "right")
-    return _Outlines(first, stop, trapezoids[order])
+    first[cut] = np.searchsorted(keys, entry_keys, "left")
+    stop[cut] = np.searchsorted(keys, entry_keys, "right")
+    return _Outlines(first, stop, trapezoids.take(order, axis=0))
 
 
 @kernel
