@@ -48,12 +48,41 @@ def test_any_window_of_a_file_in_strips_holds_what_was_written(tmp_path, form):
         np.testing.assert_array_equal(values, expected[window.within(band.grid.whole)])
 
 
+@pytest.fixture
+def decoded(monkeypatch):
+    """The windows that are decoded, in order."""
+    windows = []
+    decode = stored._decoded
+
+    def record(band, window):
+        windows.append(window)
+        return decode(band, window)
+
+    monkeypatch.setattr(stored, "_decoded", record)
+    return windows
+
+
 @pytest.mark.parametrize("form", ["plain", "netcdf"])
-def test_a_pass_over_the_tiles_decodes_each_slab_once(tmp_path, form):
+def test_a_pass_over_the_tiles_decodes_each_slab_once(tmp_path, decoded, form):
     band, _ = write(tmp_path / "a.tif", form)
-    before = stored._slab.cache_info().misses
     list(Engine().map(band.read, Engine().tiles(band.grid)))
-    assert stored._slab.cache_info().misses - before == 3 * 2
+    assert len(decoded) == 3 * 2
+
+
+def test_slabs_are_decoded_from_the_top_down(tmp_path, decoded, monkeypatch):
+    # For each step back, GDAL decodes a PNG or a TIFF of one strip again from its start.
+    monkeypatch.setattr(stored, "_SLAB_ROWS", 1)
+    band, _ = write(tmp_path / "a.tif", "plain")
+    band.read(Tile(0, 0, HEIGHT, 10))
+    assert [window.row for window in decoded] == list(range(HEIGHT))
+
+
+def test_a_slab_that_another_thread_has_is_left_until_last(tmp_path):
+    band, _ = write(tmp_path / "a.tif", "plain")
+    numbers = stored.StoredBand(band.path, band.stamp, band.number, band.layout)
+    tile = Tile(0, 0, HEIGHT, 10)
+    with next(stored._slabs_under(numbers, tile)).lock:
+        assert [slab.window.row for slab in stored._slabs_under(numbers, tile)] == [32, 64, 0]
 
 
 def test_a_file_that_is_written_anew_is_read_anew(tmp_path):

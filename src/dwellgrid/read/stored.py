@@ -6,8 +6,8 @@ every strip that crosses it, and then again for the tile beside it. So such a fi
 """
 
 import math
-import random
 import threading
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -31,7 +31,6 @@ _REMEMBERED_SLABS = 256
 _OPEN_FILES_A_THREAD = 32
 
 _THREAD = threading.local()
-_RANDOM = random.Random()
 
 
 class StoredPixels(NamedTuple):
@@ -84,18 +83,34 @@ class StoredBand(NamedTuple):
         """
         if not _is_in_strips(self):
             return _decoded(self, tile)
-        slabs = _slabs_under(tile, _dataset(self))
-        # Threads often want the same slabs at once. By starting apart, they share out the work.
-        start = _RANDOM.randrange(len(slabs))
-        joined = None
-        for slab in slabs[start:] + slabs[:start]:
-            parts = [part for part in _slab(self, slab) if part is not None]
-            joined = joined or [np.empty(tile.shape, part.dtype) for part in parts]
-            shared = slab & tile
+        joined: list[np.ndarray] = []
+        for slab in _slabs_under(self, tile):
+            parts = [part for part in slab.pixels() if part is not None]
+            if not joined:
+                joined = [np.empty(tile.shape, part.dtype) for part in parts]
+            shared = slab.window & tile
             for whole, part in zip(joined, parts, strict=True):
-                whole[shared.within(tile)] = part[shared.within(slab)]
-        assert joined is not None
+                whole[shared.within(tile)] = part[shared.within(slab.window)]
         return StoredPixels(*joined)
+
+
+class _Slab:
+    """A wide window of a band, which is decoded by the first thread that wants its pixels."""
+
+    def __init__(self, band: StoredBand, window: Tile) -> None:
+        self.band = band
+        self.window = window
+        self.lock = threading.Lock()
+        self._pixels: StoredPixels | None = None
+
+    def pixels(self) -> StoredPixels:
+        with self.lock:
+            if self._pixels is None:
+                self._pixels = _decoded(self.band, self.window)
+            return self._pixels
+
+
+_shared_slab = lru_cache(_REMEMBERED_SLABS)(_Slab)
 
 
 def _dataset(band: StoredBand) -> rasterio.DatasetReader:
@@ -116,7 +131,23 @@ def _is_in_strips(band: StoredBand) -> bool:
     return block_width >= dataset.width > _WIDEST_BLOCK
 
 
-def _slabs_under(tile: Tile, dataset: rasterio.DatasetReader) -> list[Tile]:
+def _slabs_under(band: StoredBand, tile: Tile) -> Iterator[_Slab]:
+    """Give a tile's slabs from the top down, but leave until last any that another thread has.
+
+    So threads share out the work, and none has to decode upward. In a PNG, or a TIFF of one strip,
+    each step back would decode the file again from its start.
+    """
+    taken = []
+    for window in _slab_windows(tile, _dataset(band)):
+        slab = _shared_slab(band, window)
+        if slab.lock.locked():
+            taken.append(slab)
+        else:
+            yield slab
+    yield from taken
+
+
+def _slab_windows(tile: Tile, dataset: rasterio.DatasetReader) -> list[Tile]:
     row_bytes = dataset.width * np.dtype(dataset.dtypes[0]).itemsize
     width = math.ceil(dataset.width / math.ceil(row_bytes / _SLAB_ROW_BYTES))
     rows = range(tile.row - tile.row % _SLAB_ROWS, tile.row + tile.height, _SLAB_ROWS)
@@ -137,6 +168,3 @@ def _decoded(band: StoredBand, tile: Tile) -> StoredPixels:
     if MaskFlags.per_dataset not in dataset.mask_flag_enums[band.number - 1]:
         return StoredPixels(numbers)
     return StoredPixels(numbers, dataset.read_masks(band.number, window=window)[::row_step] == 0)
-
-
-_slab = lru_cache(_REMEMBERED_SLABS)(_decoded)
