@@ -1,3 +1,5 @@
+import tracemalloc
+
 import geopandas as gpd
 import numpy as np
 import pytest
@@ -56,3 +58,17 @@ def test_spreading_is_the_transpose_of_aggregating():
     by_cell, by_zone = rng.random(GRID.whole.shape), rng.random(6)
     across = coverage.aggregate(by_cell) @ by_zone[coverage.zones]
     assert across == pytest.approx((coverage.spread(by_zone) * by_cell).sum())
+
+
+def test_zones_of_scattered_parts_ask_for_little_memory():
+    # Each box spans the tile. Room for the runs of so many solid zones would be a gigabyte.
+    grid = Grid(made.CRS, made.LEFT, made.TOP, 100, 100, 512, 512)
+    corners = shapely.MultiPolygon([made.box(0, 0, 1, 1), made.box(511, 511, 1, 1)])
+    zoning = Zoning.of(gpd.GeoSeries([corners] * 4000, crs=made.CRS), grid)
+    zoning.coverage(grid.whole._replace(height=1))  # Compiling is not to be measured.
+    tracemalloc.start()
+    coverage = zoning.coverage(grid.whole)
+    _, peak_bytes = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert coverage.aggregate(np.ones(grid.whole.shape)).tolist() == [2] * 4000
+    assert peak_bytes < 300e6

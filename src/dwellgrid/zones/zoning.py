@@ -28,6 +28,8 @@ _SNAP_CELLS = 1e-7
 
 # The room for a polygon's runs, for each row and column of its box. A convex one needs 3 at most.
 _RUNS_GUESSED = 8
+# A zone of scattered parts has a large box and few runs, so a guess asks for 256 MB at most.
+_MOST_RUNS_GUESSED = 2**23
 
 
 @dataclass(frozen=True)
@@ -178,9 +180,7 @@ class Zoning:
             The matrix, with a row for each polygon whose box meets the tile.
         """
         near = self._near(tile)
-        top, bottom, left, right = self.boxes[near].T
-        sides = np.minimum(bottom - top, tile.height) + np.minimum(right - left, tile.width) + 2
-        runs, shares = covered_runs(self.rings, near, tile, int(_RUNS_GUESSED * sides.sum()))
+        runs, shares = covered_runs(self.rings, near, tile, _guess_runs(self.boxes[near], tile))
         return Coverage(tile, self.labels[near], runs, shares)
 
     def tiles(self, engine: Engine) -> list[Tile]:
@@ -308,3 +308,12 @@ def snapped(places: np.ndarray) -> np.ndarray:
     """
     edges = places.round()
     return np.where(np.abs(places - edges) < _SNAP_CELLS, edges, places)
+
+
+def _guess_runs(boxes: np.ndarray, tile: Tile) -> int:
+    """Guess how many runs the polygons with these boxes have in a tile."""
+    top, bottom, left, right = boxes.T
+    rows = np.minimum(bottom - top, tile.height) + 1
+    cols = np.minimum(right - left, tile.width) + 1
+    guess = int(_RUNS_GUESSED * (rows + cols).sum())
+    return min(guess, _MOST_RUNS_GUESSED)
