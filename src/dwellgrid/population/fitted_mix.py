@@ -12,8 +12,14 @@ import numpy as np
 from dwellgrid.grid import Tile
 from dwellgrid.layers.field import Field
 from dwellgrid.population.allocate import Allocation
-from dwellgrid.population.mix import Composed, families_of_totals, fractions, residents
-from dwellgrid.population.together import group_fields, people_in_mix
+from dwellgrid.population.mix import (
+    Composed,
+    families_of_totals,
+    fractions,
+    mix_of_cells,
+    residents,
+)
+from dwellgrid.population.together import ByGroup, group_fields, people_in_mix
 from dwellgrid.store import key_of
 from dwellgrid.tiles import Engine
 from dwellgrid.zones.placed import Placed
@@ -70,16 +76,14 @@ def fitted_groups(
     families = families_of_totals(totals, census)
     fitted = fit_mix(mix, wanted, families, pairs.totals_zone, pairs.people)
 
-    def compute(tile: Tile) -> dict[str, np.ndarray]:
+    def prepare(tile: Tile) -> ByGroup:
         codes, cell, share = _meetings(counted, allocation, tile)
         pair = np.searchsorted(pairs.codes, codes)
-        in_cells = {
-            name: np.bincount(cell, share * fitted[name][pair], tile.size) for name in wanted
-        }
+        in_cells = mix_of_cells(fitted, pair, cell, share, tile)
         return people_in_mix(people.read(tile), in_cells)
 
     keys = {name: key_of(people.key, name, fitted[name]) for name in wanted}
-    return group_fields(people.grid, keys, compute)
+    return group_fields(people.grid, keys, prepare)
 
 
 def fit_mix(

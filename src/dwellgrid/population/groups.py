@@ -4,7 +4,7 @@ Groups that make up a count add up to its map in every cell. A place's *mix* is 
 fraction of its people.
 """
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,9 +15,9 @@ from dwellgrid.layers.field import Field
 from dwellgrid.population.allocate import Allocation
 from dwellgrid.population.fitted_mix import fitted_groups
 from dwellgrid.population.future import FutureSeries
-from dwellgrid.population.mix import Composed, fractions, residents
+from dwellgrid.population.mix import Composed, fractions, mix_of_cells, residents
 from dwellgrid.population.series import Series
-from dwellgrid.population.together import group_fields, people_in_mix
+from dwellgrid.population.together import ByGroup, group_fields, people_in_mix
 from dwellgrid.store import key_of
 from dwellgrid.study.calendar import around
 from dwellgrid.when import When
@@ -136,12 +136,12 @@ def _counted(allocation: Allocation, counts: dict[str, np.ndarray]) -> dict[str,
     allocation = replace(allocation, weights=remembered)
     by_group = {name: allocation.of(count) for name, count in counts.items()}
 
-    def compute(tile: Tile) -> dict[str, np.ndarray]:
+    def prepare(tile: Tile) -> ByGroup:
         coverage = allocation.zoning.coverage(tile)
-        return {name: own.fill(coverage) for name, own in by_group.items()}
+        return lambda name: by_group[name].fill(coverage)
 
     keys = {name: own.people.key for name, own in by_group.items()}
-    return group_fields(allocation.zoning.grid, keys, compute)
+    return group_fields(allocation.zoning.grid, keys, prepare)
 
 
 def _grown_from_census(allocation: Composed, names: list[str], when: When) -> dict[str, Field]:
@@ -153,17 +153,24 @@ def _grown_from_census(allocation: Composed, names: list[str], when: When) -> di
         for part in allocation.parts
     ]
 
-    def compute(tile: Tile) -> dict[str, np.ndarray]:
+    def prepare(tile: Tile) -> ByGroup:
         zone = _main_zones(allocation, tile)
-        mix = {name: np.zeros(tile.size) for name in names}
-        for part, share in zip(allocation.parts, part_shares, strict=True):
-            of_part = part.mix(tile, zone)
-            for name in names:
-                mix[name] += share[zone] * of_part[name]
-        return people_in_mix(people.read(tile), mix)
+        mixes = [part.mix(tile, zone) for part in allocation.parts]
+        shares = [share[zone] for share in part_shares]
+        return people_in_mix(people.read(tile), _blended(mixes, shares))
 
     keys = {name: key_of(people.key, name, when.year, when.scenario) for name in names}
-    return group_fields(people.grid, keys, compute)
+    return group_fields(people.grid, keys, prepare)
+
+
+def _blended(mixes: Sequence[ByGroup], shares: Sequence[np.ndarray | float]) -> ByGroup:
+    """Add some mixes of a tile's flat cells, each times its share of their people."""
+
+    def fraction_of(name: str) -> np.ndarray:
+        terms = (share * mix(name) for mix, share in zip(mixes, shares, strict=True))
+        return np.asarray(sum(terms))
+
+    return fraction_of
 
 
 def _main_zones(allocation: Allocation, tile: Tile) -> np.ndarray:
@@ -194,38 +201,35 @@ class _CensusMix(NamedTuple):
     counted: Allocation | None
     by_zone: dict[str, np.ndarray]
 
-    def in_cells(self, tile: Tile) -> Iterator[tuple[str, np.ndarray]]:
+    def in_cells(self, tile: Tile) -> ByGroup:
         """Give each group's fraction of each flat cell.
 
         A cell that zones share has the mix of the people that they put in it.
         """
+        by_zone = self.by_zone
         if self.counted is None:
             coverage = self.zoning.coverage(tile)
-            for name, fraction in self.by_zone.items():
-                yield name, coverage.mean(fraction, fraction[-1]).ravel()
-            return
+            return lambda name: coverage.mean(by_zone[name], by_zone[name][-1]).ravel()
         zone, cell, share = residents(self.counted, tile)
-        for name, fraction in self.by_zone.items():
-            yield name, np.bincount(cell, share * fraction[zone], tile.size)
+        return mix_of_cells(by_zone, zone, cell, share, tile)
 
 
 def _in_census_mix(
     series: Series, people: Field, names: list[str], censuses: list[tuple[Placed, float]]
 ) -> dict[str, Field]:
     """Map groups that have the fractions that they had at some censuses, blended by shares."""
-    blended = []
-    for census, share in censuses:
+    shares = [share for _, share in censuses]
+    at_censuses = []
+    for census, _ in censuses:
         is_kept = series.calendar.census(census.when.year) is census
         counted = series.allocation(census.when) if is_kept else None
         filled = series.filled(census)
         by_zone = {name: fractions(filled.groups[name], filled.count) for name in names}
-        blended.append((_CensusMix(filled.zoning, counted, by_zone), share))
+        at_censuses.append(_CensusMix(filled.zoning, counted, by_zone))
 
-    def compute(tile: Tile) -> dict[str, np.ndarray]:
-        mix = {name: np.zeros(tile.size) for name in names}
-        for of_census, share in blended:
-            for name, fraction in of_census.in_cells(tile):
-                mix[name] += share * fraction
-        return people_in_mix(people.read(tile), mix)
+    def prepare(tile: Tile) -> ByGroup:
+        mixes = [mix.in_cells(tile) for mix in at_censuses]
+        return people_in_mix(people.read(tile), _blended(mixes, shares))
 
-    return group_fields(people.grid, {name: key_of(people.key, name) for name in names}, compute)
+    keys = {name: key_of(people.key, name) for name in names}
+    return group_fields(people.grid, keys, prepare)

@@ -4,7 +4,7 @@ A *mix* is each group's fraction of the people. A *family* is a set of groups th
 whole count, such as the sexes or the ages. It must still do so after its groups have grown.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -13,6 +13,7 @@ import numpy as np
 
 from dwellgrid.grid import Tile
 from dwellgrid.population.allocate import Allocation
+from dwellgrid.population.together import ByGroup
 from dwellgrid.study.calendar import Term
 from dwellgrid.zones.placed import Placed
 
@@ -49,8 +50,8 @@ class Contribution:
     count: np.ndarray
     counted: Allocation | None = None
 
-    def mix(self, tile: Tile, zone: np.ndarray) -> dict[str, np.ndarray]:
-        """Compute each group's fraction of these people in each cell of a tile.
+    def mix(self, tile: Tile, zone: np.ndarray) -> ByGroup:
+        """Find each group's fraction of these people in each cell of a tile.
 
         Parameters
         ----------
@@ -61,11 +62,11 @@ class Contribution:
 
         Returns
         -------
-        dict of str to numpy.ndarray
-            For each of the totals' groups, one fraction for each flat cell.
+        callable
+            Takes the name of one of the totals' groups, and gives a fraction for each flat cell.
         """
         if self.counted is None:
-            return {name: fraction[zone] for name, fraction in self._in_totals.items()}
+            return lambda name: self._in_totals[name][zone]
 
         # Many cells have the same two zones, so the mix is grown once for each pair of zones.
         census_zone, cell, share = residents(self.counted, tile)
@@ -73,7 +74,7 @@ class Contribution:
         pairs, pair = np.unique(census_zone * zone_count + zone[cell], return_inverse=True)
         census_zone, totals_zone = np.divmod(pairs, zone_count)
         grown = self._grown(self._at_census(census_zone, totals_zone), totals_zone)
-        return {name: np.bincount(cell, share * grown[name][pair], tile.size) for name in grown}
+        return mix_of_cells(grown, pair, cell, share, tile)
 
     def overall_mix(
         self, census_zone: np.ndarray, totals_zone: np.ndarray, people: np.ndarray
@@ -320,6 +321,32 @@ def residents(counted: Allocation, tile: Tile) -> tuple[np.ndarray, np.ndarray, 
         np.concatenate([cell, outside]),
         np.concatenate([claims / claims_by_cell[cell], np.ones(len(outside))]),
     )
+
+
+def mix_of_cells(
+    mix: Mapping[str, np.ndarray],
+    place: np.ndarray,
+    cell: np.ndarray,
+    share: np.ndarray,
+    tile: Tile,
+) -> ByGroup:
+    """Give each cell the mix of the places whose people it holds.
+
+    Parameters
+    ----------
+    mix : mapping of str to numpy.ndarray
+        Each group's fraction of each place, such as a zone.
+    place, cell, share : numpy.ndarray
+        An entry for each place in each flat cell, with its share of the cell's people.
+    tile : Tile
+        The cells.
+
+    Returns
+    -------
+    callable
+        Takes a group's name, and gives its fraction of each flat cell.
+    """
+    return lambda name: np.bincount(cell, share * mix[name][place], tile.size)
 
 
 def _candidates(names: list[str]) -> list[tuple[str, ...]]:
