@@ -1,5 +1,7 @@
 """`assign`, against a brute-force sum in Shapely and against the census itself."""
 
+import tracemalloc
+
 import geopandas as gpd
 import numpy as np
 import pandas as pd
@@ -121,6 +123,24 @@ def test_people_pass_a_nearer_building_to_stay_in_their_zone(people):
     found = assign(people([1, 0, 10, 5]), buildings, zones=zones)
     assert found["people"].tolist() == [11, 5]
     assert "10 people (62.5%) live in cells with no building" in notes(found)
+
+
+def test_zones_of_scattered_parts_take_little_more_memory_than_compact_ones(people):
+    # Each zone has two cells. If they are at opposite corners, its box holds most buildings.
+    raster = people(*np.ones((20, 20)))
+    cells = np.array(made.squares(20, 1))
+    huts = frame(np.repeat(shapely.centroid(cells), 25))
+    compact = shapely.union(cells[::2], cells[1::2])
+    scattered = shapely.union(cells[:200], cells[:199:-1])
+    assign(raster, huts, zones=frame(compact))  # This loads the kernels.
+    peaks = []
+    for zones in (compact, scattered):
+        tracemalloc.start()
+        found = assign(raster, huts, zones=frame(zones), workers=1)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+        np.testing.assert_allclose(found["people"], 1 / 25)
+    assert peaks[1] < 3 * peaks[0]
 
 
 def test_a_zone_with_people_and_no_building_needs_a_choice(people):

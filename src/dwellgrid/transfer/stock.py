@@ -167,7 +167,9 @@ class _ZoneFinder:
     def __init__(self, zones: Zoning) -> None:
         self.grid = zones.grid
         self._shapes = zones.shapes
-        self._tree = shapely.STRtree(zones.shapes)
+        # The box around a zone of scattered parts would hold most of the map's buildings.
+        parts, self._zone_of_part = shapely.get_parts(zones.shapes, return_index=True)
+        self._boxes = shapely.STRtree(shapely.envelope(parts))
         shapely.prepare(zones.shapes)
         # GEOS indexes a prepared shape while it is first used, so only one thread may use it.
         self._lock = threading.Lock()
@@ -181,7 +183,7 @@ class _ZoneFinder:
         x, y = features.points or middles(features.shapes)
         row, col = self.grid.to_cells(x, y)
         found = np.full(len(features), _NO_ZONE)
-        building, zone = self._tree.query(shapely.points(col, row))
+        building, zone = self._candidates(shapely.points(col, row))
         with self._lock:
             is_within = shapely.intersects_xy(self._shapes[zone], col[building], row[building])
         np.maximum.at(found, building[is_within], zone[is_within])
@@ -189,12 +191,17 @@ class _ZoneFinder:
         is_astray = found == _NO_ZONE
         if not features.points and is_astray.any():
             outlines = in_cells(features.shapes.take(is_astray).objects(), self.grid)
-            outline, zone = self._tree.query(outlines)
+            outline, zone = self._candidates(outlines)
             with self._lock:
                 # Its neighbour across the border only touches the zone.
                 enters = shapely.overlaps(self._shapes[zone], outlines[outline])
             np.maximum.at(found, np.flatnonzero(is_astray)[outline[enters]], zone[enters])
         return row, col, found
+
+    def _candidates(self, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Pair the shapes' positions with the zones that they may meet."""
+        shape, part = self._boxes.query(shapes)
+        return shape, self._zone_of_part[part]
 
 
 class _BatchOfHomes(NamedTuple):
