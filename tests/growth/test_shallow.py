@@ -23,3 +23,16 @@ def test_predictions_are_xgboosts_on_thresholds_and_unknown_values(objective, de
     predicted = ShallowTrees.of(booster).predict(features)
 
     np.testing.assert_allclose(predicted, booster.inplace_predict(seen), rtol=1e-5)
+
+
+@pytest.mark.parametrize("mean", [1e-8, 1 - 1e-7])
+def test_an_outcome_that_is_very_rare_or_all_but_certain_has_xgboosts_chance(mean):
+    features = np.arange(100, dtype=np.float32)[None]
+    grew = features[0] >= 50
+    weight = 1e8 * np.where(grew, mean, 1 - mean)
+    data = xgboost.DMatrix(features.T, grew, weight=weight, nthread=1)
+    booster = xgboost.train({"objective": "binary:logistic", "nthread": 1}, data, 10)
+
+    predicted = ShallowTrees.of(booster).predict(features)
+
+    np.testing.assert_allclose(predicted, booster.inplace_predict(features.T), rtol=1e-5)

@@ -27,6 +27,9 @@ _NODE = np.dtype(
 # The sites taken at once: few enough to stay in the processor's cache while every tree reads them.
 _BLOCK = 1024
 
+# XGBoost starts from a chance that is no nearer than this to 0 or to 1, whatever mean it stores.
+_LEAST_CHANCE = np.float32(1e-6)
+
 
 @dataclass(frozen=True)
 class ShallowTrees:
@@ -80,7 +83,11 @@ class ShallowTrees:
         # Later versions of XGBoost write this as a list of one number.
         mean = np.float32(learner["learner_model_param"]["base_score"].strip("[]"))
         is_chance = learner["objective"]["name"] == "binary:logistic"
-        base = -np.log(float(1 / mean - 1)) if is_chance else np.log(float(mean))
+        if is_chance:
+            chance = mean.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)
+            base = -np.log(float(1 / chance - 1))
+        else:
+            base = np.log(float(mean))
         return cls(nodes, starts, np.float32(base), is_chance)
 
     def predict(self, features: np.ndarray) -> np.ndarray:
