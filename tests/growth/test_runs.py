@@ -32,7 +32,8 @@ def test_a_stop_does_not_change_which_projects_are_built(seed, stop_m3):
     sizes_m3 = np.array([1.0, 2.0, 40.0])
 
     def built(first_m3, last_m3):
-        return projects(chance, sizes_m3, (first_m3, last_m3), np.random.default_rng(seed))
+        random = np.random.default_rng(seed)
+        return projects(chance, sizes_m3, sizes_m3.mean(), (first_m3, last_m3), random)
 
     whole_m3 = built(0, 500)
     assert whole_m3.sum() == pytest.approx(500)

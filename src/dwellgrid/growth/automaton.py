@@ -175,9 +175,9 @@ def share_out(
 def projects(
     chance: NDArray[np.floating],
     sizes_m3: NDArray[np.floating],
+    mean_m3: float,
     span_m3: tuple[float, float],
     random: np.random.Generator,
-    mean_m3: float | None = None,
 ) -> NDArray[np.float64]:
     """Draw a queue of building projects, and build one stretch of it.
 
@@ -190,12 +190,12 @@ def projects(
         Each cell's chance of getting any one project, but for a factor.
     sizes_m3 : numpy.ndarray
         The sizes to draw from, all above zero.
+    mean_m3 : float
+        Their mean, which is the same for all the regions that draw from them.
     span_m3 : tuple of float
         How much of the queue was built before, and how much is built by the end.
     random : numpy.random.Generator
         The source of the draws.
-    mean_m3 : float, optional
-        The mean of the sizes, from a caller that draws from them for many regions.
 
     Returns
     -------
@@ -205,12 +205,12 @@ def projects(
     Examples
     --------
     >>> random = np.random.default_rng(0)
-    >>> added_m3 = projects(np.ones(1000), np.array([40.0]), (0, 100), random)
+    >>> added_m3 = projects(np.ones(1000), np.array([40.0]), 40.0, (0, 100), random)
     >>> sorted(added_m3[added_m3 > 0].tolist())
     [20.0, 40.0, 40.0]
     """
     first_m3, last_m3 = span_m3
-    usual_count = last_m3 / (mean_m3 or sizes_m3.mean(dtype=float))
+    usual_count = last_m3 / mean_m3
     enlargement = max(usual_count / (_MOST_PROJECTS_A_CELL * len(chance)), 1)
     batch = int(_SPARE_PROJECTS * usual_count / enlargement) + 1
 

@@ -173,7 +173,7 @@ def add_projects(
         # A later stop in the same period takes up the same queue of projects where this one ends.
         done_m3 = max(run.gained[region] - offer.added_m3[rows].sum(dtype=float), 0)
         span_m3 = (done_m3, done_m3 + need_m3[region])
-        drawn_m3 = automaton.projects(shares, sizes_m3, span_m3, streams[region], mean_m3)
+        drawn_m3 = automaton.projects(shares, sizes_m3, mean_m3, span_m3, streams[region])
         added_m3 = np.minimum(drawn_m3, room_m3)
 
         # What would pass the tallest cell goes to the other projects, or failing that to any site.
