@@ -1,13 +1,17 @@
 """GeoJSON, which is parsed only once."""
 
+import errno
+import io
 import json
+import tempfile
+import zipfile
 
 import pyogrio
 import pytest
 
-from dwellgrid.errors import InputError
+from dwellgrid.errors import InputError, OutputError
 from dwellgrid.read.formats import geojson
-from dwellgrid.read.vectors import VectorSource, read_stored
+from dwellgrid.read.vectors import VectorSource, attribute_names, read_stored
 
 
 def saved(path, numbers):
@@ -36,6 +40,7 @@ def test_gdal_opens_a_file_once_for_any_number_of_passes_until_it_changes(
 ):
     opened, open_arrow = [], pyogrio.open_arrow
     monkeypatch.setattr(geojson, "SHAPE_ROWS", 2)
+    monkeypatch.setattr(geojson, "_PARSED_ROWS", 1)
     monkeypatch.setattr(
         pyogrio, "open_arrow", lambda *args, **keys: opened.append(1) or open_arrow(*args, **keys)
     )
@@ -53,3 +58,85 @@ def test_a_layer_that_the_file_lacks_is_refused(tmp_path):
     assert ids(VectorSource((path,), layer="shops")) == [[1]]
     with pytest.raises(InputError, match="no `layer` 'roads'"):
         ids(VectorSource((path,), layer="roads"))
+
+
+def point(properties, **members):
+    geometry = {"type": "Point", "coordinates": [15, 50]}
+    return {"type": "Feature", "properties": properties, "geometry": geometry, **members}
+
+
+def collection(features, **members):
+    return json.dumps({**members, "type": "FeatureCollection", "features": features})
+
+
+def written(path, text):
+    if path.suffix == ".zip":
+        with zipfile.ZipFile(path, "w") as archive:
+            archive.writestr("a.geojson", text)
+    else:
+        path.write_text(text)
+    return str(path)
+
+
+@pytest.mark.parametrize("name", ["a.geojson", "a.zip"])
+@pytest.mark.parametrize("column", ["height", "arcs", "objects"])
+def test_a_feature_that_gdal_skips_is_missed_in_any_file(tmp_path, monkeypatch, name, column):
+    monkeypatch.setattr(geojson, "_SEARCHED_BYTES", 7)  # Every key is then cut by a block's end.
+    text = collection([point({column: 1}), point({}, type="Featur"), point({})])
+    with pytest.raises(InputError, match="lists 3 features, and only 2"):
+        attribute_names(VectorSource((written(tmp_path / name, text),)))
+
+
+@pytest.mark.parametrize("name", ["a.geojsonl", "a!;.geojsonl", "a.zip"])
+def test_the_lines_of_a_sequence_may_have_their_keys_in_any_order(tmp_path, name):
+    lines = [json.dumps(point({}, id=number), sort_keys=True) for number in (7, 3, 9)]
+    path = written(tmp_path / name, "\n".join(lines))
+    assert ids(VectorSource((path,))) == [[7, 3, 9]]
+
+
+@pytest.mark.filterwarnings("ignore:Several features with id")
+@pytest.mark.parametrize(
+    "features",
+    [
+        [point({}, id=1), point({}, id=1), point({}, id=2)],
+        [point({}, id=1), point({}), point({}, id=3)],
+        [point({"owner": {"id": 7}}), point({"owner": {"id": 8}})],
+    ],
+    ids=["repeated", "missing", "nested"],
+)
+def test_ids_that_gdal_makes_up_are_no_column(tmp_path, features):
+    # A table would be joined by them to the wrong zones.
+    path = written(tmp_path / "a.geojson", collection(features))
+    assert "id" not in attribute_names(VectorSource((path,)))
+
+
+def test_a_topology_with_several_layers_asks_for_one_wherever_it_names_its_type(tmp_path):
+    def layer(number):
+        geometry = {"type": "Point", "coordinates": [15, 50], "properties": {"id": number}}
+        return {"type": "GeometryCollection", "geometries": [geometry]}
+
+    objects = {"states": layer(1), "counties": layer(2)}
+    text = json.dumps({"about": 5000 * "x", "objects": objects, "arcs": [], "type": "Topology"})
+    paths = (written(tmp_path / "a.json", text),)
+    with pytest.raises(InputError, match="several layers"):
+        ids(VectorSource(paths, crs="EPSG:4326"))
+    assert ids(VectorSource(paths, crs="EPSG:4326", layer="counties")) == [[2]]
+
+
+def test_empty_cells_take_little_room_on_the_disk(tmp_path, monkeypatch):
+    kept = io.BytesIO()
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda: kept)
+    text = collection([point({f"tag{number % 300}": "yes"}) for number in range(4000)])
+    (batch,) = read_stored(VectorSource((written(tmp_path / "a.geojson", text),)), ["tag7"])
+    assert batch.table.text("tag7")[6:8].tolist() == [None, "yes"]
+    assert len(kept.getvalue()) < len(text)
+
+
+def test_a_full_temporary_folder_is_not_blamed_on_the_file(tmp_path, monkeypatch):
+    class Full(io.BytesIO):
+        def write(self, _):
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(tempfile, "TemporaryFile", Full)
+    with pytest.raises(OutputError, match="TMPDIR"):
+        ids(saved(tmp_path / "a.geojson", [1]))

@@ -6,7 +6,7 @@ from functools import lru_cache
 from dwellgrid.errors import InputError
 from dwellgrid.read.formats.base import VectorFile
 from dwellgrid.read.formats.building_lines import building_lines
-from dwellgrid.read.formats.geojson import GeoJsonFile, is_geojson
+from dwellgrid.read.formats.geojson import GeoJsonFile, is_json
 from dwellgrid.read.formats.gis import GisFile
 from dwellgrid.read.formats.parquet import ParquetFile
 from dwellgrid.read.formats.text import SheetFile, TextFile
@@ -68,6 +68,6 @@ def _described(
         return building_lines(path) or TextFile(path, encoding, expect)
     if has_suffix(path, SHEET_SUFFIXES):
         return SheetFile(path, layer, expect)
-    if is_geojson(path):
+    if is_json(path):
         return GeoJsonFile(path, layer, encoding)
     return GisFile(path, layer, encoding)

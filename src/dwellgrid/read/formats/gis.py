@@ -64,7 +64,8 @@ class GisFile(VectorFile):
     def _describe(self, layer: str | None, encoding: str | None) -> None:
         """Learn the file's CRS, extent and columns."""
         _require_whole(self.path)
-        self.options = {"layer": self._layer(layer), "encoding": self._text_encoding(encoding)}
+        layer = chosen_layer(layer, self._layers(), self.path)
+        self.options = {"layer": layer, "encoding": self._text_encoding(encoding)}
         info = pyogrio.read_info(self.address, **self.options)
         self.crs = info["crs"]
         self.extent = info["total_bounds"]
@@ -92,6 +93,20 @@ class GisFile(VectorFile):
             The named columns, and the geometry as WKB.
         """
         fields = [name for name in names if name in self.fields]
+        row = 1
+        with self._reading():
+            for batch in self._stored(fields, window):
+                # A field may be named like the ids or the geometry, so those are taken by position.
+                fids, *attributes, wkb = batch.columns
+                by_name = dict(zip(batch.schema.names[1:-1], attributes, strict=True))
+                columns = {name: by_name.get(name, fids) for name in names}
+                cells = pa.table({**columns, _GEOMETRY: self._straightened(wkb, fids)})
+                cells.validate(full=True)
+                yield replace(tables.from_arrow(cells, short_name(self.path), row), free_text=True)
+                row += len(batch)
+
+    def _stored(self, fields: list[str], window: Window) -> Iterator[pa.RecordBatch]:
+        """Give batches of the features' ids, the fields, and last the geometry."""
         options = {
             "batch_size": SHAPE_ROWS,
             "use_pyarrow": True,
@@ -100,20 +115,12 @@ class GisFile(VectorFile):
             "bbox": self._box(window),
             **self.options,
         }
-        with self._reading(), pyogrio.open_arrow(self.address, **options) as (meta, reader):
+        with pyogrio.open_arrow(self.address, **options) as (meta, reader):
             geometry_name = meta["geometry_name"] or "wkb_geometry"
-            row = 1
+            geometry = reader.schema.get_all_field_indices(geometry_name)[-1]
+            others = [position for position in range(len(reader.schema)) if position != geometry]
             for batch in reader:
-                fids = batch.column(0)
-                wkb = self._straightened(batch[geometry_name], fids)
-                columns = {name: batch.column(name) if name in fields else fids for name in names}
-                yield self._table(columns, wkb, row)
-                row += len(batch)
-
-    def _table(self, columns: dict[str, pa.Array], wkb: pa.Array, first_row: int) -> Table:
-        cells = pa.table({**columns, _GEOMETRY: wkb})
-        cells.validate(full=True)
-        return replace(tables.from_arrow(cells, short_name(self.path), first_row), free_text=True)
+                yield batch.select([*others, geometry])
 
     def _straightened(self, wkb: pa.Array, fids: pa.Array) -> pa.Array:
         """Read arcs again as short lines. Cadastres have them, and GDAL's stream keeps them."""
@@ -131,27 +138,16 @@ class GisFile(VectorFile):
         try:
             yield
         except (UnicodeError, LookupError, pa.ArrowInvalid) as error:
-            message = f"Cannot read the text in {self.path} ({error}). Set or correct `encoding`."
-            raise InputError(message) from error
+            is_shapefile = has_suffix(self.path, [".shp"])
+            remedy = "Set or correct `encoding`" if is_shapefile else "Save it as UTF-8"
+            raise InputError(f"Cannot read the text in {self.path} ({error}). {remedy}.") from error
         except (DataSourceError, DataLayerError, OSError) as error:
             raise unreadable(self.path, error) from error
 
-    def _layer(self, layer: str | None) -> str:
-        """Find the layer that is asked for, or else the only one with geometry."""
+    def _layers(self) -> list[str]:
+        """Name the layers that have geometry."""
         layers = pyogrio.list_layers(self.address)
-        names = [name for name, geometry_type in layers if geometry_type is not None]
-        file = short_name(self.path)
-        if not names:
-            raise InputError(f"{self.path} holds no points, lines or polygons.")
-        if layer is None:
-            if len(names) > 1:
-                choices = listed(names, MOST_LISTED_NAMES)
-                raise InputError(f"{file} has several layers: {choices}. Set `layer`.")
-            return names[0]
-        found = find_name(layer, names)
-        if found is None:
-            raise InputError(f"{file} has no `layer` {layer!r}. {suggestion(str(layer), names)}")
-        return found
+        return [name for name, geometry_type in layers if geometry_type is not None]
 
     def _text_encoding(self, given: str | None) -> str | None:
         """Only Shapefiles come in many encodings, often without the .cpg file that tells which."""
@@ -192,6 +188,37 @@ class GisFile(VectorFile):
         if not self.extent:
             return False
         return any(shapely.box(*box).covers(shapely.box(*self.extent)) for box in window)
+
+
+def chosen_layer(layer: str | None, names: list[str], path: str) -> str:
+    """Find the layer that is asked for, or else the only one.
+
+    Parameters
+    ----------
+    layer : str or None
+        The recipe's `layer`.
+    names : list of str
+        The file's layers that have geometry.
+    path : str
+        The file, for messages.
+
+    Returns
+    -------
+    str
+        One of the names.
+    """
+    file = short_name(path)
+    if not names:
+        raise InputError(f"{path} holds no points, lines or polygons.")
+    if layer is None:
+        if len(names) > 1:
+            choices = listed(names, MOST_LISTED_NAMES)
+            raise InputError(f"{file} has several layers: {choices}. Set `layer`.")
+        return names[0]
+    found = find_name(layer, names)
+    if found is None:
+        raise InputError(f"{file} has no `layer` {layer!r}. {suggestion(str(layer), names)}")
+    return found
 
 
 def _require_whole(path: str) -> None:
