@@ -82,3 +82,17 @@ def test_one_of_microsofts_lines_may_have_any_other_shape(tmp_path, odd):
     (features,) = read_stored(VectorSource((str(tmp_path / "a.csv"),)), ["height"])
     assert features.geometry.tolist() == [*SHAPES, odd]
     np.testing.assert_array_equal(features.table.numbers("height"), [1, 2, 3, np.nan])
+
+
+def test_one_of_microsofts_vertices_may_not_lack_its_latitude(tmp_path):
+    ring = [[15, 45], [15.1, None], [15.1, 45.1], [15, 45]]
+    line = {"type": "Feature", "geometry": {"type": "Polygon", "coordinates": [ring]}}
+    with pytest.raises(InputError, match=r"a\.csv\.gz"):
+        read(tmp_path, [*microsoft([1, 2, 3]), json.dumps(line)], "height")
+
+
+def test_all_of_microsofts_outlines_may_be_empty(tmp_path):
+    line = {"type": "Feature", "geometry": {"type": "Polygon", "coordinates": []}}
+    (tmp_path / "a.csv").write_text(json.dumps(line))
+    (features,) = read_stored(VectorSource((str(tmp_path / "a.csv"),)))
+    assert features.geometry.tolist() == [shapely.Polygon()]

@@ -231,7 +231,8 @@ def flat_geoarrow(array: pa.Array, encoding: str) -> FlatShapes | None:
         roles[first_rings[first_rings < len(roles)]] = SHELL
     shape_starts = levels[1][levels[0]] if kind == MULTI + POLYGON else levels[0]
     flat = FlatShapes(x, y, path_starts, roles, shape_starts, np.full(len(array), kind, np.int8))
-    return flat if flat.has_whole_paths() and not np.isnan(x).any() else None
+    lacks_coordinates = np.isnan(x).any() or np.isnan(y).any()
+    return flat if flat.has_whole_paths() and not lacks_coordinates else None
 
 
 def _from_geoarrow(array: pa.Array, encoding: str) -> np.ndarray:

@@ -131,8 +131,9 @@ def _plain_polygons(lines: list[bytes], names: list[str]) -> pa.Table | None:
         polygons = found["geometry.coordinates"].combine_chunks().cast(_RINGS_OF_PAIRS)
         is_feature = pc.equal(found["type"], "Feature")
         is_polygon = pc.equal(found["geometry.type"], "Polygon")
-        plain_count = pc.sum(pc.and_(is_feature, is_polygon)).as_py()
-        is_plain = plain_count == len(found) == len(lines) and not polygons.null_count
+        has_rings = pc.greater(pc.list_value_length(polygons), 0)
+        plain_count = pc.sum(pc.and_(pc.and_(is_feature, is_polygon), has_rings)).as_py()
+        is_plain = plain_count == len(found) == len(lines)
         if is_plain and flat_geoarrow(polygons, "polygon"):
             columns = {name: _known(found[f"properties.{name}"]) for name in names}
             return pa.table({**columns, "geometry": polygons})
