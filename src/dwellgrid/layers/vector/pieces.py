@@ -112,8 +112,10 @@ def pieces_of(
             yield pieces._replace(feature=place_in_batch[pieces.feature])
 
 
-def straight_on_ground(shapes: FlatShapes, grid: Grid) -> FlatShapes:
+def straight_on_ground(shapes: FlatShapes, grid: Grid) -> Iterator[tuple[int, FlatShapes]]:
     """Divide edges until they are short enough to be straight on the ground.
+
+    A long edge gains thousands of vertices, so this is done for a few shapes at a time.
 
     Parameters
     ----------
@@ -122,14 +124,22 @@ def straight_on_ground(shapes: FlatShapes, grid: Grid) -> FlatShapes:
     grid : Grid
         Tells how that CRS bends the ground.
 
-    Returns
-    -------
-    FlatShapes
-        The same outlines.
+    Yields
+    ------
+    first : int
+        The position of the first of some shapes that follow each other.
+    outlines : FlatShapes
+        Those shapes, with the same outlines.
     """
-    if grid.curved or _distorts_lengths(grid):
-        return shapes.densified(_LONGEST_CHORD_M / grid.unit_m)
-    return shapes
+    if not (grid.curved or _distorts_lengths(grid)):
+        yield 0, shapes
+        return
+    step = _LONGEST_CHORD_M / grid.unit_m
+    chord_counts = (shapes.measures.length / step).astype(np.int64)
+    for chunk in chunk_slices(chord_counts):
+        is_chosen = np.zeros(len(shapes), bool)
+        is_chosen[chunk] = True
+        yield chunk.start, shapes.take(is_chosen).densified(step)
 
 
 def _point_pieces(
@@ -162,8 +172,16 @@ def _distorts_lengths(grid: Grid) -> bool:
 def _line_pieces(
     shapes: FlatShapes, grid: Grid, extent: Tile, *, by_edge: bool
 ) -> Iterator[CellPieces]:
+    """Share lines among cells by true length."""
+    for first, lines in straight_on_ground(shapes, grid):
+        for pieces in _straight_pieces(lines, grid, extent, by_edge=by_edge):
+            yield pieces._replace(feature=first + pieces.feature)
+
+
+def _straight_pieces(
+    lines: FlatShapes, grid: Grid, extent: Tile, *, by_edge: bool
+) -> Iterator[CellPieces]:
     """Cut lines at the cells' edges. Each piece is placed at its middle."""
-    lines = straight_on_ground(shapes, grid)
     owner = lines.owners
     starts = lines.vertex_starts
     lengths = _segment_lengths(lines, grid)
@@ -174,7 +192,7 @@ def _line_pieces(
 
     top, left, height, width = map(int, extent)
     segment_counts = np.diff(starts)
-    length_cells = shapes.measures.length / min(grid.dx, grid.dy)
+    length_cells = lines.measures.length / min(grid.dx, grid.dy)
     crossings = np.minimum(_PIECES_PER_CELL * length_cells, segment_counts * (height + width))
     guesses = segment_counts + crossings.astype(np.int64)
     for chunk in chunk_slices(guesses):

@@ -22,7 +22,7 @@ from dwellgrid.layers.context import BuildContext
 from dwellgrid.layers.distance import distances_m, positions_m
 from dwellgrid.layers.family import Family
 from dwellgrid.layers.field import Field
-from dwellgrid.layers.vector.index import Index, PackedRuns, chunk_slices, pack_long_runs
+from dwellgrid.layers.vector.index import Index, PackedRuns, pack_long_runs
 from dwellgrid.layers.vector.outlines import edges_by_row, flat_in_cells
 from dwellgrid.layers.vector.pieces import straight_on_ground
 from dwellgrid.layers.vector.reading import Reading, cell_sides_m, note_odd_features
@@ -172,11 +172,8 @@ def _straight_outlines(shapes: FlatShapes, grid: Grid) -> Iterator[FlatShapes]:
     if not grid.curved:
         yield shapes
         return
-    lengths_km = shapes.measures.length * grid.unit_m / 1000
-    for chunk in chunk_slices(lengths_km.astype(np.int64)):  # A kilometre adds about one vertex.
-        is_chosen = np.zeros(len(shapes), bool)
-        is_chosen[chunk] = True
-        yield straight_on_ground(shapes.take(is_chosen), grid)
+    for _, outlines in straight_on_ground(shapes, grid):
+        yield outlines
 
 
 def _chain_vertices(outlines: FlatShapes) -> np.ndarray:
