@@ -123,14 +123,7 @@ def building_parts(name: str, spec: BuildingsSpec, context: BuildContext) -> dic
         )
     layers: dict[str, LayerSpec] = {f"{name}_{part}": _part_of(spec, name, part) for part in parts}
 
-    # The uses are counted in the same pass that measures the buildings.
-    buildings_by_use: Counter[str] = Counter()
-    tallies = [tally for part in parts for tally in _tallies_for(spec, part)]
-    (footprint_tally,) = _tallies_for(spec, "footprint")
-    for reading in readings if spec.use else ():
-        footprint, _ = reading.tallied(footprint_tally, tallies)
-        buildings_by_use.update(reading.groups_of(footprint))
-
+    buildings_by_use = _counted_uses(spec, readings, parts)
     split_part = "volume" if has_heights else "footprint"
     common_uses = tuple(sorted(use for use, _ in buildings_by_use.most_common(MAX_USES)))
     split_uses = list(common_uses)
@@ -139,6 +132,19 @@ def building_parts(name: str, spec: BuildingsSpec, context: BuildContext) -> dic
     for use in split_uses:
         layers[f"{name}_{split_part}_{use}"] = _part_of(spec, name, split_part, use, common_uses)
     return layers
+
+
+def _counted_uses(spec: BuildingsSpec, readings: list[Reading], parts: list[str]) -> Counter[str]:
+    """Count the buildings of each use at all dates, in the passes that measure the parts."""
+    buildings_by_use: Counter[str] = Counter()
+    if not spec.use:
+        return buildings_by_use
+    tallies = [tally for part in parts for tally in _tallies_for(spec, part)]
+    (footprint_tally,) = _tallies_for(spec, "footprint")
+    for reading in readings:
+        footprint, _ = reading.tallied(footprint_tally, tallies)
+        buildings_by_use.update(reading.groups_of(footprint))
+    return buildings_by_use
 
 
 def _part_of(
