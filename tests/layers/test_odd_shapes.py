@@ -1,9 +1,11 @@
+import geopandas as gpd
 import numpy as np
 import pytest
 import shapely
 
+from dwellgrid.read.projection import LON_LAT
 from tests.features import NOW, layer, saved, stack_of
-from tests.made import LEFT, TOP, box
+from tests.made import CRS, LEFT, TOP, box
 
 
 @pytest.mark.parametrize("family", ["sum", "cover", "distance"])
@@ -28,3 +30,21 @@ def test_rows_with_no_shape_are_reported_in_every_run(tmp_path, family):
         assert stack.notes.texts == [
             "Rows of f.parquet with no usable coordinates are left out: 2."
         ]
+
+
+@pytest.mark.parametrize("family", ["sum", "cover", "distance", "buildings"])
+@pytest.mark.parametrize(
+    ("crs", "wild"), [(CRS, -3.4e38), (CRS, 1e12), (CRS, np.inf), (LON_LAT, -9999), (LON_LAT, 999)]
+)
+def test_a_shape_with_a_wild_vertex_is_left_out_and_reported(tmp_path, family, crs, wild):
+    sound = gpd.GeoSeries([box(2, 3, 9, 7), box(12, 3, 2, 2), box(20, 9, 1, 1)], crs=CRS)
+    sound = list(sound.to_crs(crs))
+    broken = shapely.Polygon([*sound[0].exterior.coords[:3], (wild, wild)])
+    file = saved(tmp_path / "odd.parquet", [*sound, broken], crs)
+    stack = stack_of(tmp_path, {"it": {family: file}})
+    name = "it_footprint" if family == "buildings" else "it"
+    found = stack.field(name, NOW).read()
+
+    plain = stack_of(tmp_path, {"it": {family: saved(tmp_path / "plain.parquet", sound, crs)}})
+    np.testing.assert_array_equal(found, plain.field(name, NOW).read())
+    assert "Rows of odd.parquet with no usable coordinates are left out: 1." in stack.notes.texts

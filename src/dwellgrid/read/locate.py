@@ -6,11 +6,12 @@ from functools import partial
 import numpy as np
 from pyproj.exceptions import CRSError
 
-from dwellgrid.crs import parse_crs
+from dwellgrid.crs import parse_crs, unit_m
 from dwellgrid.errors import InputError, listed
 from dwellgrid.notes import Code
 from dwellgrid.read import shapes, units
 from dwellgrid.read.features import Features
+from dwellgrid.read.flat import FlatShapes
 from dwellgrid.read.formats.base import VectorFile
 from dwellgrid.read.geodesics import STRAIGHT_DEGREES, along_geodesics
 from dwellgrid.read.projection import GCJ02, LON_LAT, in_degrees
@@ -39,6 +40,10 @@ _MOST_LONGITUDE = 360.001
 _MOST_LATITUDE = 90.001
 # One feature in this many may be off the globe, as a total row is. More show a wrong CRS.
 _FEATURES_PER_ODD_ONE = 100
+# A shape may run a little past the globe's ends. One that goes this far has a code for a vertex.
+_WILD_DEGREES = (720, 180)
+# No map reaches this far from its origin, which is 25 times round the globe.
+_WILD_M = 1e9
 
 
 @dataclass(frozen=True)
@@ -75,13 +80,16 @@ class Locator:
         Returns
         -------
         Features
-            The rows, in the file's CRS. An odd point that is off the globe has no place.
+            The rows, in the file's CRS. An odd point that is off the globe has no place. Nor has a
+            shape with a vertex far off it, such as -3.4e38.
         """
         features = self._decoded(table, flat)
         if not in_degrees(self.crs):
             _require_not_degrees(features)
-            return features
+            most = _WILD_M / unit_m(self.crs)
+            return _without_wild(features, most, most)
         off_globe = _off_the_globe(features)
+        features = _without_wild(features, *_WILD_DEGREES)
         if self.edges != "planar" and not features.points:
             draw = partial(along_geodesics, edges=self.edges)
             if not flat:
@@ -173,11 +181,30 @@ def _place_columns(file: VectorFile, name: str) -> list[str]:
     )
 
 
+def _farthest(features: Features) -> tuple[np.ndarray, np.ndarray]:
+    """Give how far each feature reaches from zero, in x and in y."""
+    west, south, east, north = features.boxes
+    return np.maximum(-west, east), np.maximum(-south, north)
+
+
+def _without_wild(features: Features, most_x: float, most_y: float) -> Features:
+    """Take the place from each shape that has a vertex beyond all maps."""
+    if features.points:
+        return features
+    x, y = _farthest(features)
+    is_wild = (x > most_x) | (y > most_y)
+    if not is_wild.any():
+        return features
+    if isinstance(features.places, FlatShapes):
+        places = features.places.redrawn(is_wild, lambda wild: np.full(len(wild), None))
+        return replace(features, places=places)
+    return replace(features, places=np.where(is_wild, np.array(None), features.geometry))
+
+
 def _off_the_globe(features: Features) -> np.ndarray:
     """Find the odd feature that cannot be in degrees. If there are more, say what is amiss."""
-    west, south, east, north = features.boxes
-    x = np.maximum(np.abs(west), np.abs(east))
-    y = np.maximum(np.abs(south), np.abs(north))
+    west, south, _, _ = features.boxes
+    x, y = _farthest(features)
     off_globe = (x > _MOST_LONGITUDE) | (y > _MOST_LATITUDE)
     placed = int(np.count_nonzero(np.isfinite(x + y)))
     most_odd = max(placed // _FEATURES_PER_ODD_ONE, 1) if placed > 2 else 0
