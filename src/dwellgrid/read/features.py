@@ -14,6 +14,7 @@ from dwellgrid.read import projection
 from dwellgrid.read.flat import FlatShapes
 from dwellgrid.read.shapes import Points, repair_flat
 from dwellgrid.read.table import Table
+from dwellgrid.read.vast import Wholes
 
 # An expression may use these names though no column has them, since each feature can be measured.
 MEASURES = ("length", "area")
@@ -35,12 +36,15 @@ class Features:
         The CRS that the places are in.
     stored : Features or None
         The same shapes as their file has them, if they were projected.
+    wholes : Wholes or None
+        What they were, if vast ones were cut. Areas and lengths are always those of whole shapes.
     """
 
     table: Table
     places: Points | FlatShapes | np.ndarray
     crs: str
     stored: "Features | None" = None
+    wholes: Wholes | None = None
     # Python's own `cached_property` makes all threads wait for each other, before version 3.12.
     _known: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
@@ -75,19 +79,22 @@ class Features:
         """True areas, on the ellipsoid."""
         if self.points:
             return np.zeros(len(self))
-        return self.remembered("area", lambda: projection.area_m2(self.shapes, self.crs))
+        areas_m2 = self.remembered("area", lambda: projection.area_m2(self.shapes, self.crs))
+        return _unless_cut(areas_m2, self.wholes.area_m2) if self.wholes else areas_m2
 
     @property
     def drawn_m2(self) -> np.ndarray:
         """Areas as a GIS shows them: on the file's plane or else this one, if true to scale."""
-        return self.remembered("drawn", self._drawn_m2)
+        areas_m2 = self.remembered("drawn", self._drawn_m2)
+        return _unless_cut(areas_m2, self.wholes.area_m2) if self.wholes else areas_m2
 
     @property
     def length_m(self) -> np.ndarray:
         """True lengths; of a polygon, that of its outline."""
         if self.points:
             return np.zeros(len(self))
-        return self.remembered("length", lambda: projection.length_m(self.shapes, self.crs))
+        lengths_m = self.remembered("length", lambda: projection.length_m(self.shapes, self.crs))
+        return _unless_cut(lengths_m, self.wholes.length_m) if self.wholes else lengths_m
 
     @property
     def boxes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -155,7 +162,8 @@ class Features:
             stored = replace(stored, table=table, places=places)
         elif stored:
             stored = stored.take(keep)
-        return replace(self, table=table, places=places, stored=stored)
+        wholes = Wholes._make(values[keep] for values in self.wholes) if self.wholes else None
+        return replace(self, table=table, places=places, stored=stored, wholes=wholes)
 
     def evaluate(self, expression: Expression) -> np.ndarray:
         """Compute an expression for each feature.
@@ -214,6 +222,10 @@ class Features:
         if name in expression.numeric_names:
             return not self.points
         return pd.api.types.is_numeric_dtype(self.table.cells(name)) and not self.points
+
+
+def _unless_cut(measured: np.ndarray, of_wholes: np.ndarray) -> np.ndarray:
+    return np.where(np.isnan(of_wholes), measured, of_wholes)
 
 
 def _plane_area_m2(shapes: FlatShapes, crs: str) -> np.ndarray:

@@ -25,9 +25,9 @@ GCJ02 = "GCJ-02"
 TORN_WIDTH_M = 2_000_000
 # Rounding puts a vertex on the antimeridian this far off a world map, at most.
 ON_THE_RIM_M = 1
-
 # An edge this long bends by well under a metre in another projection.
-_LONGEST_EDGE_M = 2000
+LONGEST_EDGE_M = 2000
+
 # An outline of more such edges would go 50 times round the globe, and is left as it is.
 _MOST_EDGES = 1e6
 # No projection in use draws such an edge this long, unless it is torn across a cut.
@@ -195,7 +195,7 @@ def project_flat(shapes: FlatShapes, source: str, target: str) -> FlatShapes:
         is_odd = ~np.isfinite(shapes.measures.length) | (east - west > TORN_WIDTH_M / source_m)
     projected = shapes
     if source == GCJ02 or not same_crs(source, target):
-        step = _LONGEST_EDGE_M / source_m
+        step = LONGEST_EDGE_M / source_m
         is_odd |= shapes.measures.longest_edge > step
         # A long outline is repaired on its own plane, where its edges cross as they were drawn.
         is_long = (shapes.measures.length > step) & ~is_odd
@@ -460,7 +460,7 @@ def _moved(geometry: np.ndarray, move: Callable[[np.ndarray, np.ndarray], Points
 
 
 def _densified(geometry: np.ndarray, metres_per_unit: float) -> np.ndarray:
-    step = _LONGEST_EDGE_M / metres_per_unit
+    step = LONGEST_EDGE_M / metres_per_unit
     lengths = shapely.length(geometry)
     is_long = (lengths > step) & (lengths < step * _MOST_EDGES)
     dense = geometry.copy()

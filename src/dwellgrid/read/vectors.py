@@ -20,6 +20,7 @@ from dwellgrid.read.formats import VectorFile, open_vector
 from dwellgrid.read.locate import PLACE_NAMES, UNSWAP, Locator, locator
 from dwellgrid.read.table import MOST_LISTED_NAMES, Table, find_name, require_name
 from dwellgrid.read.threads import parts_in_order
+from dwellgrid.read.vast import projected_near
 from dwellgrid.read.windows import source_window, touches
 from dwellgrid.sources.files import (
     GIS_SUFFIXES,
@@ -237,7 +238,7 @@ def attribute_names(source: VectorSource) -> list[str]:
     return [name for name in file.columns if name != file.geometry]
 
 
-def shaped(features: Features, crs: str) -> Features:
+def shaped(features: Features, crs: str, bounds: Bounds | None = None) -> Features:
     """Turn stored features into valid 2D shapes.
 
     Parameters
@@ -246,19 +247,20 @@ def shaped(features: Features, crs: str) -> Features:
         A batch as its file has it.
     crs : str
         The CRS to give the shapes in.
+    bounds : Bounds, optional
+        The ground that is wanted, in `crs`. Vast flat shapes may lose what lies far from it.
 
     Returns
     -------
     Features
         The same rows. One that has no place in `crs` has None for its shape.
     """
-    valid: FlatShapes | np.ndarray
     if isinstance(features.places, FlatShapes):
-        valid = shapes.repair_flat(projection.project_flat(features.places, features.crs, crs))
-    else:
-        geometry = projection.project_shapes(features.geometry, features.crs, crs)
-        valid = shapes.repair(projection.without_lost(geometry))
-    return Features(features.table, valid, crs, stored=features)
+        flat, wholes = projected_near(features.places, features.crs, crs, bounds)
+        return Features(features.table, shapes.repair_flat(flat), crs, features, wholes)
+    geometry = projection.project_shapes(features.geometry, features.crs, crs)
+    valid = shapes.repair(projection.without_lost(geometry))
+    return Features(features.table, valid, crs, features)
 
 
 def _first_batch(source: VectorSource) -> Features | None:
@@ -429,7 +431,7 @@ def placed_within(features: Features, crs: str, bounds: Bounds | None) -> Featur
         points = projection.project_points(*features.points, features.crs, crs)
         features = Features(features.table, points, crs)
     else:
-        features = shaped(features, crs)
+        features = shaped(features, crs, bounds)
     if not bounds:
         return features.take(features.placed)
     if period := projection.period_of(crs):

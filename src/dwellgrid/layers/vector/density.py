@@ -21,6 +21,7 @@ from dwellgrid.layers.vector.reading import Reading, note_odd_features
 from dwellgrid.layers.vector.tally import Tally
 from dwellgrid.read.features import Features
 from dwellgrid.read.flat import FlatShapes
+from dwellgrid.read.vectors import shaped
 from dwellgrid.recipe.layers import PathsByYear, Vector
 from dwellgrid.recipe.values import Formula, Metres
 from dwellgrid.store import key_of
@@ -60,6 +61,7 @@ class _Mass(Tally):
     def placed(self, features: Features) -> Features:
         if features.points:
             return features
+        features = _with_whole_polygons(features)
         shapes = features.shapes
         is_polygon = shapes.dimensions == 2
         if not is_polygon.any():
@@ -70,6 +72,18 @@ class _Mass(Tally):
         if is_polygon.all():
             return replace(features, places=(x, y))
         return replace(features, places=shapes.patched(is_polygon, FlatShapes.of_points(x, y)))
+
+
+def _with_whole_polygons(features: Features) -> Features:
+    """Put back the polygons that were cut near the grid, since a part has another centroid."""
+    wholes = features.wholes
+    if wholes is None or features.stored is None:
+        return features
+    is_cut = (features.shapes.dimensions == 2) & (wholes.kept != 1)
+    polygons = shaped(features.stored.take(is_cut), features.crs).shapes
+    places = features.shapes.patched(is_cut, polygons)
+    kept = np.where(is_cut, 1, wholes.kept)
+    return replace(features, places=places, wholes=wholes._replace(kept=kept))
 
 
 def _largest_parts(polygons: np.ndarray) -> np.ndarray:

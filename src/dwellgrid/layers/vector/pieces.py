@@ -79,6 +79,17 @@ def pieces_of(
     CellPieces
         First those of points, then of lines, then of polygons.
     """
+    for pieces in _pieces_of_places(features, grid, extent, by_edge=by_edge):
+        if features.wholes:
+            yield pieces._replace(share=pieces.share * features.wholes.kept[pieces.feature])
+        else:
+            yield pieces
+
+
+def _pieces_of_places(
+    features: Features, grid: Grid, extent: Tile, *, by_edge: bool
+) -> Iterator[CellPieces]:
+    """Cut features into shares of the places that they have here, which may not be all of them."""
     if features.points:
         x, y = features.points
         yield _point_pieces(np.arange(len(x)), x, y, np.ones(len(x)), grid, extent)

@@ -1,0 +1,183 @@
+"""Cut vast shapes, such as an ocean, down to the ground near a grid before they are projected.
+
+A regional projection cannot draw the whole globe. A transverse Mercator has no place for ground a
+quarter turn away, and an azimuthal one turns inside out a polygon that holds its antipode. So the
+globe is divided into *squares* of one degree, and a vast shape keeps only those near the grid.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from dwellgrid.crs import globe_of, same_crs, unit_m
+from dwellgrid.globe import geocentric_m
+from dwellgrid.grid import Bounds
+from dwellgrid.read import projection, seams
+from dwellgrid.read.flat import FlatShapes
+from dwellgrid.read.projection import LON_LAT
+from dwellgrid.read.shapes import collected, repair
+
+# A smaller shape that meets a grid lies where the grid's projection is still nearly true to scale.
+_VAST_M = 500_000
+# A projection that draws a square's side this many times too long has torn it, or nearly.
+_MOST_SCALE = 20
+_SQUARES = (180, 360)  # The rows, from the south, and the columns, from the antimeridian.
+_REMEMBERED_BOUNDS = 16
+
+
+class Wholes(NamedTuple):
+    """What shapes were before any was cut. Each field has a value for each shape.
+
+    Attributes
+    ----------
+    kept : numpy.ndarray
+        The share of its area, length or points that it keeps.
+    area_m2, length_m : numpy.ndarray
+        Its true area and length, or NaN if it was not cut.
+    """
+
+    kept: np.ndarray
+    area_m2: np.ndarray
+    length_m: np.ndarray
+
+
+def projected_near(
+    shapes: FlatShapes, source: str, target: str, bounds: Bounds | None
+) -> tuple[FlatShapes, Wholes | None]:
+    """Project shapes, but not the parts of vast ones that lie far from some bounds.
+
+    Parameters
+    ----------
+    shapes : FlatShapes
+        Shapes as a file has them.
+    source, target : str
+        The CRS that they are in, and the one to carry them to.
+    bounds : Bounds or None
+        The ground that is wanted, in `target`, or None for everywhere.
+
+    Returns
+    -------
+    shapes : FlatShapes
+        As from `project_flat`. Within the bounds, nothing is missing.
+    wholes : Wholes or None
+        None if no shape was cut.
+    """
+    west, south, east, north = shapes.measures.boxes
+    is_cut = np.fmax(east - west, north - south) * unit_m(projection.standard(source)) > _VAST_M
+    if bounds is None or not is_cut.any() or _needs_no_cut(source, target):
+        return projection.project_flat(shapes, source, target), None
+
+    near = _squares_near(bounds, target)
+    whole = repair(projection.project_shapes(shapes.take(is_cut).objects(), source, LON_LAT))
+    whole = seams.folded(projection.without_lost(whole), -180, 360)
+    reaches_far = np.array([_reaches_beyond(shape, near) for shape in whole])
+    is_cut[is_cut] = reaches_far
+    if not is_cut.any():
+        return projection.project_flat(shapes, source, target), None
+
+    whole = whole[reaches_far]
+    kept = np.array([_part_on(shape, near) for shape in whole])
+    nothing = FlatShapes.of(np.full(len(whole), None))
+    others = projection.project_flat(shapes.patched(is_cut, nothing), source, target)
+    parts = projection.project_flat(FlatShapes.of(kept), LON_LAT, target)
+    return others.patched(is_cut, parts), _wholes(is_cut, whole, kept)
+
+
+def _needs_no_cut(source: str, target: str) -> bool:
+    """Whether the shapes are on the target's plane already, or that can draw the whole globe."""
+    globe = globe_of(target)
+    is_world_map = globe.rim is not None or len(globe.lobes) > 1
+    if is_world_map or projection.in_degrees(target):
+        return True
+    return same_crs(projection.standard(source), target)
+
+
+@lru_cache(_REMEMBERED_BOUNDS)
+def _squares_near(bounds: Bounds, crs: str) -> np.ndarray:
+    """Mark the squares that a projection draws soundly, within a square's size of some bounds."""
+    corners = np.lib.stride_tricks.sliding_window_view(_lattice_in(crs), (2, 2), axis=(1, 2))
+    west, south = corners.min(axis=(3, 4))
+    east, north = corners.max(axis=(3, 4))
+    left, bottom, right, top = bounds
+    with np.errstate(invalid="ignore"):
+        size = np.maximum(east - west, north - south)
+        is_sound = size * unit_m(crs) < _MOST_SCALE * unit_m(LON_LAT)
+        gap = np.maximum.reduce([left - east, west - right, bottom - north, south - top])
+        return is_sound & (gap < size)
+
+
+@lru_cache(_REMEMBERED_BOUNDS)
+def _lattice_in(crs: str) -> np.ndarray:
+    """Give the x and the y of the squares' corners, with NaN for those that have no own place.
+
+    Some projections, such as the Swiss one, draw far ground on top of near ground.
+    """
+    lon, lat = np.meshgrid(np.arange(-180.0, 181), np.arange(-90.0, 91))
+    x, y = projection.project_points(lon, lat, LON_LAT, crs)
+    back = projection.project_points(x, y, crs, LON_LAT)
+    with np.errstate(invalid="ignore"):
+        missed_m = np.linalg.norm(np.subtract(geocentric_m(*back), geocentric_m(lon, lat)), axis=0)
+    return np.where(missed_m < unit_m(LON_LAT), [x, y], np.nan)
+
+
+def _square_at(lon: np.ndarray, lat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give the row and the column of the square that holds each point."""
+    rows, cols = _SQUARES
+    return (lat + 90).clip(0, rows - 1).astype(int), (lon + 180).clip(0, cols - 1).astype(int)
+
+
+def _reaches_beyond(shape: shapely.Geometry | None, near: np.ndarray) -> bool:
+    """Whether a shape's box holds a square that is not marked."""
+    if shape is None or shape.is_empty:
+        return False
+    lon, lat = np.reshape(shape.bounds, (2, 2)).T
+    (first_row, last_row), (first_col, last_col) = _square_at(lon, lat)
+    return not near[first_row : last_row + 1, first_col : last_col + 1].all()
+
+
+def _part_on(shape: shapely.Geometry, near: np.ndarray) -> shapely.Geometry:
+    """Give what lies on the marked squares.
+
+    Only polygons are intersected, as GEOS would count once a line that doubles back on itself.
+    """
+    dimension = shapely.get_dimensions(shape)
+    if dimension == 2:
+        return collected(np.array([shapely.intersection(shape, _outline_of(near))]), dimension)
+
+    flat = FlatShapes.of(np.array([shape])).densified(1 / 2)
+    vertices = np.column_stack([flat.x, flat.y])
+    is_near = near[_square_at(flat.x, flat.y)]
+    if dimension == 0:
+        return shapely.multipoints(vertices[is_near])
+    starts = np.flatnonzero(flat.joined & is_near & np.roll(is_near, -1))
+    edges = np.stack([vertices[starts], vertices[starts + 1]], axis=1)
+    return shapely.multilinestrings(shapely.linestrings(edges))
+
+
+def _outline_of(near: np.ndarray) -> shapely.Geometry:
+    """Unite the marked squares, by way of their runs along each row."""
+    rows, cols = np.nonzero(np.diff(near, axis=1, prepend=False, append=False))
+    south = rows[::2] - 90
+    return shapely.union_all(shapely.box(cols[::2] - 180, south, cols[1::2] - 180, south + 1))
+
+
+def _wholes(is_cut: np.ndarray, whole: np.ndarray, kept: np.ndarray) -> Wholes:
+    """Measure the cut shapes, which are given in degrees before and after."""
+    before = _sizes(whole)
+    after = _sizes(kept)
+    own_size = (shapely.get_dimensions(whole), np.arange(len(whole)))
+    wholes = Wholes(np.ones(len(is_cut)), *np.full((2, len(is_cut)), np.nan))
+    wholes.kept[is_cut] = after[own_size] / before[own_size]
+    _, wholes.length_m[is_cut], wholes.area_m2[is_cut] = before
+    return wholes
+
+
+def _sizes(degrees: np.ndarray) -> np.ndarray:
+    """Give a row for each dimension: the shapes' points, their true lengths and their areas."""
+    dense = FlatShapes.of(degrees).densified(projection.LONGEST_EDGE_M / unit_m(LON_LAT))
+    points = shapely.get_num_geometries(degrees)
+    return np.array(
+        [points, projection.length_m(dense, LON_LAT), projection.area_m2(dense, LON_LAT)]
+    )
