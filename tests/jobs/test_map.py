@@ -111,7 +111,9 @@ def test_memory_follows_the_tile_not_the_grid(tmp_path):
     recipe["layers"] = {"built": recipe["layers"]["built"]}
     for resolution in (100, 4, 1.6):
         tracemalloc.start()
-        mapped(recipe | {"grid": {"resolution": resolution}}, tmp_path, tile_size=128, workers=1)
+        finer = recipe | {"grid": {"resolution": resolution}}
+        options = {"model": "proportional", "report": False, "tile_size": 128, "workers": 1}
+        dwellgrid.map_population(finer, out=tmp_path / "out", **options)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < 1.5 * peaks[1]

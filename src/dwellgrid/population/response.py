@@ -105,7 +105,7 @@ class CensusChange(NamedTuple):
 
         def zone_sums(coverage: Coverage) -> np.ndarray:
             tile = coverage.tile
-            covers = [census.zoning.coverage(tile).spread() > 0 for census in (earlier, later)]
+            covers = [census.zoning.coverage(tile).reached() for census in (earlier, later)]
             in_both = np.logical_and(*covers).astype(np.float32)
             columns = [np.ones_like(in_both), in_both]
             columns += [people.read(tile) for people in (before, with_building, after, alike)]

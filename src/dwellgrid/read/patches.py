@@ -49,9 +49,9 @@ class Patched:
     Examples
     --------
     >>> swapped = Patched(lambda x, y: (y, x), input_unit_m=1, output_unit_m=1)
-    >>> x, y = swapped(np.arange(1000.0), np.full(1000, 0.5))
+    >>> x, y = swapped(np.arange(1.0, 1000), np.full(999, 0.5))
     >>> x[:3], y[:3]
-    (array([0.5, 0.5, 0.5]), array([0., 1., 2.]))
+    (array([0.5, 0.5, 0.5]), array([1., 2., 3.]))
     """
 
     exact: PlaneFunction

@@ -208,7 +208,7 @@ class Lattice:
         def shared_in(tile: Tile) -> tuple[np.ndarray, ...]:
             source_coverage = sources.coverage(tile)
             target_coverage = targets.coverage(tile)
-            in_both = (source_coverage.spread() > 0) & (target_coverage.spread() > 0)
+            in_both = source_coverage.reached() & target_coverage.reached()
             one = source_coverage.entries_in(in_both)
             other = target_coverage.entries_in(in_both)
             in_one, in_other, cells = shared_areas(one, sources.rings, other, targets.rings, tile)

@@ -109,7 +109,7 @@ def _zone_sums_and_moments(
 
     def sum_tile(tile: Tile) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         coverage = zoning.coverage(tile)
-        habitable = coverage.spread() > 0
+        habitable = coverage.reached()
         if mask is not None:
             habitable &= mask.read(tile) > 0
         habitable_km2 = zoning.grid.area_km2(tile) * habitable
