@@ -5,11 +5,12 @@ degrees and in no spatial order, which is the hardest case. `--quick` takes a te
 """
 
 import json
-import resource
-import sys
+import os
+import re
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from unittest import mock
 
 import geopandas as gpd
 import numpy as np
@@ -59,15 +60,20 @@ def _on_cluster(recipe: Path, out: str) -> tuple[Cost, float]:
     from distributed import Client, LocalCluster
 
     settings = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": None}
-    with (
-        LocalCluster(n_workers=WORKERS, threads_per_worker=1, **settings) as cluster,
-        Client(cluster) as client,
-    ):
+    # Dask sets its workers' variables in this process too. One of them makes malloc far slower, so
+    # no command may inherit them.
+    with mock.patch.dict(os.environ):
+        cluster = LocalCluster(n_workers=WORKERS, threads_per_worker=1, **settings)
+    with cluster, Client(cluster) as client:
         address = cluster.scheduler_address
         cost = command("map", recipe, "--no-report", "--scheduler", address, "--out", out)
-        usages = client.run(resource.getrusage, resource.RUSAGE_SELF).values()
-    peak = max(usage.ru_maxrss for usage in usages)
-    return cost, peak / (2**20 if sys.platform == "darwin" else 2**10)
+        return cost, max(client.run(_peak_mb).values())
+
+
+def _peak_mb() -> float:
+    """Ask Linux for this process's peak memory. `getrusage` would count its parent's too."""
+    status = Path("/proc/self/status").read_text()
+    return int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) / 2**10
 
 
 def _recipe(buildings: int) -> Path:
