@@ -6,15 +6,16 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from concurrent.futures import Future
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial, reduce
 from itertools import islice
 from numbers import Integral
 from operator import length_hint
 from typing import Any, Self, TypeVar
 
+from dwellgrid.crews import Crews
 from dwellgrid.errors import RecipeError
 from dwellgrid.grid import Grid, Tile
 
@@ -24,10 +25,9 @@ TILE_SIZE = 512  # Cells a side, which makes one layer of a tile a megabyte of f
 # first ring of tiles around a grid is only this many cells deep.
 MARGIN = 32
 
-# How many items are submitted ahead for each thread: enough to keep it busy, and so few that their
-# results take little memory. A cluster gets more, since its tasks and results must travel.
-_AHEAD_PER_THREAD = 2
-_AHEAD_PER_CLUSTER_THREAD = 4
+# How many items are submitted ahead for each thread: enough to keep it busy behind a slow tile, and
+# so few that their results take little memory.
+_AHEAD_PER_THREAD = 4
 
 _CONNECT_TIMEOUT_S = 10  # A wrong address should be reported soon.
 
@@ -98,6 +98,8 @@ class Engine:
         The side of a full tile, in cells.
     client : distributed.Client, optional
         The cluster that takes the place of the threads.
+    crews : Crews
+        Keeps the threads from one pass to the next.
 
     Examples
     --------
@@ -109,6 +111,7 @@ class Engine:
     workers: int = 1
     tile_size: int = TILE_SIZE
     client: Any = None
+    crews: Crews = field(default_factory=Crews, repr=False, compare=False)
 
     @classmethod
     @contextmanager
@@ -129,19 +132,20 @@ class Engine:
         Yields
         ------
         Engine
-            The engine. Its connection to a cluster closes with the block.
+            The engine. Its threads and its connection to a cluster end with the block.
         """
         if workers is not None:
             _require_positive_integer("workers", workers)
         _require_positive_integer("tile_size", tile_size)
         with ExitStack() as stack:
             client = stack.enter_context(_connect(scheduler)) if scheduler else None
-            yield cls(workers or _usable_cores(), tile_size, client)
+            crews = stack.enter_context(closing(Crews()))
+            yield cls(workers or _usable_cores(), tile_size, client, crews)
 
     @property
     def local(self) -> "Engine":
         """The same engine without its cluster, for work on values too large to send."""
-        return Engine(self.workers, self.tile_size)
+        return replace(self, client=None)
 
     def tiles(self, grid: Grid) -> list[Tile]:
         """Divide a grid into tiles of this engine's size.
@@ -181,15 +185,14 @@ class Engine:
         with ExitStack() as stack:
             advance = stack.enter_context(_progress(label, length_hint(items)))
             if self.client is None:
-                pool: Any = stack.enter_context(ThreadPoolExecutor(self.workers))
+                pool: Any = stack.enter_context(self.crews.lent(self.workers))
                 submit: Callable[[Item], Future[Part]] = partial(pool.submit, chunk)
-                most_in_flight = _AHEAD_PER_THREAD * self.workers
+                threads = self.workers
             else:
                 submit = _submitter(self.client, chunk)
-                threads = sum(self.client.nthreads().values())
-                most_in_flight = _AHEAD_PER_CLUSTER_THREAD * max(threads, 1)
+                threads = max(sum(self.client.nthreads().values()), 1)
             submitted = map(submit, items)
-            in_flight = deque(islice(submitted, most_in_flight))
+            in_flight = deque(islice(submitted, _AHEAD_PER_THREAD * threads))
             while in_flight:
                 yield in_flight.popleft().result()
                 advance()

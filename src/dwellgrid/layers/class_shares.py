@@ -4,13 +4,13 @@ Each is the `cover` of one class. Measured one by one, they would each read and 
 pixel. So those that can be are measured together, in a way that gives the very same values.
 """
 
-import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from dwellgrid.crews import LatestTile
 from dwellgrid.grid import Grid, Tile
 from dwellgrid.layers.class_cover import cover_of_classes
 from dwellgrid.layers.context import BuildContext
@@ -59,9 +59,9 @@ def covers_of_groups(
         return covers
 
     classes = np.array(list(together.values()), np.float32)
-    shares = _LatestTile(partial(_shares, pixels, context.grid, classes, fill))
+    shares = LatestTile(partial(_shares, pixels, context.grid, classes, fill))
     for index, place in enumerate(together):
-        covers[place] = replace(covers[place], compute=partial(shares, index))
+        covers[place] = replace(covers[place], compute=partial(_share_of_one, shares, index))
     return covers
 
 
@@ -90,18 +90,5 @@ def _shares(pixels: Field, grid: Grid, classes: np.ndarray, fill: Fill, tile: Ti
     return shares
 
 
-class _LatestTile(threading.local):
-    """Holds all the classes' shares of the tile that each thread last asked for."""
-
-    def __init__(self, compute: Callable[[Tile], np.ndarray]) -> None:
-        self.compute = compute
-        self.tile: Tile | None = None
-
-    def __call__(self, index: int, tile: Tile) -> np.ndarray:
-        if tile != self.tile:
-            self.shares = self.compute(tile)
-            self.tile = tile
-        return self.shares[index].copy()
-
-    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return _LatestTile, (self.compute,)
+def _share_of_one(shares: Callable[[Tile], np.ndarray], index: int, tile: Tile) -> np.ndarray:
+    return shares(tile)[index].copy()

@@ -1,12 +1,12 @@
 """A field: one layer at one date on one grid, which gives its values a tile at a time."""
 
-import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
+from dwellgrid.crews import holdings
 from dwellgrid.grid import Grid, Tile
 from dwellgrid.recipe.values import Kind
 from dwellgrid.store import Store, key_of
@@ -155,7 +155,7 @@ class Field:
         return within_margin != window
 
 
-class _Remembering(threading.local):
+class _Remembering:
     """A field's function that holds its latest window.
 
     Without it, a shared parent is computed once for each path to it. Each thread holds one
@@ -164,17 +164,14 @@ class _Remembering(threading.local):
 
     def __init__(self, compute: Callable[[Tile], np.ndarray]) -> None:
         self.compute = compute
-        self.window = Tile(0, 0, 0, 0)
-        self.values = np.empty((0, 0), np.float32)
 
     def __call__(self, window: Tile) -> np.ndarray:
-        if (window & self.window) != window:
-            self.values = np.asarray(self.compute(window), np.float32)
-            self.window = window
-        return self.values[window.within(self.window)].copy()
-
-    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return _Remembering, (self.compute,)
+        held_window, values = holdings().get(self, (None, None))
+        if held_window is None or (window & held_window) != window:
+            held_window = window
+            values = np.asarray(self.compute(window), np.float32)
+            holdings()[self] = (held_window, values)
+        return values[window.within(held_window)].copy()
 
 
 def sources_of(fields: Sequence[Field]) -> tuple[Grid, ...]:

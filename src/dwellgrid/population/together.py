@@ -4,12 +4,12 @@ Only that work is held, and each group's cells are made when they are asked for.
 follow the number of groups.
 """
 
-import threading
 from collections.abc import Callable, Mapping
 from functools import partial
 
 import numpy as np
 
+from dwellgrid.crews import LatestTile
 from dwellgrid.grid import Grid, Tile
 from dwellgrid.layers.field import Field
 
@@ -37,9 +37,9 @@ def group_fields(
     dict of str to Field
         People per cell, by the group's name.
     """
-    latest = _LatestTile(prepare)
+    people_of = partial(_people_of, LatestTile(prepare))
     return {
-        name: Field(key, grid, "amount", partial(latest.of, name)) for name, key in keys.items()
+        name: Field(key, grid, "amount", partial(people_of, name)) for name, key in keys.items()
     }
 
 
@@ -61,18 +61,5 @@ def people_in_mix(people: np.ndarray, mix: ByGroup) -> ByGroup:
     return lambda name: people * mix(name).reshape(people.shape)
 
 
-class _LatestTile(threading.local):
-    """Each thread holds the work on one tile."""
-
-    def __init__(self, prepare: Callable[[Tile], ByGroup]) -> None:
-        self._prepare = prepare
-        self._people_of: dict[Tile, ByGroup] = {}
-
-    def of(self, name: str, tile: Tile) -> np.ndarray:
-        if tile not in self._people_of:
-            self._people_of.clear()
-            self._people_of[tile] = self._prepare(tile)
-        return self._people_of[tile](name)
-
-    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return _LatestTile, (self._prepare,)
+def _people_of(prepared: Callable[[Tile], ByGroup], name: str, tile: Tile) -> np.ndarray:
+    return prepared(tile)(name)

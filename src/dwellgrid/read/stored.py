@@ -7,15 +7,16 @@ every strip that crosses it, and then again for the tile beside it. So such a fi
 
 import math
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import rasterio
 from rasterio.enums import MaskFlags
 from rasterio.windows import Window
 
+from dwellgrid.crews import holdings
 from dwellgrid.grid import Tile
 from dwellgrid.read.netcdf import Layout
 from dwellgrid.read.netcdf_axes import as_stored
@@ -29,8 +30,6 @@ _SLAB_ROW_BYTES = 2**15
 # These sizes of caches bound the open files and the memory. No result depends on them.
 _REMEMBERED_SLABS = 256
 _OPEN_FILES_A_THREAD = 32
-
-_THREAD = threading.local()
 
 
 class StoredPixels(NamedTuple):
@@ -115,10 +114,14 @@ _shared_slab = lru_cache(_REMEMBERED_SLABS)(_Slab)
 
 def _dataset(band: StoredBand) -> rasterio.DatasetReader:
     """Keep a few files open in each thread, so that GDAL decodes a block once for all its tiles."""
-    if not hasattr(_THREAD, "open"):
-        _THREAD.open = lru_cache(_OPEN_FILES_A_THREAD)(lambda opener, path, stamp: opener(path))
-    opener = as_stored if band.layout else rasterio.open
-    return _THREAD.open(opener, band.path, band.stamp)
+    held = holdings()
+    if _opened not in held:
+        held[_opened] = lru_cache(_OPEN_FILES_A_THREAD)(_opened)
+    return held[_opened](as_stored if band.layout else rasterio.open, band.path, band.stamp)
+
+
+def _opened(opener: Callable[[str], Any], path: str, _stamp: str) -> rasterio.DatasetReader:
+    return opener(path)
 
 
 def _is_in_strips(band: StoredBand) -> bool:
