@@ -9,13 +9,15 @@ import json
 import shutil
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import rasterio
 
 import dwellgrid
-from benchmarks.measure import CASES, Cost, Row, command, in_process, in_python
+from benchmarks.measure import CASES, Cost, Row, best_in_turns, command, in_process, in_python
+from benchmarks.released import COMMIT, released
 
 CHINA = CASES / "china"
 COVARIATES = ("lights", "lights_15", "lights_45", "to_lit", "elevation", "slope")
@@ -33,10 +35,10 @@ def run(quick: bool) -> Iterator[Row]:
             yield from fine_grids(Path(name))
 
 
-def fresh(folder: Path, recipe: Path, *options: str) -> Cost:
+def fresh(folder: Path, recipe: Path, *options: str, by: Callable[..., Cost] = command) -> Cost:
     """Map with an empty cache."""
     shutil.rmtree(folder / "out", ignore_errors=True)
-    return command("map", recipe, "--out", folder / "out", *options)
+    return by("map", recipe, "--out", folder / "out", *options)
 
 
 def edited(folder: Path, name: str, changes: dict[str, str]) -> Path:
@@ -83,11 +85,16 @@ def against_the_baseline(folder: Path) -> Iterator[Row]:
         folder / "rf.tif",
         *paths,
     )
-    for model in ("auto", "forest"):
-        ours = min(fresh(folder, ready, "--no-report", "--model", model) for _ in range(3))
-        yield Row(f"map {model}, China from ready layers", LAND, ours, "forest script", script)
-    plain, reported = (
-        min(fresh(folder, raw, flag) for _ in range(2)) for flag in ("--no-report", "--report")
+    with released() as old:
+        compileall.compile_dir(old.source, quiet=1)
+        for model in ("auto", "forest"):
+            job = partial(fresh, folder, ready, "--no-report", "--model", model)
+            ours, theirs = best_in_turns(job, partial(job, by=old.command))
+            name = f"map {model}, China from ready layers"
+            yield Row(name, LAND, ours, "forest script", script)
+            yield Row(name, LAND, ours, COMMIT, theirs)
+    plain, reported = best_in_turns(
+        partial(fresh, folder, raw, "--no-report"), partial(fresh, folder, raw, "--report")
     )
     yield Row("map, China from its raw rasters", LAND, plain)
     size_mb = (folder / "out/report.html").stat().st_size / 1e6

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 CASES = Path(__file__).parents[2] / "shared" / "cases"
+TURNS = 3
 
 # A child's peak memory starts at its parent's, so a small process stands between.
 _LAUNCHER = """
@@ -44,6 +45,12 @@ def in_process(job: Callable[[], object], repeats: int = 1) -> Cost:
         job()
         times.append(time.perf_counter() - start)
     return Cost(min(times))
+
+
+def best_in_turns(*jobs: Callable[[], Cost]) -> list[Cost]:
+    """The best cost of each job. They take turns, so that a slow spell falls on all alike."""
+    turns = [[job() for job in jobs] for _ in range(TURNS)]
+    return [min(costs) for costs in zip(*turns, strict=True)]
 
 
 def in_python(*arguments: object) -> Cost:

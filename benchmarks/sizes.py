@@ -22,7 +22,7 @@ from affine import Affine
 from scipy import ndimage
 
 import dwellgrid
-from benchmarks.measure import Cost, Row, command, in_process
+from benchmarks.measure import Cost, Row, best_in_turns, command, in_process
 from benchmarks.released import COMMIT, released
 from dwellgrid.jobs.vocabulary import VOCABULARY
 
@@ -170,7 +170,7 @@ def beside_the_release(quick: bool) -> Iterator[Row]:
 
         side, zones = SIZES[1 if quick else 2]
         write_region(folder, side, zones)
-        ours, theirs = (min(fresh(each, *to_map) for _ in range(2)) for each in commands)
+        ours, theirs = best_in_turns(*(partial(fresh, each, *to_map) for each in commands))
         yield Row("dwellgrid map", size_in_words(side, zones), ours, COMMIT, theirs)
 
 
