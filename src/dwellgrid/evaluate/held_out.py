@@ -239,10 +239,16 @@ def _out_of_bag(fit: FittedModel, sample: Sample, zones: np.ndarray) -> _Predict
     values = np.hstack([sample.cells.values, sample.means.T])
     table = np.ascontiguousarray(model.scaling(values))
     zone = np.append(sample.zone, np.arange(len(sample)))
+
+    def ask_tree(number: int) -> tuple[np.ndarray, np.ndarray]:
+        rows = np.flatnonzero(unseen[number][zone])
+        tree = model.learner.estimators_[number]
+        return rows, tree.predict(table.take(rows, axis=0), check_input=False)
+
     sums = np.zeros(len(table))
-    for tree, unseen_by_tree in zip(model.learner.estimators_, unseen, strict=False):
-        rows = np.flatnonzero(unseen_by_tree[zone])
-        sums[rows] += tree.predict(table.take(rows, axis=0), check_input=False)
+    with ThreadPoolExecutor(fit.settings.workers) as pool:
+        for rows, predicted in pool.map(ask_tree, range(len(unseen))):
+            sums[rows] += predicted
     per_km2 = np.expm1(sums / unseen.sum(axis=0)[zone])
     cells_per_km2, zones_per_km2 = np.split(per_km2, [len(sample.cells)])
     summed = sample.totals(cells_per_km2 * sample.cells.area_km2)
