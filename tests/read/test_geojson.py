@@ -140,3 +140,46 @@ def test_a_full_temporary_folder_is_not_blamed_on_the_file(tmp_path, monkeypatch
     monkeypatch.setattr(tempfile, "TemporaryFile", Full)
     with pytest.raises(OutputError, match="TMPDIR"):
         ids(saved(tmp_path / "a.geojson", [1]))
+
+
+@pytest.mark.parametrize("name", ["a.geojsonl", "a!;.geojsonl", "a.zip"])
+def test_the_lines_of_a_sequence_may_follow_a_byte_order_mark(tmp_path, name):
+    lines = [json.dumps(point({"id": number})) for number in (7, 3, 9)]
+    path = written(tmp_path / name, "\ufeff" + "\n".join(lines))
+    assert ids(VectorSource((path,))) == [[7, 3, 9]]
+
+
+def arcgis_replies(is_cut):
+    mark = {"exceededTransferLimit": is_cut}
+    esri = {
+        "geometryType": "esriGeometryPoint",
+        "spatialReference": {"wkid": 4326},
+        "fields": [{"name": "id", "type": "esriFieldTypeInteger"}],
+        "features": [{"attributes": {"id": 7}, "geometry": {"x": 15, "y": 50}}],
+    }
+    features = [point({"id": 7})]
+    return [
+        collection(features, **mark),
+        collection(features, properties=mark),
+        json.dumps(esri | mark, indent=2),
+    ]
+
+
+@pytest.mark.parametrize("text", arcgis_replies(is_cut=True), ids=["top", "properties", "esri"])
+def test_a_reply_that_arcgis_cut_short_is_refused(tmp_path, text):
+    with pytest.raises(InputError, match=r"lacks features.*exceededTransferLimit"):
+        ids(VectorSource((written(tmp_path / "a.json", text),)))
+
+
+@pytest.mark.parametrize("text", arcgis_replies(is_cut=False), ids=["top", "properties", "esri"])
+def test_a_whole_reply_of_arcgis_is_read(tmp_path, text):
+    assert ids(VectorSource((written(tmp_path / "a.json", text),))) == [[7]]
+
+
+@pytest.mark.parametrize("time", ["", "T00:00:00", "T00:00:00Z"])
+def test_a_date_in_the_year_zero_is_unknown(tmp_path, time):
+    features = [point({"built": day + time}) for day in ("0000-01-01", "2020-03-01")]
+    (batch,) = read_stored(VectorSource((written(tmp_path / "a.geojson", collection(features)),)))
+    unknown, known = batch.table.text("built")
+    assert unknown is None
+    assert known.startswith("2020-03-01")

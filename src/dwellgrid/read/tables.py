@@ -7,10 +7,13 @@ through the steps that `layout` lists.
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from datetime import date
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
@@ -295,7 +298,16 @@ def _series_of(column: pa.Array | pa.ChunkedArray) -> pd.Series:
         return pd.Series(pd.arrays.ArrowExtensionArray(column))
     if pa.types.is_decimal(column.type):
         column = column.cast(pa.float64())
+    if pa.types.is_date(column.type) or pa.types.is_timestamp(column.type):
+        column = _within_calendar(column)
     return column.to_pandas(types_mapper=_NULLABLE_TYPES.get)
+
+
+def _within_calendar(dates: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """Blank the dates that Python cannot hold, such as 0000-01-01, which stands for no date."""
+    days = dates.to_numpy(zero_copy_only=False).astype("datetime64[D]")
+    is_held = (days >= np.datetime64(date.min)) & (days <= np.datetime64(date.max))
+    return pc.if_else(is_held, dates, None)
 
 
 def _read_text(path: str, encoding: str | None, expect: Sequence[str]) -> Table:

@@ -5,6 +5,7 @@ several times. So the file is parsed once, and its rows are kept in a temporary 
 of the text tells what GDAL would leave out or make up in silence.
 """
 
+import codecs
 import contextlib
 import re
 from collections import Counter
@@ -30,7 +31,10 @@ _PARSED_ROWS = 2**12
 _JSON_START = re.compile(rb"(\xef\xbb\xbf)?[\s\x1e]*\{")
 # Within one document, a comma would stand between two objects.
 _NEXT_DOCUMENT = re.compile(rb"\}[ \t\r]*\n[\s\x1e]*\{")
-_COUNTED_KEY = re.compile(rb'"(features|geometry|properties|crs|objects|featureType)"\s*:')
+_COUNTED_KEY = re.compile(
+    rb'"(features|geometry|properties|crs|objects|featureType'
+    rb'|exceededTransferLimit(?="\s*:\s*true))"\s*:'
+)
 _NUMERIC_ID = re.compile(rb'"id"\s*:\s*([0-9]+)')
 
 
@@ -67,7 +71,11 @@ class GeoJsonFile(GisFile):
 
     def _describe(self, layer: str | None, encoding: str | None) -> None:
         key_counts = Counter(_found(_COUNTED_KEY, self.path))
+        _require_whole_reply(self.path, key_counts)
         if not key_counts[b"features"] and _is_sequence(self.path):
+            if _has_byte_order_mark(self.path):
+                # GDAL would skip the first line.
+                self.address = f"/vsisubfile/{len(codecs.BOM_UTF8)},{self.address}"
             # Unless each line starts with its "type", GDAL takes the first line for the whole file.
             self.address = f"GeoJSONSeq:{self.address}"
         layers = []
@@ -108,6 +116,21 @@ class GeoJsonFile(GisFile):
 def _is_sequence(path: str) -> bool:
     with open_bytes(path) as file:
         return bool(_NEXT_DOCUMENT.search(file.read(_SEARCHED_BYTES)))
+
+
+def _has_byte_order_mark(path: str) -> bool:
+    with open_bytes(path) as file:
+        return file.read(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8
+
+
+def _require_whole_reply(path: str, key_counts: Counter[bytes]) -> None:
+    """An ArcGIS service gives only its first thousand features or so, and marks such a reply."""
+    if key_counts[b"exceededTransferLimit"]:
+        raise InputError(
+            f"{short_name(path)} lacks features: the ArcGIS service that it came from cut it short "
+            '("exceededTransferLimit": true). Download the whole layer. If you have fetched all '
+            "its pages, take that key out."
+        )
 
 
 def _require_all_features(path: str, key_counts: Counter[bytes], readable: int) -> None:
