@@ -38,6 +38,8 @@ class Features:
         The same shapes as their file has them, if they were projected.
     wholes : Wholes or None
         What they were, if vast ones were cut. Areas and lengths are always those of whole shapes.
+    wild_rows : tuple of int
+        The rows of the file's batch that lost their shapes, for a vertex far off the globe.
     """
 
     table: Table
@@ -45,6 +47,7 @@ class Features:
     crs: str
     stored: "Features | None" = None
     wholes: Wholes | None = None
+    wild_rows: tuple[int, ...] = ()
     # Python's own `cached_property` makes all threads wait for each other, before version 3.12.
     _known: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 

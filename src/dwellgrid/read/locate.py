@@ -195,6 +195,7 @@ def _without_wild(features: Features, most_x: float, most_y: float) -> Features:
     is_wild = (x > most_x) | (y > most_y)
     if not is_wild.any():
         return features
+    features = replace(features, wild_rows=tuple(features.table.rows[is_wild]))
     if isinstance(features.places, FlatShapes):
         places = features.places.redrawn(is_wild, lambda wild: np.full(len(wild), None))
         return replace(features, places=places)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from dwellgrid.errors import InputError
+from dwellgrid.errors import InputError, listed
 from dwellgrid.read import projection
 from dwellgrid.read.features import Features
 from dwellgrid.read.table import Table
@@ -77,6 +77,8 @@ def read_polygons(source: VectorSource) -> Features:
     batches = list(read_stored(source))
     if not batches:
         raise InputError(f"{source.name} holds no features.")
+    for batch in batches:
+        _refuse_wild_vertices(batch)
     crs = projection.standard(batches[0].crs)
     geometry = np.concatenate([shaped(batch, crs).geometry for batch in batches])
     polygonal = (shapely.get_dimensions(geometry) == 2) & ~shapely.is_empty(geometry)
@@ -91,6 +93,16 @@ def read_polygons(source: VectorSource) -> Features:
         frame.index = pd.RangeIndex(1, len(frame) + 1)
     table = replace(batches[0].table, source=source.name, frame=frame, free_text=False)
     return Features(table, np.where(polygonal, geometry, shapely.Polygon()), crs)
+
+
+def _refuse_wild_vertices(batch: Features) -> None:
+    """Leaving such a feature out would move its people to the other parts of its zone."""
+    rows = np.intersect1d(batch.table.rows, np.array(batch.wild_rows, int))
+    if len(rows):
+        raise InputError(
+            f"{batch.table.source} has a vertex far off the globe in these rows: "
+            f"{listed(map(str, rows))}. Correct their shapes, or leave them out with `where`."
+        )
 
 
 def feature_ids(table: Table, column: IdKey | None) -> np.ndarray:
