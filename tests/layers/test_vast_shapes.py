@@ -46,6 +46,49 @@ def test_the_worlds_ocean_lies_round_an_island(tmp_path, crs, family, keys):
     np.testing.assert_allclose(found, expected, atol=1e-3 * expected.max())
 
 
+@pytest.mark.parametrize("family", ["cover", "distance"])
+@pytest.mark.parametrize(
+    ("crs", "home", "far_side"),
+    [("EPSG:3035", (10, 52), (-170, -52)), ("EPSG:32648", (105, 10), (-75, 0))],
+)
+def test_a_small_polygon_on_the_far_side_of_the_globe_stays_there(
+    tmp_path, family, crs, home, far_side
+):
+    # The one projection would turn it inside out, and the other tear it from end to end.
+    x, y = pyproj.Transformer.from_crs(LON_LAT, crs, always_xy=True).transform(*home)
+    grid = Grid(crs, x - 4.5e6, y + 4.5e6, 3e5, 3e5, 30, 30)
+    lakes = shapely.buffer(shapely.points([home, far_side]), 1)
+    both = saved(tmp_path / "both.gpkg", lakes, LON_LAT)
+    one = saved(tmp_path / "one.gpkg", lakes[:1], LON_LAT)
+    found, expected = (layer(tmp_path, {family: path}, grid) for path in (both, one))
+    np.testing.assert_allclose(found, expected)
+
+
+@pytest.mark.parametrize(
+    ("crs", "home"),
+    [
+        ("EPSG:2193", (173, -41)),
+        ("EPSG:32633", (15, 45)),
+        ("+proj=laea +lat_0=35 +lon_0=110 +datum=WGS84", (110, 35)),
+    ],
+)
+def test_the_worlds_ocean_lies_round_an_island_on_a_continental_grid(tmp_path, crs, home):
+    # Such a grid reads most of the globe, with both poles and the ground round the antipode.
+    x, y = pyproj.Transformer.from_crs(LON_LAT, crs, always_xy=True).transform(*home)
+    grid = Grid(crs, x - 3.075e6, y + 3.075e6, 1.5e5, 1.5e5, 41, 41)
+    island = shapely.Point(home).buffer(3)
+    ocean = saved(tmp_path / "ocean.gpkg", [shapely.box(-180, -90, 180, 90) - island], LON_LAT)
+    coast = gpd.GeoSeries([island.exterior], crs=LON_LAT).to_crs(crs)[0]
+
+    distances_m = layer(tmp_path, {"distance": ocean}, grid)
+    assert distances_m[20, 20] == pytest.approx(coast.distance(shapely.Point(x, y)), rel=1e-3)
+    assert not distances_m[:10].any()
+    areas_m2 = layer(tmp_path, {"sum": ocean, "value": "area"}, grid)
+    assert areas_m2[20, 20] == 0
+    cells_m2 = np.broadcast_to(1e6 * grid.area_km2(grid.whole), areas_m2.shape)
+    np.testing.assert_allclose(areas_m2[:10], cells_m2[:10], rtol=2e-3)
+
+
 def test_an_ocean_may_be_stored_on_a_world_map(tmp_path):
     crs = "EPSG:32633"
     island = shapely.Point(PLACES[crs]).buffer(0.08)

@@ -14,6 +14,7 @@ from dwellgrid.grid import Grid, Tile
 from dwellgrid.layers.field import Field
 from dwellgrid.layers.raster import RasterSpec
 from dwellgrid.population.allocate import Allocation, allocate
+from dwellgrid.read.vast import whole_areas_m2
 from dwellgrid.recipe.complaints import complaints
 from dwellgrid.recipe.schema import CountsBlock
 from dwellgrid.store import key_of
@@ -25,7 +26,7 @@ from dwellgrid.zonal.opening import one_map_of_people, open_files
 from dwellgrid.zonal.survey import people_by_zone
 from dwellgrid.zones.counts import Counts, read_counts
 from dwellgrid.zones.place import project
-from dwellgrid.zones.placed import place
+from dwellgrid.zones.placed import Placed, place
 from dwellgrid.zones.zoning import Zoning
 
 # A smaller share of a cell is what rounding leaves where a border runs along its side.
@@ -136,12 +137,26 @@ def validation_of_raster(
         The zones for which the raster has data. It has no baseline.
     """
     bounds = shapely.total_bounds(project(counts.geometry, grid))
-    under_zones = grid.cut(grid.window(tuple(bounds))).checked()
+    under_zones = grid.cut(grid.window(tuple(bounds)) & grid.whole).checked()
     (zones,) = place([counts], under_zones)
     scored = np.flatnonzero(~np.isnan(mapped))
-    area_km2 = zones.zoning.sums(engine, under_zones.area_km2)
+    area_km2 = _areas_km2(engine, zones)
     answer = Answer.of(zones, scored, area_km2[scored], baseline=None)
     return Validation(zones, zones.zoning, scored, answer)
+
+
+def _areas_km2(engine: Engine, zones: Placed) -> np.ndarray:
+    """Measure zones by their cells, or on the globe if they reach beyond those."""
+    zoning = zones.zoning
+    areas_km2 = zoning.sums(engine, zoning.grid.area_km2)
+    top, bottom, left, right = zoning.boxes.T
+    is_beyond = (top < 0) | (left < 0) | (bottom > zoning.grid.height) | (right > zoning.grid.width)
+    is_beyond &= areas_km2 > 0
+    if is_beyond.any():
+        assert zones.counts.geometry is not None
+        polygons = zones.counts.geometry.iloc[zones.rows[is_beyond]]
+        areas_km2[is_beyond] = whole_areas_m2(np.array(polygons.array), polygons.crs.to_wkt()) / 1e6
+    return areas_km2
 
 
 def rescaled(engine: Engine, people: Field, like: Allocation) -> PeopleMap:

@@ -3,6 +3,7 @@
 A regional projection cannot draw the whole globe. A transverse Mercator has no place for ground a
 quarter turn away, and an azimuthal one turns inside out a polygon that holds its antipode. So the
 globe is divided into *squares* of one degree, and a vast shape keeps only those near the grid.
+A vast zone keeps all that the projection draws soundly.
 """
 
 from functools import lru_cache
@@ -64,25 +65,131 @@ def projected_near(
     wholes : Wholes or None
         None if no shape was cut.
     """
-    west, south, east, north = shapes.measures.boxes
-    is_cut = np.fmax(east - west, north - south) * unit_m(projection.standard(source)) > _VAST_M
-    if bounds is None or not is_cut.any() or _needs_no_cut(source, target):
+    if bounds is None or _needs_no_cut(source, target):
         return projection.project_flat(shapes, source, target), None
+
+    is_vast = _are_vast(shapes.measures.boxes, source)
+    projected = projection.project_flat(_without(shapes, is_vast), source, target)
+    is_vast |= _are_vast(projected.measures.boxes, target)
+    if not is_vast.any():
+        return projected, None
 
     near = _squares_near(bounds, target)
-    whole = repair(projection.project_shapes(shapes.take(is_cut).objects(), source, LON_LAT))
-    whole = seams.folded(projection.without_lost(whole), -180, 360)
-    reaches_far = np.array([_reaches_beyond(shape, near) for shape in whole])
-    is_cut[is_cut] = reaches_far
+    is_cut, whole, kept = _cut(is_vast, shapes.take(is_vast).objects(), source, near)
+    is_whole = is_vast & ~is_cut
+    if is_whole.any():
+        uncut = projection.project_flat(shapes.take(is_whole), source, target)
+        projected = projected.patched(is_whole, uncut)
     if not is_cut.any():
-        return projection.project_flat(shapes, source, target), None
+        return projected, None
+    parts = FlatShapes.of(_drawn(kept, target))
+    return projected.patched(is_cut, parts), _wholes(is_cut, whole, kept)
 
-    whole = whole[reaches_far]
-    kept = np.array([_part_on(shape, near) for shape in whole])
-    nothing = FlatShapes.of(np.full(len(whole), None))
-    others = projection.project_flat(shapes.patched(is_cut, nothing), source, target)
-    parts = projection.project_flat(FlatShapes.of(kept), LON_LAT, target)
-    return others.patched(is_cut, parts), _wholes(is_cut, whole, kept)
+
+def sound_parts(
+    polygons: np.ndarray, projected: np.ndarray, source: str, target: str
+) -> np.ndarray:
+    """Take from projected polygons the ground that the projection cannot draw.
+
+    Parameters
+    ----------
+    polygons, projected : numpy.ndarray
+        Valid shapely polygons, and what `project_shapes` made of them.
+    source, target : str
+        The CRS of each.
+
+    Returns
+    -------
+    numpy.ndarray
+        The polygons in `target`. All the ground that can be drawn is kept, so that a zone is still
+        seen to reach beyond a raster.
+    """
+    if _needs_no_cut(source, target):
+        return projected
+    boxes = shapely.bounds(polygons).T
+    is_vast = _are_vast(boxes, source)
+    is_vast |= _are_vast(shapely.bounds(projected).T, target)
+    is_doubtful = is_vast | _are_misplaced(boxes, source, target)
+    if not is_doubtful.any():
+        return projected
+    is_cut, _, kept = _cut(is_doubtful, polygons[is_doubtful], source, _sound_squares(target))
+    sound = projected.copy()
+    sound[is_cut] = repair(_drawn(kept, target))
+    return sound
+
+
+def whole_areas_m2(polygons: np.ndarray, crs: str) -> np.ndarray:
+    """Measure polygons of any size, whose long edges bend on the globe.
+
+    Parameters
+    ----------
+    polygons : numpy.ndarray
+        Valid shapely polygons.
+    crs : str
+        The CRS that they are in.
+
+    Returns
+    -------
+    numpy.ndarray
+        The true area of each, in square metres.
+    """
+    _, _, areas_m2 = _sizes(_in_degrees(polygons, crs))
+    return areas_m2
+
+
+def _are_vast(boxes: np.ndarray, crs: str) -> np.ndarray:
+    """Mark the large boxes. A small shape gets one in a projection that tears or inverts it."""
+    west, south, east, north = boxes
+    with np.errstate(invalid="ignore"):
+        return np.fmax(east - west, north - south) * unit_m(projection.standard(crs)) > _VAST_M
+
+
+def _are_misplaced(boxes: np.ndarray, source: str, target: str) -> np.ndarray:
+    """Mark the boxes whose middles have no place of their own in the target."""
+    west, south, east, north = boxes
+    lon, lat = projection.project_points((west + east) / 2, (south + north) / 2, source, LON_LAT)
+    x, _ = _own_places(lon, lat, target)
+    return np.isnan(x) & np.isfinite(lon)
+
+
+def _without(shapes: FlatShapes, chosen: np.ndarray) -> FlatShapes:
+    """Take the vertices from some shapes."""
+    if not chosen.any():
+        return shapes
+    return shapes.patched(chosen, FlatShapes.of(np.full(np.count_nonzero(chosen), None)))
+
+
+def _in_degrees(geometry: np.ndarray, crs: str) -> np.ndarray:
+    """Give valid shapes between the longitudes -180 and 180."""
+    degrees = repair(projection.project_shapes(geometry, crs, LON_LAT))
+    return seams.folded(projection.without_lost(degrees), -180, 360)
+
+
+def _cut(
+    is_chosen: np.ndarray, chosen: np.ndarray, crs: str, squares: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Mark the shapes that reach beyond some squares, and give them in degrees: whole, and cut."""
+    degrees = _in_degrees(chosen, crs)
+    reaches_far = np.array([_reaches_beyond(shape, squares) for shape in degrees])
+    is_cut = is_chosen.copy()
+    is_cut[is_chosen] = reaches_far
+    whole = degrees[reaches_far]
+    return is_cut, whole, np.array([_part_on(shape, squares) for shape in whole], object)
+
+
+def _drawn(kept: np.ndarray, crs: str) -> np.ndarray:
+    """Project what is left of cut shapes, from degrees."""
+    drawn = projection.without_lost(projection.project_shapes(kept, LON_LAT, crs))
+    for index in np.flatnonzero(shapely.get_dimensions(drawn) == 2):
+        drawn[index] = _right_side_out(drawn[index])
+    return drawn
+
+
+def _right_side_out(shape: shapely.Geometry) -> shapely.Geometry:
+    """Make each polygon's largest ring its shell. A hole round the antipode is drawn outermost."""
+    rings, polygon = shapely.get_rings(shapely.get_parts(shape), return_index=True)
+    order = np.lexsort((-shapely.area(shapely.polygons(rings)), polygon))
+    return shapely.multipolygons(shapely.polygons(rings[order], indices=polygon[order]))
 
 
 def _needs_no_cut(source: str, target: str) -> bool:
@@ -97,24 +204,35 @@ def _needs_no_cut(source: str, target: str) -> bool:
 @lru_cache(_REMEMBERED_BOUNDS)
 def _squares_near(bounds: Bounds, crs: str) -> np.ndarray:
     """Mark the squares that a projection draws soundly, within a square's size of some bounds."""
-    corners = np.lib.stride_tricks.sliding_window_view(_lattice_in(crs), (2, 2), axis=(1, 2))
-    west, south = corners.min(axis=(3, 4))
-    east, north = corners.max(axis=(3, 4))
+    west, south, east, north, size = _squares_in(crs)
     left, bottom, right, top = bounds
     with np.errstate(invalid="ignore"):
-        size = np.maximum(east - west, north - south)
-        is_sound = size * unit_m(crs) < _MOST_SCALE * unit_m(LON_LAT)
         gap = np.maximum.reduce([left - east, west - right, bottom - north, south - top])
-        return is_sound & (gap < size)
+        return _sound_squares(crs) & (gap < size)
+
+
+def _sound_squares(crs: str) -> np.ndarray:
+    """Mark the squares that a projection draws in one piece, and in a place of their own."""
+    *_, size = _squares_in(crs)
+    return size * unit_m(crs) < _MOST_SCALE * unit_m(LON_LAT)
 
 
 @lru_cache(_REMEMBERED_BOUNDS)
-def _lattice_in(crs: str) -> np.ndarray:
-    """Give the x and the y of the squares' corners, with NaN for those that have no own place.
+def _squares_in(crs: str) -> tuple[np.ndarray, ...]:
+    """Give the west, south, east and north of each square's box, and the longer of its sides."""
+    lon, lat = np.meshgrid(np.arange(-180.0, 181), np.arange(-90.0, 91))
+    lattice = _own_places(lon, lat, crs)
+    corners = np.lib.stride_tricks.sliding_window_view(lattice, (2, 2), axis=(1, 2))
+    west, south = corners.min(axis=(3, 4))
+    east, north = corners.max(axis=(3, 4))
+    return west, south, east, north, np.maximum(east - west, north - south)
+
+
+def _own_places(lon: np.ndarray, lat: np.ndarray, crs: str) -> np.ndarray:
+    """Give the x and the y of points, with NaN for those that have no own place.
 
     Some projections, such as the Swiss one, draw far ground on top of near ground.
     """
-    lon, lat = np.meshgrid(np.arange(-180.0, 181), np.arange(-90.0, 91))
     x, y = projection.project_points(lon, lat, LON_LAT, crs)
     back = projection.project_points(x, y, crs, LON_LAT)
     with np.errstate(invalid="ignore"):

@@ -12,6 +12,7 @@ from dwellgrid.grid import Bounds, Grid, Tile
 from dwellgrid.read.projection import LON_LAT, project_shapes
 from dwellgrid.read.rasters import grid_of
 from dwellgrid.read.seams import folded, narrowest_span
+from dwellgrid.read.vast import sound_parts
 from dwellgrid.recipe.schema import GridSection
 
 # The least resolution. A small region whose resolution was meant in degrees stays under the limit
@@ -40,9 +41,10 @@ def project(geometry: GeoSeries, grid: Grid) -> np.ndarray:
     Returns
     -------
     numpy.ndarray
-        A polygon for each. Those that the grid's CRS has no place for are empty.
+        A polygon for each. Those that the grid's CRS has no place for are empty, and a vast one
+        keeps only the ground that it can draw.
     """
-    shapes = _in_crs(geometry, grid.crs)
+    _, shapes = _in_crs(geometry, grid.crs)
     drawn = np.isfinite(shapely.bounds(shapes)).all(axis=1)
     shapes[~drawn] = shapely.Polygon()
     period = grid.globe.period
@@ -92,8 +94,12 @@ def choose_grid(section: GridSection, zones: Sequence[GeoSeries], whole: bool = 
     return grid
 
 
-def _in_crs(geometry: GeoSeries, crs: str) -> np.ndarray:
-    return project_shapes(np.array(geometry.array), geometry.crs.to_wkt(), crs)
+def _in_crs(geometry: GeoSeries, crs: str) -> tuple[np.ndarray, np.ndarray]:
+    """Project polygons, and give them both whole and without the ground that cannot be drawn."""
+    polygons = np.array(geometry.array)
+    source = geometry.crs.to_wkt()
+    whole = project_shapes(polygons, source, crs)
+    return whole, sound_parts(polygons, whole, source, crs)
 
 
 def _bounds(zones: Sequence[GeoSeries], crs: str, near: Grid | None = None) -> Bounds:
@@ -101,8 +107,9 @@ def _bounds(zones: Sequence[GeoSeries], crs: str, near: Grid | None = None) -> B
 
     Where its plane repeats, a region is kept whole, on the turn nearest to a grid.
     """
-    shapes = np.concatenate([_in_crs(geometry, crs) for geometry in zones])
-    if not np.isfinite(shapely.get_coordinates(shapes)).all():
+    whole, shapes = np.concatenate([_in_crs(geometry, crs) for geometry in zones], axis=1)
+    is_lost = (shapely.get_num_coordinates(shapes) == 0) & ~shapely.is_empty(whole)
+    if is_lost.any() or not np.isfinite(shapely.get_coordinates(whole)).all():
         raise InputError(
             f"The zones cannot be drawn in {parse_crs(crs).name!r}. "
             "Check their `crs`, and the grid's."

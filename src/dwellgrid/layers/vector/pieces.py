@@ -115,7 +115,10 @@ def _pieces_of_places(
 
     is_cut = is_polygon & ~is_whole
     cut_lines = partial(_line_pieces, by_edge=by_edge)
-    for chosen, cut in ((is_line, cut_lines), (is_cut, _polygon_pieces)):
+    wholes = features.wholes
+    kept_m2 = (wholes.area_m2 * wholes.kept)[is_cut] if wholes else None
+    cut_polygons = partial(_polygon_pieces, kept_m2=kept_m2)
+    for chosen, cut in ((is_line, cut_lines), (is_cut, cut_polygons)):
         if not chosen.any():
             continue
         place_in_batch = np.flatnonzero(chosen)
@@ -236,8 +239,10 @@ def _segment_lengths(lines: FlatShapes, grid: Grid) -> np.ndarray:
     return np.where(is_measured, on_ground_m, straight * grid.unit_m)
 
 
-def _polygon_pieces(shapes: FlatShapes, grid: Grid, extent: Tile) -> Iterator[CellPieces]:
-    """Share polygons among cells by true area."""
+def _polygon_pieces(
+    shapes: FlatShapes, grid: Grid, extent: Tile, *, kept_m2: np.ndarray | None
+) -> Iterator[CellPieces]:
+    """Share polygons among cells by true area. `kept_m2` has that of any cut one, or else NaN."""
     polygons = flat_in_cells(shapes, grid)
     polygon, windows = _windows_under(polygons.measures.boxes, extent)
     guesses = np.minimum(windows[:, 2] * windows[:, 3], _RUNS_PER_SIDE * windows[:, 2:].sum(axis=1))
@@ -265,6 +270,9 @@ def _polygon_pieces(shapes: FlatShapes, grid: Grid, extent: Tile) -> Iterator[Ce
         lacks_pieces = _reaches_beyond(polygons.measures.boxes, extent)
         if lacks_pieces.any():
             whole[lacks_pieces] = area_m2(shapes.take(lacks_pieces), grid.crs)
+        if kept_m2 is not None:
+            # From a plane, an outline that holds both poles cannot be measured.
+            whole = np.where(np.isnan(kept_m2), whole, kept_m2)
         sized = kept or _in_m2(covered(), grid, extent)
     else:
         whole = polygons.measures.area
