@@ -13,10 +13,10 @@ import numpy as np
 import shapely
 
 from dwellgrid.crs import globe_of, same_crs, unit_m
-from dwellgrid.globe import geocentric_m
 from dwellgrid.grid import Bounds
 from dwellgrid.read import projection, seams
 from dwellgrid.read.flat import FlatShapes
+from dwellgrid.read.folds import Boxes, are_misplaced, folds_onto, own_places
 from dwellgrid.read.projection import LON_LAT
 from dwellgrid.read.shapes import collected, repair
 
@@ -109,13 +109,35 @@ def sound_parts(
     boxes = shapely.bounds(polygons).T
     is_vast = _are_vast(boxes, source)
     is_vast |= _are_vast(shapely.bounds(projected).T, target)
-    is_doubtful = is_vast | _are_misplaced(boxes, source, target)
+    is_doubtful = is_vast | are_misplaced(boxes, source, target)
     if not is_doubtful.any():
         return projected
     is_cut, _, kept = _cut(is_doubtful, polygons[is_doubtful], source, _sound_squares(target))
     sound = projected.copy()
     sound[is_cut] = repair(_drawn(kept, target))
     return sound
+
+
+def are_folded_in(boxes: Boxes, source: str, target: str, bounds: Bounds) -> np.ndarray:
+    """Mark the far features that a projection might draw within some bounds.
+
+    Parameters
+    ----------
+    boxes : Boxes
+        Those of the features.
+    source, target : str
+        The CRS that they are in, and the one to carry them to.
+    bounds : Bounds
+        The ground that is wanted, in `target`.
+
+    Returns
+    -------
+    numpy.ndarray of bool
+        False for a vast shape, which is cut instead.
+    """
+    if _needs_no_cut(source, target) or not folds_onto(bounds, target):
+        return np.zeros(len(boxes[0]), bool)
+    return are_misplaced(boxes, source, target) & ~_are_vast(boxes, source)
 
 
 def whole_areas_m2(polygons: np.ndarray, crs: str) -> np.ndarray:
@@ -137,19 +159,11 @@ def whole_areas_m2(polygons: np.ndarray, crs: str) -> np.ndarray:
     return areas_m2
 
 
-def _are_vast(boxes: np.ndarray, crs: str) -> np.ndarray:
+def _are_vast(boxes: Boxes, crs: str) -> np.ndarray:
     """Mark the large boxes. A small shape gets one in a projection that tears or inverts it."""
     west, south, east, north = boxes
     with np.errstate(invalid="ignore"):
         return np.fmax(east - west, north - south) * unit_m(projection.standard(crs)) > _VAST_M
-
-
-def _are_misplaced(boxes: np.ndarray, source: str, target: str) -> np.ndarray:
-    """Mark the boxes whose middles have no place of their own in the target."""
-    west, south, east, north = boxes
-    lon, lat = projection.project_points((west + east) / 2, (south + north) / 2, source, LON_LAT)
-    x, _ = _own_places(lon, lat, target)
-    return np.isnan(x) & np.isfinite(lon)
 
 
 def _without(shapes: FlatShapes, chosen: np.ndarray) -> FlatShapes:
@@ -221,23 +235,11 @@ def _sound_squares(crs: str) -> np.ndarray:
 def _squares_in(crs: str) -> tuple[np.ndarray, ...]:
     """Give the west, south, east and north of each square's box, and the longer of its sides."""
     lon, lat = np.meshgrid(np.arange(-180.0, 181), np.arange(-90.0, 91))
-    lattice = _own_places(lon, lat, crs)
+    lattice = own_places(lon, lat, crs)
     corners = np.lib.stride_tricks.sliding_window_view(lattice, (2, 2), axis=(1, 2))
     west, south = corners.min(axis=(3, 4))
     east, north = corners.max(axis=(3, 4))
     return west, south, east, north, np.maximum(east - west, north - south)
-
-
-def _own_places(lon: np.ndarray, lat: np.ndarray, crs: str) -> np.ndarray:
-    """Give the x and the y of points, with NaN for those that have no own place.
-
-    Some projections, such as the Swiss one, draw far ground on top of near ground.
-    """
-    x, y = projection.project_points(lon, lat, LON_LAT, crs)
-    back = projection.project_points(x, y, crs, LON_LAT)
-    with np.errstate(invalid="ignore"):
-        missed_m = np.linalg.norm(np.subtract(geocentric_m(*back), geocentric_m(lon, lat)), axis=0)
-    return np.where(missed_m < unit_m(LON_LAT), [x, y], np.nan)
 
 
 def _square_at(lon: np.ndarray, lat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

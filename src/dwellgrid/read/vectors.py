@@ -20,7 +20,7 @@ from dwellgrid.read.formats import VectorFile, open_vector
 from dwellgrid.read.locate import PLACE_NAMES, UNSWAP, Locator, locator
 from dwellgrid.read.table import MOST_LISTED_NAMES, Table, find_name, require_name
 from dwellgrid.read.threads import parts_in_order
-from dwellgrid.read.vast import projected_near
+from dwellgrid.read.vast import are_folded_in, projected_near
 from dwellgrid.read.windows import source_window, touches
 from dwellgrid.sources.files import (
     GIS_SUFFIXES,
@@ -427,6 +427,8 @@ def placed_within(features: Features, crs: str, bounds: Bounds | None) -> Featur
     Features
         Those that are kept, repaired and in order.
     """
+    if bounds:
+        features = features.take(~are_folded_in(features.boxes, features.crs, crs, bounds))
     if features.points:
         points = projection.project_points(*features.points, features.crs, crs)
         features = Features(features.table, points, crs)

@@ -1,0 +1,90 @@
+"""Find the ground that a projection draws on top of other ground.
+
+Krovak draws Lofoten on Slovakia, and the Swiss projection draws the South Pacific on the Alps. Such
+a *fold* shows when a point is projected and carried back, since it comes back somewhere else. A
+point that comes back to where it was has a *place of its own*.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from dwellgrid.crs import unit_m
+from dwellgrid.globe import geocentric_m
+from dwellgrid.grid import Bounds
+from dwellgrid.read.projection import LON_LAT, project_points
+
+Boxes = np.ndarray | Sequence[np.ndarray]
+"""An array each for the west, south, east and north of some boxes."""
+
+# Folds are wide, so a lattice this coarse finds them.
+_LATTICE_DEGREES = 4
+_REMEMBERED_BOUNDS = 16
+
+
+def own_places(lon: np.ndarray, lat: np.ndarray, crs: str) -> np.ndarray:
+    """Project points, but not those that have no place of their own.
+
+    Parameters
+    ----------
+    lon, lat : numpy.ndarray
+        The points, in degrees.
+    crs : str
+        The CRS to carry them to.
+
+    Returns
+    -------
+    numpy.ndarray
+        Their x and their y, with NaN for those that have no such place.
+    """
+    x, y = project_points(lon, lat, LON_LAT, crs)
+    back = project_points(x, y, crs, LON_LAT)
+    with np.errstate(invalid="ignore"):
+        missed_m = np.linalg.norm(np.subtract(geocentric_m(*back), geocentric_m(lon, lat)), axis=0)
+    return np.where(missed_m < unit_m(LON_LAT), [x, y], np.nan)
+
+
+def are_misplaced(boxes: Boxes, source: str, target: str) -> np.ndarray:
+    """Mark the boxes whose middles have no place of their own.
+
+    Parameters
+    ----------
+    boxes : Boxes
+        Those of some features.
+    source, target : str
+        The CRS that they are in, and the one that is to draw them.
+
+    Returns
+    -------
+    numpy.ndarray of bool
+        False for a box that is nowhere on the globe.
+    """
+    west, south, east, north = boxes
+    lon, lat = project_points((west + east) / 2, (south + north) / 2, source, LON_LAT)
+    x, _ = own_places(lon, lat, target)
+    return np.isnan(x) & np.isfinite(lon)
+
+
+@lru_cache(_REMEMBERED_BOUNDS)
+def folds_onto(bounds: Bounds, crs: str) -> bool:
+    """Say whether a projection may draw far ground within some bounds.
+
+    Parameters
+    ----------
+    bounds : Bounds
+        West, south, east and north.
+    crs : str
+        The CRS that they are in.
+
+    Returns
+    -------
+    bool
+        False for nearly all grids, whose features then need not be carried back one by one.
+    """
+    lon, lat = np.mgrid[-180.0:180:_LATTICE_DEGREES, -88.0:90:_LATTICE_DEGREES].reshape(2, -1)
+    x, y = project_points(lon, lat, LON_LAT, crs)
+    left, bottom, right, top = bounds
+    gap = np.maximum.reduce([left - x, x - right, bottom - y, y - top])
+    is_near = gap * unit_m(crs) < _LATTICE_DEGREES * unit_m(LON_LAT)
+    return bool(np.isnan(own_places(lon[is_near], lat[is_near], crs)).any())
