@@ -50,3 +50,17 @@ def test_a_far_building_gets_no_people(tmp_path, crs, far_place):
     buildings = gpd.GeoDataFrame(geometry=shapely.buffer(points, 1e-4), crs=LON_LAT)
     homes = assign(people, buildings)
     assert homes["people"].iloc[0] == pytest.approx(100)
+
+
+@pytest.mark.parametrize("crs", ["EPSG:3035", LON_LAT])
+def test_a_raster_is_not_drawn_again_on_far_ground(tmp_path, crs):
+    slovakia = tmp_path / "slovakia.tif"
+    place = rasterio.Affine(10_000, 0, -600_000, 0, -10_000, -1_130_000)
+    with rasterio.open(slovakia, "w", "GTiff", 40, 20, 1, KROVAK, place, "float32") as file:
+        file.write(np.ones((20, 40)), 1)
+    europe = {
+        "EPSG:3035": Grid(crs, 3.5e6, 5.6e6, 25_000.0, 25_000.0, 140, 100),
+        LON_LAT: Grid(crs, -10.0, 75.0, 0.25, 0.25, 140, 180),
+    }
+    amounts = layer(tmp_path, {"raster": str(slovakia), "kind": "amount", "fill": 0}, europe[crs])
+    assert amounts.sum() == pytest.approx(800, rel=1e-4)

@@ -11,6 +11,7 @@ from dwellgrid.crs import parse_crs, same_crs, transformer, wrapped
 from dwellgrid.globe import EARTH_RADIUS_M
 from dwellgrid.grid import Grid, Tile
 from dwellgrid.kernels.interpolation import between_nodes
+from dwellgrid.read.folds import are_misplaced, folds_onto
 from dwellgrid.read.projection import turns_to
 
 # How far a corner may be misplaced, as a share of the smaller of a cell and a pixel. The figure
@@ -123,6 +124,9 @@ class Warp:
         if self.middle is not None:
             lon = lon + turns_to(lon, self.middle)
             lon[np.abs(lon - self.middle) > _POLAR_REACH_DEGREES] = np.nan
+        if folds_onto(self.source.bounds(), self.source.crs):
+            is_folded = are_misplaced((x, y, x, y), self.target.crs, self.source.crs)
+            lon = np.where(is_folded, np.nan, lon)
         return _projector(self.source.crs).transform(lon + self.turn, lat)
 
 

@@ -10,17 +10,34 @@ from functools import lru_cache
 
 import numpy as np
 
-from dwellgrid.crs import unit_m
+from dwellgrid.crs import globe_of, unit_m
 from dwellgrid.globe import geocentric_m
 from dwellgrid.grid import Bounds
-from dwellgrid.read.projection import LON_LAT, project_points
+from dwellgrid.read.projection import LON_LAT, in_degrees, project_points
 
 Boxes = np.ndarray | Sequence[np.ndarray]
 """An array each for the west, south, east and north of some boxes."""
 
 # Folds are wide, so a lattice this coarse finds them.
 _LATTICE_DEGREES = 4
-_REMEMBERED_BOUNDS = 16
+_REMEMBERED_BOUNDS = 256  # Each file of a mosaic has its own.
+
+
+def draws_the_globe(crs: str) -> bool:
+    """Say whether a CRS has a place for all ground.
+
+    Parameters
+    ----------
+    crs : str
+        That of a grid.
+
+    Returns
+    -------
+    bool
+        True for degrees and for world maps, and False for regional projections.
+    """
+    globe = globe_of(crs)
+    return globe.rim is not None or len(globe.lobes) > 1 or in_degrees(crs)
 
 
 def own_places(lon: np.ndarray, lat: np.ndarray, crs: str) -> np.ndarray:
@@ -82,6 +99,8 @@ def folds_onto(bounds: Bounds, crs: str) -> bool:
     bool
         False for nearly all grids, whose features then need not be carried back one by one.
     """
+    if draws_the_globe(crs):
+        return False
     lon, lat = np.mgrid[-180.0:180:_LATTICE_DEGREES, -88.0:90:_LATTICE_DEGREES].reshape(2, -1)
     x, y = project_points(lon, lat, LON_LAT, crs)
     left, bottom, right, top = bounds

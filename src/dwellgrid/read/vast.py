@@ -12,11 +12,11 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from dwellgrid.crs import globe_of, same_crs, unit_m
+from dwellgrid.crs import same_crs, unit_m
 from dwellgrid.grid import Bounds
 from dwellgrid.read import projection, seams
 from dwellgrid.read.flat import FlatShapes
-from dwellgrid.read.folds import Boxes, are_misplaced, folds_onto, own_places
+from dwellgrid.read.folds import Boxes, are_misplaced, draws_the_globe, folds_onto, own_places
 from dwellgrid.read.projection import LON_LAT
 from dwellgrid.read.shapes import collected, repair
 
@@ -208,11 +208,7 @@ def _right_side_out(shape: shapely.Geometry) -> shapely.Geometry:
 
 def _needs_no_cut(source: str, target: str) -> bool:
     """Whether the shapes are on the target's plane already, or that can draw the whole globe."""
-    globe = globe_of(target)
-    is_world_map = globe.rim is not None or len(globe.lobes) > 1
-    if is_world_map or projection.in_degrees(target):
-        return True
-    return same_crs(projection.standard(source), target)
+    return draws_the_globe(target) or same_crs(projection.standard(source), target)
 
 
 @lru_cache(_REMEMBERED_BOUNDS)
