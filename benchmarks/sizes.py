@@ -148,24 +148,35 @@ def beside_the_release(quick: bool) -> Iterator[Row]:
         for source in (Path(dwellgrid.__file__).parent, old.source):
             compileall.compile_dir(source, quiet=1)
 
-        def fresh(run_command: Callable[..., Cost], kernels: str, *arguments: object) -> Cost:
-            """Run with no layers cached, and the kernels that are in a folder of this name."""
+        kernels = folder / "kernels"
+
+        def fresh(run_command: Callable[..., Cost], *arguments: object) -> Cost:
+            """Run with no layers cached."""
             shutil.rmtree(out, ignore_errors=True)
-            with mock.patch.dict(os.environ, NUMBA_CACHE_DIR=str(folder / kernels)):
+            with mock.patch.dict(os.environ, NUMBA_CACHE_DIR=str(kernels)):
                 return run_command(*arguments, out)
 
-        def compiling(run_command: Callable[..., Cost], *arguments: object) -> Cost:
-            """How much longer the first run takes than the second."""
-            first, second = (fresh(run_command, *arguments) for _ in range(2))
-            return Cost(first.seconds - second.seconds)
+        def compiling(*arguments: object) -> Iterator[Cost]:
+            """How much longer each side's best first run takes than its best second run."""
+            jobs = []
+            for each in commands:
+                jobs += [partial(first, each, *arguments), partial(fresh, each, *arguments)]
+            costs = best_in_turns(*jobs)
+            for cold, warm in zip(costs[::2], costs[1::2], strict=True):
+                yield Cost(cold.seconds - warm.seconds)
+
+        def first(run_command: Callable[..., Cost], *arguments: object) -> Cost:
+            """Run with no kernels either."""
+            shutil.rmtree(kernels, ignore_errors=True)
+            return fresh(run_command, *arguments)
 
         commands = (command, old.command)
-        ours, theirs = (compiling(each, "for demo", "demo") for each in commands)
+        ours, theirs = compiling("demo")
         yield Row("compiling, in the first dwellgrid demo", "", ours, COMMIT, theirs)
 
-        to_map = ("for map", "map", folder / "recipe.toml", "--out")
+        to_map = ("map", folder / "recipe.toml", "--out")
         write_region(folder, *SIZES[0])
-        ours, theirs = (compiling(each, *to_map) for each in commands)
+        ours, theirs = compiling(*to_map)
         yield Row("compiling, in the first dwellgrid map", "", ours, COMMIT, theirs)
 
         side, zones = SIZES[1 if quick else 2]

@@ -15,15 +15,19 @@ _OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
 
 
 class _FirstRun(logging.Handler):
-    """Hears that loops are being compiled, says so, and has another core help meanwhile."""
+    """Hears that loops must be compiled, says so, and has another core help meanwhile."""
 
     def __init__(self, at_end: ExitStack) -> None:
         super().__init__()
         self._at_end = at_end
+        self._lacks_help = (os.cpu_count() or 1) > 1
 
     def emit(self, record: logging.LogRecord) -> None:
-        sys.stderr.write(f"{record.getMessage()}\n")  # A progress bar makes room for this stream.
-        if getattr(record, "is_kept", False) and (os.cpu_count() or 1) > 1:
+        if record.levelno >= logging.INFO:
+            # A progress bar makes room for this stream.
+            sys.stderr.write(f"{record.getMessage()}\n")
+        if self._lacks_help and getattr(record, "is_kept", False):
+            self._lacks_help = False
             with suppress(OSError):  # The command can do without the help.
                 self._start_rehearsal()
 
@@ -40,7 +44,7 @@ def run() -> None:
     """Run the command line, with little time lost to collecting garbage."""
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     log = logging.getLogger("dwellgrid.compiling")
-    log.setLevel(logging.INFO)
+    log.setLevel(logging.DEBUG)
     with ExitStack() as at_end:
         at_end.callback(gc.freeze)
         log.addHandler(_FirstRun(at_end))

@@ -7,6 +7,8 @@ of memory. Their callers give them their results to fill in, and any room to wor
 
 import logging
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 from numba import njit
@@ -89,12 +91,22 @@ def compiled(**options: Any) -> Callable[[Loop], Loop]:
 
     def decorate(loop: Loop) -> Loop:
         try:
-            return njit(cache=True, **options)(loop)
+            dispatcher = njit(cache=True, **options)(loop)
         except RuntimeError:  # numba has found no folder to write to.
             _NOTICE.is_kept = False
             return njit(**options)(loop)
+        if loop.__module__.startswith("dwellgrid.kernels."):
+            _foresee_first_run(dispatcher.stats.cache_path)
+        return dispatcher
 
     return decorate
+
+
+@cache
+def _foresee_first_run(cache_folder: str) -> None:
+    """Log an empty cache during the imports, a second or more before any loop is wanted."""
+    if not any(Path(cache_folder).glob("*.nbi")):  # numba keeps such an index for each loop.
+        _LOG.debug("No loops are compiled yet.", extra={"is_kept": True})
 
 
 class _Notice(event.Listener):

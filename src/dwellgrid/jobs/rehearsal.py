@@ -13,6 +13,8 @@ import io
 import numpy as np
 
 from dwellgrid.grid import Tile
+from dwellgrid.growth.auto.shallow import NODE, ShallowTrees
+from dwellgrid.growth.sites.nearby import REACH, nearby
 from dwellgrid.kernels.boost import OFFERED, boost_sums
 from dwellgrid.kernels.distance import Targets, nearest, write_tree
 from dwellgrid.kernels.focal import focal, slope_degrees
@@ -44,6 +46,7 @@ def rehearse() -> None:
     _sample(values, ones)
     _overlay()
     _derive_layers(values, ones)
+    _grow(values)
 
 
 def _measure_distance() -> None:
@@ -55,6 +58,14 @@ def _measure_distance() -> None:
 def _derive_layers(values: np.ndarray, ones: np.ndarray) -> None:
     focal(values, _SIDE, "sum")
     slope_degrees(values, ones, ones)
+
+
+def _grow(values: np.ndarray) -> None:
+    cell = Tile(0, 0, 1, 1)
+    nearby(np.ones(cell.padded(REACH).shape), cell, np.array([0]))
+    leaf = np.zeros(1, NODE)
+    leaf["left"] = -1
+    ShallowTrees(leaf, np.array([0, 1]), np.float32(0), is_chance=True).predict(values)
 
 
 def _sample(values: np.ndarray, ones: np.ndarray) -> None:
