@@ -13,7 +13,7 @@ import io
 import numpy as np
 
 from dwellgrid.grid import Tile
-from dwellgrid.growth.auto.shallow import NODE, ShallowTrees
+from dwellgrid.growth.auto.shallow import SHALLOW_NODE, ShallowTrees
 from dwellgrid.growth.sites.nearby import REACH, nearby
 from dwellgrid.kernels.boost import OFFERED, boost_sums
 from dwellgrid.kernels.distance import Targets, nearest, write_tree
@@ -63,7 +63,7 @@ def _derive_layers(values: np.ndarray, ones: np.ndarray) -> None:
 def _grow(values: np.ndarray) -> None:
     cell = Tile(0, 0, 1, 1)
     nearby(np.ones(cell.padded(REACH).shape), cell, np.array([0]))
-    leaf = np.zeros(1, NODE)
+    leaf = np.zeros(1, SHALLOW_NODE)
     leaf["left"] = -1
     ShallowTrees(leaf, np.array([0, 1]), np.float32(0), is_chance=True).predict(values)
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 # A node's `split` is its threshold, or a leaf's value. Children are counted from their tree's root,
 # and come after their parent. A leaf has a negative `left`.
-NODE = np.dtype(
+SHALLOW_NODE = np.dtype(
     [("feature", "i4"), ("split", "f4"), ("left", "i4"), ("right", "i4"), ("if_unknown", "i4")]
 )
 
@@ -73,7 +73,7 @@ class ShallowTrees:
             return np.concatenate([tree[key] for tree in trees])
 
         starts = np.cumsum([0, *(len(tree["left_children"]) for tree in trees)])
-        nodes = np.empty(starts[-1], NODE)
+        nodes = np.empty(starts[-1], SHALLOW_NODE)
         nodes["feature"] = joined("split_indices")
         nodes["split"] = joined("split_conditions")
         nodes["left"] = joined("left_children")
