@@ -86,7 +86,6 @@ def against_the_baseline(folder: Path) -> Iterator[Row]:
         *paths,
     )
     with released() as old:
-        compileall.compile_dir(old.source, quiet=1)
         for model in ("auto", "forest"):
             job = partial(fresh, folder, ready, "--no-report", "--model", model)
             ours, theirs = best_in_turns(job, partial(job, by=old.command))

@@ -3,6 +3,7 @@
 It is exported from git into a temporary folder, and run by the same Python and libraries.
 """
 
+import compileall
 import io
 import subprocess
 import tarfile
@@ -47,4 +48,5 @@ def released() -> Iterator[Released]:
     )
     with tempfile.TemporaryDirectory() as folder, tarfile.open(fileobj=io.BytesIO(archive)) as tar:
         tar.extractall(folder, filter="data")
+        compileall.compile_dir(folder, quiet=1)  # An installer would compile the Python files.
         yield Released(Path(folder) / "src")

@@ -145,16 +145,20 @@ def beside_the_release(quick: bool) -> Iterator[Row]:
         folder = Path(name)
         out = folder / "out"
         # An installer compiles the Python files, which a checkout may never have done.
-        for source in (Path(dwellgrid.__file__).parent, old.source):
-            compileall.compile_dir(source, quiet=1)
-
-        kernels = folder / "kernels"
+        compileall.compile_dir(Path(dwellgrid.__file__).parent, quiet=1)
+        commands = (command, old.command)
+        kernels_of = {command: folder / "our kernels", old.command: folder / "their kernels"}
 
         def fresh(run_command: Callable[..., Cost], *arguments: object) -> Cost:
             """Run with no layers cached."""
             shutil.rmtree(out, ignore_errors=True)
-            with mock.patch.dict(os.environ, NUMBA_CACHE_DIR=str(kernels)):
+            with mock.patch.dict(os.environ, NUMBA_CACHE_DIR=str(kernels_of[run_command])):
                 return run_command(*arguments, out)
+
+        def first(run_command: Callable[..., Cost], *arguments: object) -> Cost:
+            """Run with no kernels either."""
+            shutil.rmtree(kernels_of[run_command], ignore_errors=True)
+            return fresh(run_command, *arguments)
 
         def compiling(*arguments: object) -> Iterator[Cost]:
             """How much longer each side's best first run takes than its best second run."""
@@ -165,12 +169,6 @@ def beside_the_release(quick: bool) -> Iterator[Row]:
             for cold, warm in zip(costs[::2], costs[1::2], strict=True):
                 yield Cost(cold.seconds - warm.seconds)
 
-        def first(run_command: Callable[..., Cost], *arguments: object) -> Cost:
-            """Run with no kernels either."""
-            shutil.rmtree(kernels, ignore_errors=True)
-            return fresh(run_command, *arguments)
-
-        commands = (command, old.command)
         ours, theirs = compiling("demo")
         yield Row("compiling, in the first dwellgrid demo", "", ours, COMMIT, theirs)
 
