@@ -73,6 +73,10 @@ _BATCH = np.dtype(
         ("known", "f8", _BY_CELL),
         ("classes_seen", "i8", _BY_CELL),  # The number of its votes, and the last one added to.
         ("latest_vote", "i8", _BY_CELL),
+        ("latest_class", "f8", _BY_CELL),  # That vote's class, and its share as it now stands.
+        ("latest_share", "f8", _BY_CELL),
+        ("is_turning", "i8", _BY_CELL),  # Whether the present pixel is of another class.
+        ("turning", "u8", _BY_CELL),  # The cells for which it is.
     ]
 )
 _VOTE = np.dtype([("value", "f8"), ("share", "f8")])
@@ -277,6 +281,7 @@ def _measure(
                 elif keep == MEAN:
                     cells[cell] = batch.total[k] / batch.known[k]
                 else:
+                    votes[k, batch.latest_vote[k]].share = batch.latest_share[k]
                     cells[cell] = _winner(votes[k], batch.classes_seen[k], batch.least_share[k])
                     for vote in range(batch.classes_seen[k]):
                         for index in range(len(classes)):
@@ -303,7 +308,9 @@ def _load(batch: _Batch, boxes: np.ndarray, rows: np.ndarray, cols: np.ndarray) 
         batch.total[k] = 0.0
         batch.known[k] = 0.0
         batch.classes_seen[k] = 0
-        batch.latest_vote[k] = -1
+        batch.latest_vote[k] = 0
+        batch.latest_class[k] = np.nan
+        batch.latest_share[k] = 0.0
         most_rows = max(most_rows, box.height)
         most_cols = max(most_cols, box.width)
     return most_rows, most_cols
@@ -370,22 +377,39 @@ def _add_pixel(
 
 @kernel_part
 def _vote(batch: _Batch, count: int, votes: np.ndarray) -> None:
-    """Add each cell's share of the latest pixel to its votes for that pixel's class."""
+    """Add each cell's share of the latest pixel to its votes for that pixel's class.
+
+    Most pixels are of the same class as the one before, so only a few cells look up another vote.
+    """
     for k in range(min(count, _BATCH_CELLS)):
-        if batch.share[k] > 0:
-            # Most pixels are of the same class as the one before.
-            index = batch.latest_vote[k]
-            if index < 0 or votes[k, index].value != batch.value[k]:
-                # The search ends at the latest on a spare vote, which then starts a new class.
-                seen = batch.classes_seen[k]
-                votes[k, seen].value = batch.value[k]
-                votes[k, seen].share = 0.0
-                index = 0
-                while votes[k, index].value != batch.value[k]:
-                    index += 1
-                batch.classes_seen[k] += (index == seen) & (seen < _MOST_CLASSES)
-                batch.latest_vote[k] = index
-            votes[k, index].share += batch.share[k]
+        batch.is_turning[k] = (batch.share[k] > 0) & (batch.value[k] != batch.latest_class[k])
+    # A branch for each cell would often be mispredicted, so those few are listed first.
+    turns = 0
+    for k in range(min(count, _BATCH_CELLS)):
+        batch.turning[np.uint64(turns)] = k
+        turns += batch.is_turning[k]
+    for turn in range(turns):
+        _turn(batch, batch.turning[turn], votes)
+    for k in range(min(count, _BATCH_CELLS)):
+        batch.latest_share[k] += batch.share[k]
+
+
+@kernel_part
+def _turn(batch: _Batch, k: int, votes: np.ndarray) -> None:
+    """Put a cell's latest vote back, and take up that for the class of its latest pixel."""
+    value = batch.value[k]
+    votes[k, np.uint64(batch.latest_vote[k])].share = batch.latest_share[k]
+    # The search ends at the latest on a spare vote, which then starts a new class.
+    seen = np.uint64(batch.classes_seen[k])
+    votes[k, seen].value = value
+    votes[k, seen].share = 0.0
+    index = 0
+    while votes[k, np.uint64(index)].value != value:
+        index += 1
+    batch.classes_seen[k] += (index == batch.classes_seen[k]) & (index < _MOST_CLASSES)
+    batch.latest_vote[k] = index
+    batch.latest_class[k] = value
+    batch.latest_share[k] = votes[k, np.uint64(index)].share
 
 
 @kernel_part
