@@ -88,6 +88,8 @@ def _class_shares(
 def _read_classes(layer: str, band: Band, tile: Tile) -> np.ndarray:
     """Read class codes, and refuse one that would be rounded and so merged with its neighbours."""
     codes = band.read(tile)
+    if np.can_cast(band.dtype, codes.dtype):  # No number of this type is rounded.
+        return codes
     is_large = np.abs(codes) >= EXACT_CODES
     if not is_large.any():
         return codes

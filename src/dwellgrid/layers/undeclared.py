@@ -1,7 +1,7 @@
 """Say which values of a raster are taken for no data, though the file does not declare them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -33,7 +33,7 @@ def undeclared_notes(bands: Sequence[Band], grid: Grid | None = None) -> list[st
     list of str
         One note that names the values, or none if there are none.
     """
-    return _notes(bands, _codes(bands, grid))
+    return _notes(bands, _distinct(map(_codes_in, _patches(bands, grid))))
 
 
 def note_undeclared(bands: Sequence[Band], context: BuildContext) -> None:
@@ -47,21 +47,34 @@ def note_undeclared(bands: Sequence[Band], context: BuildContext) -> None:
         Gives the recipe's own grid to look under, and takes the note.
     """
     grid = context.home.grid
-    key = key_of(bands, grid, "undeclared")
-    found = context.cache.arrays(key, lambda: {"codes": _codes(bands, grid)})
+
+    def search() -> dict[str, np.ndarray]:
+        by_patch = context.engine.local.map(_codes_in, _patches(bands, grid))
+        return {"codes": _distinct(by_patch)}
+
+    found = context.cache.arrays(key_of(bands, grid, "undeclared"), search)
     context.notes.add(*_notes(bands, found["codes"]))
 
 
-def _codes(bands: Sequence[Band], grid: Grid | None) -> np.ndarray:
-    """The distinct undeclared codes in a sample, which all the files' windows share equally."""
+def _patches(bands: Sequence[Band], grid: Grid | None) -> list[tuple[Band, Tile]]:
+    """Choose a sample of pixels, which all the files' windows share equally."""
     windows = []
     for band in bands:
         if band.finds_codes:
             windows += [(band, window) for window in _windows_under(grid, band.grid)]
-    codes: list[float] = []
+    patches = []
     for band, window in windows:
-        for patch in sample_of(window, MOST_SAMPLED // len(windows)):
-            codes += band.undeclared_codes(patch)
+        patches += [(band, patch) for patch in sample_of(window, MOST_SAMPLED // len(windows))]
+    return patches
+
+
+def _codes_in(patch: tuple[Band, Tile]) -> list[float]:
+    band, window = patch
+    return band.undeclared_codes(window)
+
+
+def _distinct(by_patch: Iterable[list[float]]) -> np.ndarray:
+    codes = [code for found in by_patch for code in found]
     return np.unique(np.array(codes, np.float64))
 
 

@@ -142,7 +142,7 @@ def _values_at(pixels: Field, points: np.ndarray, engine: Engine) -> np.ndarray:
 
     def fetch(group: np.ndarray) -> np.ndarray:
         window = window_around(group)
-        return pixels.read(window)[group[:, 0] - window.row, group[:, 1] - window.col]
+        return pixels.peek(window)[group[:, 0] - window.row, group[:, 1] - window.col]
 
     blocks = _blocks_of(points, pixels.grid)
     order = np.argsort(blocks, kind="stable")

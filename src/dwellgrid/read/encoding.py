@@ -97,7 +97,7 @@ class Encoding:
         with np.errstate(over="ignore"):
             for code in self.codes:
                 if not math.isnan(code):
-                    missing |= stored == code
+                    missing |= stored == _comparable(code, stored.dtype)
             if math.isfinite(low) or math.isfinite(high):
                 missing |= (stored < low) | (stored > high)
         return missing
@@ -128,6 +128,15 @@ class Encoding:
             values = unpacked.astype(precision, order="C")
         np.copyto(values, np.nan, where=unknown)
         return values
+
+
+def _comparable(code: float, dtype: np.dtype) -> float:
+    """Give a whole code as an integer, or numpy would turn every pixel into a float to compare it.
+
+    GDAL rounds the code of a 64-bit raster, which is therefore found only as a float.
+    """
+    is_narrow_integer = dtype.kind in "iu" and dtype.itemsize < np.dtype(np.int64).itemsize
+    return int(code) if is_narrow_integer and float(code).is_integer() else code
 
 
 def _by_cf(plain: Encoding, dataset: rasterio.DatasetReader, number: int) -> Encoding:
