@@ -41,8 +41,8 @@ _STRAIGHT_TO = 1e-9  # A rim whose width varies by this share is straight, but f
 
 # Equal area is tested at points all over the globe, off the round figures that projections are
 # centred on, and over a square so small that it is flat.
-_AREA_PROBE_LONGITUDES = np.arange(-173.0, 180, 30)
-_AREA_PROBE_LATITUDES = np.arange(-71.0, 80, 20)
+_PROBE_LONGITUDES = np.arange(-173.0, 180, 30)
+_PROBE_LATITUDES = np.arange(-71.0, 80, 20)
 _AREA_STEP_DEGREES = 1e-3
 _LEAST_TRUE_SHARE = 0.9  # A few probes may fall on a cut or an antipode.
 
@@ -199,7 +199,7 @@ class Globe:
     @cached_property
     def rim(self) -> Rim | None:
         """The outline of a world map that has north up and is cut only at its sides, or None."""
-        if len(self.lobes) != 1:
+        if len(self.lobes) != 1 or not self._has_level_equator:
             return None
         lat = np.linspace(-90, 90, _RIM_POINTS)
         cut = np.full(len(lat), self.lobes[0].west)
@@ -228,6 +228,21 @@ class Globe:
             return None
         # The rim was measured a hair inside the cut.
         return 2 * half_width * 180 / (180 - HAIR_DEGREES)
+
+    @property
+    def is_world_map(self) -> bool:
+        """Whether the projection draws the whole globe, within one rim or in several lobes."""
+        return self.rim is not None or (len(self.lobes) > 1 and self._has_level_equator)
+
+    @cached_property
+    def _has_level_equator(self) -> bool:
+        """Whether the equator is drawn straight across, as it is on every world map.
+
+        Without this test, a cone of low latitudes such as Australia's would seem to have a rim,
+        and an oblique Mercator would seem to have lobes.
+        """
+        _, y = self.to_plane(_PROBE_LONGITUDES, np.zeros(len(_PROBE_LONGITUDES)))
+        return bool(np.isfinite(y).all() and np.ptp(y) * self._unit_m < _LEAST_GAP_M)
 
     @property
     def middle_x(self) -> float:
@@ -289,7 +304,7 @@ class Globe:
         ellipsoid = self.crs.ellipsoid
         if not self.crs.is_projected or ellipsoid is None:
             return False
-        lon, lat = np.meshgrid(_AREA_PROBE_LONGITUDES, _AREA_PROBE_LATITUDES)
+        lon, lat = np.meshgrid(_PROBE_LONGITUDES, _PROBE_LATITUDES)
         drawn_m2 = self._drawn_m2(lon, lat, _AREA_STEP_DEGREES)
         side_m = ellipsoid.semi_major_metre * math.radians(2 * _AREA_STEP_DEGREES)
         on_sphere_m2 = side_m**2 * np.cos(np.radians(lat))

@@ -11,7 +11,7 @@ from dwellgrid.crs import parse_crs, same_crs, transformer, wrapped
 from dwellgrid.globe import EARTH_RADIUS_M
 from dwellgrid.grid import Grid, Tile
 from dwellgrid.kernels.interpolation import between_nodes
-from dwellgrid.read.folds import are_misplaced, folds_onto
+from dwellgrid.read.folds import are_far_from, are_misplaced, draws_the_globe
 from dwellgrid.read.projection import turns_to
 
 # How far a corner may be misplaced, as a share of the smaller of a cell and a pixel. The figure
@@ -24,6 +24,9 @@ _MOST_MESH_STEP = 64
 _RIM_INSET_M = 0.01
 # A warp round a pole serves 90 degrees each way. This leaves room for whole cells, but not a tear.
 _POLAR_REACH_DEGREES = 150
+# A regional projection may come round to the same ground after a turn. So a warp serves only this
+# many degrees each way from the source's middle: half a turn, and room for the cells across a cut.
+_REGIONAL_REACH_DEGREES = 270
 # Along each side of a grid: enough points to follow its outline through a projection.
 _OUTLINE_POINTS = 33
 # Grids that overlap by less than this only touch, and the rest is rounding.
@@ -32,6 +35,9 @@ _TOUCHING_DEGREES = 1e-6
 _NO_LONGITUDE = 720
 # A world map's half width is zero at a pointed pole. This keeps a division by it finite.
 _LEAST_HALF_WIDTH = 1e-9
+
+# Two coordinates of some places, and whether each is far from the source.
+_Places = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -76,9 +82,10 @@ class Warp:
         -------
         rows, cols : numpy.ndarray
             Fractional rows and columns of the source. They are NaN where its projection has no
-            such place.
+            such place, and far from a source whose projection is regional.
         """
-        return self._pixels_at(*self.target.to_xy(rows, cols))
+        source_rows, source_cols, _ = self._pixels_at(*self.target.to_xy(rows, cols))
+        return source_rows, source_cols
 
     def corners(self, tile: Tile) -> tuple[np.ndarray, np.ndarray]:
         """Find the corners of a tile's cells among the source's pixels.
@@ -99,35 +106,42 @@ class Warp:
         step = _mesh_step(self.source, self.target) if self.middle is None else 1
         down = _nodes_over(tile.row, tile.height, step)
         across = _nodes_over(tile.col, tile.width, step)
-        node_rows, node_cols = self.pixels(*np.meshgrid(down, across, indexing="ij"))
+        nodes = self.target.to_xy(*np.meshgrid(down, across, indexing="ij"))
+        node_rows, node_cols, is_far = self._pixels_at(*nodes)
         in_mesh = Tile(tile.row % step, tile.col % step, tile.height + 1, tile.width + 1)
         rows = between_nodes(node_rows, step, *in_mesh)
         cols = between_nodes(node_cols, step, *in_mesh)
-        if np.isnan(node_rows).any():
+        if (np.isnan(node_rows) & ~is_far).any():
             # At the rim of a projection, the corners that exist are projected one by one.
-            i, j = np.nonzero(np.isnan(rows))
+            is_near = between_nodes(is_far, step, *in_mesh) == 0
+            i, j = np.nonzero(np.isnan(rows) & is_near)
             x, y = self.target.to_xy(i + float(tile.row), j + float(tile.col))
-            rows[i, j], cols[i, j] = self._pixels_at(*_onto_the_map(self.target, x, y))
+            rows[i, j], cols[i, j], _ = self._pixels_at(*_onto_the_map(self.target, x, y))
         return rows, cols
 
-    def _pixels_at(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        x, y = self._in_source_crs(x, y)
-        exists = np.isfinite(x) & np.isfinite(y)
-        return self.source.to_cells(np.where(exists, x, np.nan), np.where(exists, y, np.nan))
+    def _pixels_at(self, x: np.ndarray, y: np.ndarray) -> _Places:
+        """Give the rows and columns of places, and mark those that are far from the source."""
+        x, y, is_far = self._in_source_crs(x, y)
+        exists = np.isfinite(x) & np.isfinite(y) & ~is_far
+        rows, cols = self.source.to_cells(np.where(exists, x, np.nan), np.where(exists, y, np.nan))
+        return rows, cols, is_far
 
-    def _in_source_crs(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _in_source_crs(self, x: np.ndarray, y: np.ndarray) -> _Places:
+        none_far = np.zeros(np.shape(x), bool)
         if self.turn is None:
-            return x, y
+            return x, y, none_far
         if _share_a_plane(self.source, self.target):
-            return x + self.turn / 360 * (self.source.globe.period or 0), y
+            return x + self.turn / 360 * (self.source.globe.period or 0), y, none_far
         lon, lat = _lon_lat(self.target, self.source.crs, x, y)
         if self.middle is not None:
             lon = lon + turns_to(lon, self.middle)
             lon[np.abs(lon - self.middle) > _POLAR_REACH_DEGREES] = np.nan
-        if folds_onto(self.source.bounds(), self.source.crs):
+        if not draws_the_globe(self.source.crs):
             is_folded = are_misplaced((x, y, x, y), self.target.crs, self.source.crs)
             lon = np.where(is_folded, np.nan, lon)
-        return _projector(self.source.crs).transform(lon + self.turn, lat)
+        lon = lon + self.turn
+        x, y = _projector(self.source.crs).transform(lon, lat)
+        return x, y, _are_far(self.source, lon, lat)
 
 
 @cache
@@ -196,6 +210,15 @@ def _share_a_plane(source: Grid, target: Grid) -> bool:
     return same_crs(source.crs, target.crs) and not source.geographic
 
 
+def _are_far(source: Grid, lon: np.ndarray, lat: np.ndarray) -> np.ndarray:
+    """Mark the places at which a regional projection might draw its source a second time."""
+    is_far = are_far_from(source.bounds(), source.crs, lon, lat)
+    edges = _edge_longitudes(source)
+    if edges is not None and not draws_the_globe(source.crs):
+        is_far |= np.abs(lon - np.mean(edges)) > _REGIONAL_REACH_DEGREES
+    return is_far
+
+
 @cache
 def _mesh_step(source: Grid, target: Grid) -> int:
     """The cells between two nodes of the mesh. A chord of length L strays L^2 / 8R from its arc."""
@@ -239,6 +262,7 @@ def _warps_on_one_plane(source: Grid, target: Grid) -> tuple[Warp, ...]:
     return tuple(warps) or (unturned,)
 
 
+@cache
 def _edge_longitudes(source: Grid) -> tuple[float, float] | None:
     """The longitudes between which the source lies in one piece. An azimuthal map has none."""
     if source.geographic:
@@ -252,8 +276,8 @@ def _edge_longitudes(source: Grid) -> tuple[float, float] | None:
         y = float(np.median(globe.rim.y))
     projector = _projector(source.crs)
     middle, lat = projector.transform(x, y, direction="INVERSE")
-    x_a_turn_on, _ = projector.transform(middle + 360, lat)
-    if not math.isfinite(middle) or abs(x_a_turn_on - x) < source.dx:
+    a_turn_on = projector.transform(middle + 360, lat)
+    if not math.isfinite(middle) or math.dist(a_turn_on, (x, y)) < source.dx:
         return None
     return middle - 180, middle + 180
 

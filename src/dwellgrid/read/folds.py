@@ -11,7 +11,7 @@ from functools import lru_cache
 import numpy as np
 
 from dwellgrid.crs import globe_of, unit_m
-from dwellgrid.globe import geocentric_m
+from dwellgrid.globe import Coordinates, geocentric_m
 from dwellgrid.grid import Bounds
 from dwellgrid.read.projection import LON_LAT, in_degrees, project_points
 
@@ -21,6 +21,10 @@ Boxes = np.ndarray | Sequence[np.ndarray]
 # Folds are wide, so a lattice this coarse finds them.
 _LATTICE_DEGREES = 4
 _REMEMBERED_BOUNDS = 256  # Each file of a mosaic has its own.
+# Regional projections tear a quarter turn from their ground or more, which is 9,000 km straight
+# through the globe. Ground this far beyond a raster is short of that, yet far wider than any cell.
+_FAR_M = 5_000_000
+_POINTS_A_SIDE = 5  # Enough to find about how far some bounds reach from their middle.
 
 
 def draws_the_globe(crs: str) -> bool:
@@ -36,8 +40,7 @@ def draws_the_globe(crs: str) -> bool:
     bool
         True for degrees and for world maps, and False for regional projections.
     """
-    globe = globe_of(crs)
-    return globe.rim is not None or len(globe.lobes) > 1 or in_degrees(crs)
+    return globe_of(crs).is_world_map or in_degrees(crs)
 
 
 def own_places(lon: np.ndarray, lat: np.ndarray, crs: str) -> np.ndarray:
@@ -57,9 +60,7 @@ def own_places(lon: np.ndarray, lat: np.ndarray, crs: str) -> np.ndarray:
     """
     x, y = project_points(lon, lat, LON_LAT, crs)
     back = project_points(x, y, crs, LON_LAT)
-    with np.errstate(invalid="ignore"):
-        missed_m = np.linalg.norm(np.subtract(geocentric_m(*back), geocentric_m(lon, lat)), axis=0)
-    return np.where(missed_m < unit_m(LON_LAT), [x, y], np.nan)
+    return np.where(_straight_m(back, lon, lat) < unit_m(LON_LAT), [x, y], np.nan)
 
 
 def are_misplaced(boxes: Boxes, source: str, target: str) -> np.ndarray:
@@ -107,3 +108,44 @@ def folds_onto(bounds: Bounds, crs: str) -> bool:
     gap = np.maximum.reduce([left - x, x - right, bottom - y, y - top])
     is_near = gap * unit_m(crs) < _LATTICE_DEGREES * unit_m(LON_LAT)
     return bool(np.isnan(own_places(lon[is_near], lat[is_near], crs)).any())
+
+
+def are_far_from(bounds: Bounds, crs: str, lon: np.ndarray, lat: np.ndarray) -> np.ndarray:
+    """Mark the points so far from some bounds that a regional projection may tear between them.
+
+    Parameters
+    ----------
+    bounds : Bounds
+        West, south, east and north.
+    crs : str
+        The CRS that they are in.
+    lon, lat : numpy.ndarray
+        The points, in degrees.
+
+    Returns
+    -------
+    numpy.ndarray of bool
+        False throughout if the CRS draws the whole globe, or if the bounds reach off the globe.
+    """
+    if draws_the_globe(crs):
+        return np.zeros(np.shape(lon), bool)
+    middle, reach_m = _middle_and_reach_m(bounds, crs)
+    return _straight_m(middle, lon, lat) > reach_m + _FAR_M
+
+
+@lru_cache(_REMEMBERED_BOUNDS)
+def _middle_and_reach_m(bounds: Bounds, crs: str) -> tuple[Coordinates, float]:
+    """Give the middle of some bounds in degrees, and the distance to the farthest of them."""
+    left, bottom, right, top = bounds
+    across = np.linspace(left, right, _POINTS_A_SIDE)
+    up = np.linspace(bottom, top, _POINTS_A_SIDE)
+    globe = globe_of(crs)
+    middle = globe.to_degrees(across.mean(), up.mean())
+    return middle, float(_straight_m(middle, *globe.to_degrees(*np.meshgrid(across, up))).max())
+
+
+def _straight_m(start: Coordinates, lon: np.ndarray, lat: np.ndarray) -> np.ndarray:
+    """Measure straight through the globe. The distance is NaN for a point that is not on it."""
+    with np.errstate(invalid="ignore"):
+        ends = zip(geocentric_m(*start), geocentric_m(lon, lat), strict=True)
+        return np.sqrt(sum((end_m - start_m) ** 2 for start_m, end_m in ends))

@@ -180,7 +180,7 @@ def _distorts_lengths(grid: Grid) -> bool:
     if grid.curved:
         return False
     # A world map that keeps areas still shears the ground.
-    return grid.stretched or grid.globe.rim is not None or len(grid.globe.lobes) > 1
+    return grid.stretched or grid.globe.is_world_map
 
 
 def _line_pieces(
