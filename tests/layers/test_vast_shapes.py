@@ -134,3 +134,44 @@ def test_a_vast_polygons_density_is_that_of_its_own_centroid(tmp_path):
     )
     assert expected.max() > 0
     np.testing.assert_allclose(found, expected, atol=1e-3 * expected.max())
+
+
+def assert_zero_distance_within(tmp_path, shape, crs, place):
+    """Check `distance` on a coarse grid against the longitudes and latitudes of its cells."""
+    to_grid = pyproj.Transformer.from_crs(LON_LAT, crs, always_xy=True)
+    x, y = to_grid.transform(*place)
+    grid = Grid(crs, x - 300_000, y + 300_000, 20_000.0, 20_000.0, 30, 30)
+    centres = grid.to_xy(*np.indices((30, 30)) + 0.5)
+    is_inside = shapely.contains_xy(shape, *to_grid.transform(*centres, direction="INVERSE"))
+    assert 0 < is_inside.sum() < is_inside.size
+    file = saved(tmp_path / "vast.gpkg", [shape], LON_LAT)
+    np.testing.assert_array_equal(layer(tmp_path, {"distance": file}, grid) == 0, is_inside)
+
+
+@pytest.mark.parametrize(
+    ("crs", "place", "south", "north"),
+    [
+        # Once cut, their edges are so long that they might pass for jumps over the antimeridian.
+        ("EPSG:3034", (20, 66.5), 66.56, 90),
+        ("EPSG:3034", (12, 58), 37.7, 57.7),
+        ("EPSG:3035", (13, 57.6), 57.5, 90),
+        # With x and y swapped, the middle of this one is nearer to the grid.
+        ("EPSG:3035", (10.5, 46.3), -90, 46.8),
+    ],
+)
+def test_a_band_of_latitude_keeps_its_side(tmp_path, crs, place, south, north):
+    assert_zero_distance_within(tmp_path, shapely.box(-180, south, 180, north), crs, place)
+
+
+@pytest.mark.parametrize(
+    ("crs", "place"),
+    [
+        ("EPSG:3376", (116, 5)),  # Its tears slant, and look like the cuts of a world map.
+        ("EPSG:6257", (-75.5, 6.2)),
+        ("+proj=moll +lon_0=150", (140, 10)),  # The ocean crosses its cut only along the poles.
+        ("EPSG:3002", (120, -4)),  # A world map on a datum with other poles.
+    ],
+)
+def test_the_worlds_ocean_is_not_turned_inside_out(tmp_path, crs, place):
+    ocean = shapely.box(-180, -90, 180, 90) - shapely.Point(place).buffer(1)
+    assert_zero_distance_within(tmp_path, ocean, crs, place)

@@ -16,6 +16,7 @@ LON_LAT = "EPSG:4326"
 PLACES = {
     "EPSG:32633": (15, 45),
     "EPSG:3035": (10, 52),
+    "EPSG:3034": (10, 52),
     "EPSG:2056": (8, 47),
     "EPSG:3413": (-45, 72),
     "EPSG:5514": (16, 49.5),
@@ -87,3 +88,14 @@ def test_a_census_zone_that_the_grid_cannot_draw_is_refused(crs):
     zones, _ = island_and(FAR_ZONES[crs], crs)
     with pytest.raises(InputError, match="cannot be drawn"):
         choose_grid(GridSection(resolution=50_000, crs=crs), [zones.geometry])
+
+
+@pytest.mark.parametrize("crs", ["EPSG:3034", "EPSG:3035"])
+def test_bands_of_latitude_share_a_raster(tmp_path, crs):
+    raster, outline = raster_in(tmp_path, crs)
+    _, lat = PLACES[crs]
+    bands = gpd.GeoSeries(shapely.box(-180, [lat - 10, lat], 180, [lat, lat + 10]), crs=LON_LAT)
+    near = bands.clip_by_rect(0, 0, 20, 90).segmentize(0.01).to_crs(crs)
+    expected = near.intersection(outline[0]).area / 1e5
+    people = dwellgrid.totals(raster, gpd.GeoDataFrame(geometry=bands)).table["people"]
+    assert people[:2].tolist() == pytest.approx(expected.tolist(), rel=1e-4)

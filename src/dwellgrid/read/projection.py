@@ -157,13 +157,15 @@ def project_shapes(geometry: np.ndarray, source: str, target: str) -> np.ndarray
     if source != GCJ02 and same_crs(source, target):
         return geometry
     dense = _densified(geometry, unit_m(standard(source)))
+    if in_degrees(source):
+        dense = _halved_at_the_equator(dense, source, target)
     projected = _carried(dense, source, target)
     globe = globe_of(target)
     if in_degrees(target):
         return seams.rejoined(projected, 360 / globe.unit_degrees, dense=True)
     if not globe.lobes:
         return projected
-    torn = _torn(projected, unit_m(target))
+    torn = np.union1d(_torn(projected, unit_m(target)), _cut_at_a_pole(dense, source, globe))
     if len(torn):
         angles = _carried(dense[torn], source, _geodetic_of(target))
         degrees = _moved(angles, lambda x, y: (x * globe.unit_degrees, y * globe.unit_degrees))
@@ -469,6 +471,35 @@ def _densified(geometry: np.ndarray, metres_per_unit: float) -> np.ndarray:
     return dense
 
 
+def _halved_at_the_equator(geometry: np.ndarray, source: str, target: str) -> np.ndarray:
+    """Give a part in each hemisphere to polygons from pole to pole, if the datums' poles differ.
+
+    The shell of a world's ocean only runs up and down one meridian. On such another datum that ring
+    would enclose nothing, whereas each half goes round its pole.
+    """
+    west, south, east, north = shapely.bounds(geometry).T
+    pole = (90 - HAIR_DEGREES) / globe_of(standard(source)).unit_degrees
+    is_halved = (south < -pole) & (north > pole) & np.isfinite(east) & np.isfinite(west)
+    is_halved &= shapely.get_dimensions(geometry) == 2
+    if not is_halved.any() or not _moves_the_pole(source, target):
+        return geometry
+    halved = geometry.copy()
+    for index in np.flatnonzero(is_halved):
+        frames = shapely.box(west[index], [south[index], 0], east[index], [0, north[index]])
+        halves = repair(shapely.intersection(geometry[index], frames))
+        parts = shapely.get_parts(_densified(halves, unit_m(standard(source))))
+        # To repair the whole would unite the halves again.
+        halved[index] = shapely.multipolygons(parts[shapely.get_dimensions(parts) == 2])
+    return halved
+
+
+def _moves_the_pole(source: str, target: str) -> bool:
+    """Say whether the north pole of some degrees is another place on a target's datum."""
+    pole = np.array([90 / globe_of(standard(source)).unit_degrees])
+    _, lat = project_points(np.zeros(1), pole, source, _geodetic_of(target))
+    return bool(lat[0] * globe_of(target).unit_degrees < 90 - HAIR_DEGREES)
+
+
 def _carried(geometry: np.ndarray, source: str, target: str) -> np.ndarray:
     """Project each vertex. One on the very rim, which PROJ may refuse, is taken from inside."""
 
@@ -502,6 +533,17 @@ def _torn(projected: np.ndarray, metres_per_unit: float) -> np.ndarray:
     jumping_paths = path[1:][is_jump]
     endless = np.flatnonzero(~np.isfinite(lengths) & ~shapely.is_missing(projected))
     return np.union1d(large[owner[jumping_paths]], endless)
+
+
+def _cut_at_a_pole(geometry: np.ndarray, crs: str, globe: Globe) -> np.ndarray:
+    """Find the shapes that may cross a cut along a pole. If that is a point, they show no tear."""
+    if not in_degrees(crs):
+        return np.empty(0, np.int64)
+    west, south, east, north = shapely.bounds(geometry).T * globe_of(standard(crs)).unit_degrees
+    at_pole = np.flatnonzero(np.fmax(north, -south) > 90 - HAIR_DEGREES)
+    cuts = np.array([[lobe.west] for lobe in globe.lobes])
+    to_next_cut = 360 - (west[at_pole] - cuts) % 360
+    return at_pole[(to_next_cut < east[at_pole] - west[at_pole]).any(axis=0)]
 
 
 def _drawn(degrees: np.ndarray, globe: Globe) -> np.ndarray:

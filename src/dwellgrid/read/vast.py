@@ -24,6 +24,8 @@ from dwellgrid.read.shapes import collected, repair
 _VAST_M = 500_000
 # A projection that draws a square's side this many times too long has torn it, or nearly.
 _MOST_SCALE = 20
+# A cut edge from -177 to 180 would pass for a jump over the antimeridian, but none this short does.
+_LONGEST_CUT_EDGE_DEGREES = 10
 _SQUARES = (180, 360)  # The rows, from the south, and the columns, from the antimeridian.
 _REMEMBERED_BOUNDS = 16
 
@@ -193,7 +195,8 @@ def _cut(
 
 def _drawn(kept: np.ndarray, crs: str) -> np.ndarray:
     """Project what is left of cut shapes, from degrees."""
-    drawn = projection.without_lost(projection.project_shapes(kept, LON_LAT, crs))
+    divided = shapely.segmentize(kept, _LONGEST_CUT_EDGE_DEGREES)
+    drawn = projection.without_lost(projection.project_shapes(divided, LON_LAT, crs))
     for index in np.flatnonzero(shapely.get_dimensions(drawn) == 2):
         drawn[index] = _right_side_out(drawn[index])
     return drawn

@@ -36,6 +36,7 @@ VECTOR_SUFFIXES = (*GIS_SUFFIXES, *PARQUET_SUFFIXES, *TEXT_SUFFIXES)
 # Axes are swapped if swapping them back puts this many times as many features on the zones, and
 # more than one in this many of all. It is a rule of thumb.
 _SWAP_FACTOR = 10
+_POLE_DEGREES = 90
 # Rows are read a fixed number at a time. If their shapes take twice this, they are divided among
 # the threads in batches of about this size, which is a million vertices.
 _BATCH_BYTES = 2**24
@@ -212,12 +213,19 @@ def require_features(source: VectorSource, crs: str, bounds: Bounds) -> None:
     inside = len(placed_within(replace(first, places=(x, y)), crs, bounds))
     if _SWAP_FACTOR * inside >= len(first):
         return
-    inside_if_swapped = len(placed_within(replace(first, places=(y, x)), crs, bounds))
+    swapped = replace(first, places=(y, np.where(_have_longitudes(first), np.nan, x)))
+    inside_if_swapped = len(placed_within(swapped, crs, bounds))
     if inside_if_swapped > max(_SWAP_FACTOR * inside, len(first) / _SWAP_FACTOR):
         message = f"{source.name} only falls on the zones with x and y swapped. {UNSWAP}"
         raise InputError(message, Code.SWAPPED_AXES)
     if not inside and next(read_features(source, (), crs, bounds), None) is None:
         raise _none_near(source, x, y)
+
+
+def _have_longitudes(features: Features) -> np.ndarray:
+    """Mark the features with an x that can be no latitude, though that of their middle may be."""
+    west, _, east, _ = features.boxes
+    return projection.in_degrees(features.crs) & (np.fmax(east, -west) > _POLE_DEGREES)
 
 
 def attribute_names(source: VectorSource) -> list[str]:
