@@ -66,3 +66,28 @@ def test_a_national_raster_is_counted_once_on_a_grid_of_the_world(tmp_path, crs,
     world = Grid(LON_LAT, west, 88.0, 2.0, 2.0, 88, 180)
     amounts = layer(tmp_path, ones(tmp_path / "ones.tif", crs, *projected(place, crs), 4e4), world)
     assert amounts.sum() == pytest.approx(100, rel=1e-6)
+
+
+def test_a_world_map_is_counted_once_on_one_with_another_middle(tmp_path):
+    # Winkel's formula tears a whole turn from its middle, which lies on this grid.
+    pacific = Grid("EPSG:8859", -17.4e6, 8.4e6, 2e5, 2e5, 84, 174)
+    amounts = layer(tmp_path, ones(tmp_path / "ones.tif", "ESRI:54042", 0, 0, 1e6), pacific)
+    assert amounts.sum() == pytest.approx(100, rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    "tiles",
+    [
+        {"EPSG:32738": (45, -13), "EPSG:32622": (-53, 4)},  # Mayotte and French Guiana.
+        {"EPSG:32631": (3.4, 6.5), "EPSG:32646": (95.5, 5)},  # Lagos and Aceh.
+        {"EPSG:32611": (-118, 34), "EPSG:32655": (145, 13.5), "EPSG:32760": (180, -17)},
+    ],
+)
+def test_tiles_in_zones_far_apart_are_each_counted_once(tmp_path, tiles):
+    paths = [
+        ones(tmp_path / f"{number}.tif", crs, *projected(place, crs), 1e4)["raster"]
+        for number, (crs, place) in enumerate(tiles.items())
+    ]
+    tropics = Grid(LON_LAT, -180.0, 40.0, 1.0, 1.0, 80, 360)
+    amounts = layer(tmp_path, {"raster": paths, "kind": "amount", "fill": 0}, tropics)
+    assert amounts.sum() == pytest.approx(100 * len(tiles), rel=1e-6)

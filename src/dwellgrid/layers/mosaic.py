@@ -8,11 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dwellgrid.crs import same_crs, transformer, unit_m
 from dwellgrid.errors import InputError
 from dwellgrid.grid import Grid, Tile
 from dwellgrid.layers.context import BuildContext
 from dwellgrid.layers.field import Field
 from dwellgrid.layers.regrid import joined, lattice_over, regridded
+from dwellgrid.read.folds import are_far_from
+from dwellgrid.read.projection import LON_LAT
 from dwellgrid.read.rasters import Band, open_band
 from dwellgrid.recipe.layers import Gridded
 from dwellgrid.recipe.values import Kind
@@ -160,7 +163,7 @@ def mosaic_of(
         (band,) = bands
         return Field(key, band.grid, kind, partial(read, band), sources=(band.grid,))
     grids = [band.grid for band in bands]
-    grid = lattice_over(_finest(grids), grids)
+    grid = lattice_over(_lattice_for(grids), grids)
     members = []
     for band in bands:
         pixels = Field(key_of(band, kind, definition), band.grid, kind, partial(read, band))
@@ -170,6 +173,25 @@ def mosaic_of(
 
 def _is_unpacked_copy(one: str, other: str) -> bool:
     return short_name(one) == short_name(other) and is_zipped(one) != is_zipped(other)
+
+
+def _lattice_for(grids: Sequence[Grid]) -> Grid:
+    """Choose the pixels to join files on: the finest file's, if its projection can draw them all.
+
+    One UTM zone cannot draw another a quarter of the globe away. Such files are joined in degrees.
+    """
+    finest = _finest(grids)
+    others = [grid for grid in grids if not same_crs(grid.crs, finest.crs)]
+    middles = np.array([_middle_in_degrees(grid) for grid in others]).reshape(-1, 2)
+    if not are_far_from(finest.bounds(), finest.crs, *middles.T).any():
+        return finest
+    lon, lat = _middle_in_degrees(finest)
+    side_degrees = finest.resolution_m / unit_m(LON_LAT)
+    return Grid(LON_LAT, lon, lat, side_degrees, side_degrees, 1, 1)
+
+
+def _middle_in_degrees(grid: Grid) -> tuple[float, float]:
+    return transformer(grid.crs, LON_LAT).transform(*grid.to_xy(grid.height / 2, grid.width / 2))
 
 
 def _finest(grids: Sequence[Grid]) -> Grid:

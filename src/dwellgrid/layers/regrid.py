@@ -248,7 +248,10 @@ def lattice_over(lattice: Grid, grids: list[Grid]) -> Grid:
 def _bounds_in(lattice: Grid, grid: Grid) -> tuple[float, ...]:
     if same_crs(grid.crs, lattice.crs):
         return grid.bounds()
-    return transformer(grid.crs, lattice.crs).transform_bounds(*grid.bounds())
+    west, south, east, north = transformer(grid.crs, lattice.crs).transform_bounds(*grid.bounds())
+    if east < west:  # The grid lies across the antimeridian.
+        east += lattice.globe.period or 0
+    return west, south, east, north
 
 
 def _offset_in(source: Grid, grid: Grid) -> tuple[int, int] | None:

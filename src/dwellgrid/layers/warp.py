@@ -24,9 +24,9 @@ _MOST_MESH_STEP = 64
 _RIM_INSET_M = 0.01
 # A warp round a pole serves 90 degrees each way. This leaves room for whole cells, but not a tear.
 _POLAR_REACH_DEGREES = 150
-# A regional projection may come round to the same ground after a turn. So a warp serves only this
-# many degrees each way from the source's middle: half a turn, and room for the cells across a cut.
-_REGIONAL_REACH_DEGREES = 270
+# A projection may come round to the same ground after a turn. So a warp serves only this many
+# degrees each way from the source's middle: half a turn, and room for the cells across a cut.
+_REACH_DEGREES = 270
 # Along each side of a grid: enough points to follow its outline through a projection.
 _OUTLINE_POINTS = 33
 # Grids that overlap by less than this only touch, and the rest is rounding.
@@ -82,7 +82,7 @@ class Warp:
         -------
         rows, cols : numpy.ndarray
             Fractional rows and columns of the source. They are NaN where its projection has no
-            such place, and far from a source whose projection is regional.
+            such place, and where they are so far off that it might draw the source there again.
         """
         source_rows, source_cols, _ = self._pixels_at(*self.target.to_xy(rows, cols))
         return source_rows, source_cols
@@ -211,11 +211,11 @@ def _share_a_plane(source: Grid, target: Grid) -> bool:
 
 
 def _are_far(source: Grid, lon: np.ndarray, lat: np.ndarray) -> np.ndarray:
-    """Mark the places at which a regional projection might draw its source a second time."""
+    """Mark the places at which a projection might draw its source a second time."""
     is_far = are_far_from(source.bounds(), source.crs, lon, lat)
     edges = _edge_longitudes(source)
-    if edges is not None and not draws_the_globe(source.crs):
-        is_far |= np.abs(lon - np.mean(edges)) > _REGIONAL_REACH_DEGREES
+    if edges is not None:
+        is_far |= np.abs(lon - np.mean(edges)) > _REACH_DEGREES
     return is_far
 
 
