@@ -91,3 +91,10 @@ def test_tiles_in_zones_far_apart_are_each_counted_once(tmp_path, tiles):
     tropics = Grid(LON_LAT, -180.0, 40.0, 1.0, 1.0, 80, 360)
     amounts = layer(tmp_path, {"raster": paths, "kind": "amount", "fill": 0}, tropics)
     assert amounts.sum() == pytest.approx(100 * len(tiles), rel=1e-6)
+
+
+def test_a_raster_of_a_hemisphere_is_not_drawn_again_at_the_other_pole(tmp_path):
+    world = Grid("ESRI:54009", -18.2e6, 9.2e6, 2e5, 2e5, 92, 182)
+    amounts = layer(tmp_path, ones(tmp_path / "ones.tif", "EPSG:6931", 0, 0, 1.8e6), world)
+    # The raster's corners end 600 km from the south pole, where both maps bend cells a lot.
+    assert amounts.sum() == pytest.approx(100, rel=1e-2)

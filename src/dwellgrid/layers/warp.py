@@ -27,6 +27,9 @@ _POLAR_REACH_DEGREES = 150
 # A projection may come round to the same ground after a turn. So a warp serves only this many
 # degrees each way from the source's middle: half a turn, and room for the cells across a cut.
 _REACH_DEGREES = 270
+# Within so many steps of the mesh from its antipode, an azimuthal projection bends a cell so much
+# that straight edges would cut across other ground. The figure is empirical.
+_ANTIPODE_STEPS = 4
 # Along each side of a grid: enough points to follow its outline through a projection.
 _OUTLINE_POINTS = 33
 # Grids that overlap by less than this only touch, and the rest is rounding.
@@ -141,7 +144,7 @@ class Warp:
             lon = np.where(is_folded, np.nan, lon)
         lon = lon + self.turn
         x, y = _projector(self.source.crs).transform(lon, lat)
-        return x, y, _are_far(self.source, lon, lat)
+        return x, y, _are_far(self.source, self.target, lon, lat)
 
 
 @cache
@@ -210,9 +213,11 @@ def _share_a_plane(source: Grid, target: Grid) -> bool:
     return same_crs(source.crs, target.crs) and not source.geographic
 
 
-def _are_far(source: Grid, lon: np.ndarray, lat: np.ndarray) -> np.ndarray:
+def _are_far(source: Grid, target: Grid, lon: np.ndarray, lat: np.ndarray) -> np.ndarray:
     """Mark the places at which a projection might draw its source a second time."""
-    is_far = are_far_from(source.bounds(), source.crs, lon, lat)
+    step_m = _mesh_step(source, target) * target.resolution_m
+    antipode_m = min(_ANTIPODE_STEPS * step_m, EARTH_RADIUS_M / 2)
+    is_far = are_far_from(source.bounds(), source.crs, lon, lat, antipode_m)
     edges = _edge_longitudes(source)
     if edges is not None:
         is_far |= np.abs(lon - np.mean(edges)) > _REACH_DEGREES

@@ -110,7 +110,9 @@ def folds_onto(bounds: Bounds, crs: str) -> bool:
     return bool(np.isnan(own_places(lon[is_near], lat[is_near], crs)).any())
 
 
-def are_far_from(bounds: Bounds, crs: str, lon: np.ndarray, lat: np.ndarray) -> np.ndarray:
+def are_far_from(
+    bounds: Bounds, crs: str, lon: np.ndarray, lat: np.ndarray, antipode_m: float = 0.0
+) -> np.ndarray:
     """Mark the points so far from some bounds that a regional projection may tear between them.
 
     Parameters
@@ -121,16 +123,23 @@ def are_far_from(bounds: Bounds, crs: str, lon: np.ndarray, lat: np.ndarray) -> 
         The CRS that they are in.
     lon, lat : numpy.ndarray
         The points, in degrees.
+    antipode_m : float
+        Points this near to the antipode are far from bounds of any size, if the projection has no
+        cut. An azimuthal one draws that place as a ring round all the rest.
 
     Returns
     -------
     numpy.ndarray of bool
-        False throughout if the CRS draws the whole globe, or if the bounds reach off the globe.
+        False throughout if the CRS draws the whole globe.
     """
     if draws_the_globe(crs):
         return np.zeros(np.shape(lon), bool)
     middle, reach_m = _middle_and_reach_m(bounds, crs)
-    return _straight_m(middle, lon, lat) > reach_m + _FAR_M
+    is_far = _straight_m(middle, lon, lat) > reach_m + _FAR_M
+    if not globe_of(crs).lobes:
+        middle_lon, middle_lat = middle
+        is_far |= _straight_m((middle_lon + 180, -middle_lat), lon, lat) < antipode_m
+    return is_far
 
 
 @lru_cache(_REMEMBERED_BOUNDS)
