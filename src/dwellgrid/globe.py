@@ -16,6 +16,7 @@ import pyproj
 EARTH_RADIUS_M = 6_371_007.2  # Of the sphere that has the Earth's area.
 EQUATOR_RADIUS_M = 6_378_137.0  # Of WGS 84.
 ECCENTRICITY_2 = 0.00669437999014  # The square of WGS 84's eccentricity.
+POLE_DEGREES = 90
 
 # A plane whose areas are this near to the truth is taken at its word, as a GIS takes it.
 TRUE_TO = 1e-3

@@ -12,7 +12,7 @@ import pyproj
 import shapely
 
 from dwellgrid.crs import globe_of, parse_crs, same_crs, transformer, unit_m, wrapped
-from dwellgrid.globe import HAIR_DEGREES, Globe, Lobe, geocentric_m
+from dwellgrid.globe import HAIR_DEGREES, POLE_DEGREES, Globe, Lobe, geocentric_m
 from dwellgrid.read import seams
 from dwellgrid.read.flat import FlatShapes
 from dwellgrid.read.gcj02 import from_gcj02
@@ -478,7 +478,7 @@ def _halved_at_the_equator(geometry: np.ndarray, source: str, target: str) -> np
     would enclose nothing, whereas each half goes round its pole.
     """
     west, south, east, north = shapely.bounds(geometry).T
-    pole = (90 - HAIR_DEGREES) / globe_of(standard(source)).unit_degrees
+    pole = (POLE_DEGREES - HAIR_DEGREES) / globe_of(standard(source)).unit_degrees
     is_halved = (south < -pole) & (north > pole) & np.isfinite(east) & np.isfinite(west)
     is_halved &= shapely.get_dimensions(geometry) == 2
     if not is_halved.any() or not _moves_the_pole(source, target):
@@ -495,9 +495,9 @@ def _halved_at_the_equator(geometry: np.ndarray, source: str, target: str) -> np
 
 def _moves_the_pole(source: str, target: str) -> bool:
     """Say whether the north pole of some degrees is another place on a target's datum."""
-    pole = np.array([90 / globe_of(standard(source)).unit_degrees])
+    pole = np.array([POLE_DEGREES / globe_of(standard(source)).unit_degrees])
     _, lat = project_points(np.zeros(1), pole, source, _geodetic_of(target))
-    return bool(lat[0] * globe_of(target).unit_degrees < 90 - HAIR_DEGREES)
+    return bool(lat[0] * globe_of(target).unit_degrees < POLE_DEGREES - HAIR_DEGREES)
 
 
 def _carried(geometry: np.ndarray, source: str, target: str) -> np.ndarray:
@@ -540,7 +540,7 @@ def _cut_at_a_pole(geometry: np.ndarray, crs: str, globe: Globe) -> np.ndarray:
     if not in_degrees(crs):
         return np.empty(0, np.int64)
     west, south, east, north = shapely.bounds(geometry).T * globe_of(standard(crs)).unit_degrees
-    at_pole = np.flatnonzero(np.fmax(north, -south) > 90 - HAIR_DEGREES)
+    at_pole = np.flatnonzero(np.fmax(north, -south) > POLE_DEGREES - HAIR_DEGREES)
     cuts = np.array([[lobe.west] for lobe in globe.lobes])
     to_next_cut = 360 - (west[at_pole] - cuts) % 360
     return at_pole[(to_next_cut < east[at_pole] - west[at_pole]).any(axis=0)]

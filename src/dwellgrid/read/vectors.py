@@ -11,6 +11,7 @@ import numpy as np
 
 from dwellgrid.errors import InputError, listed, suggestion
 from dwellgrid.expression.expression import Expression
+from dwellgrid.globe import POLE_DEGREES
 from dwellgrid.grid import Bounds
 from dwellgrid.notes import Code
 from dwellgrid.read import parts, projection, seams, shapes, units
@@ -36,7 +37,6 @@ VECTOR_SUFFIXES = (*GIS_SUFFIXES, *PARQUET_SUFFIXES, *TEXT_SUFFIXES)
 # Axes are swapped if swapping them back puts this many times as many features on the zones, and
 # more than one in this many of all. It is a rule of thumb.
 _SWAP_FACTOR = 10
-_POLE_DEGREES = 90
 # Rows are read a fixed number at a time. If their shapes take twice this, they are divided among
 # the threads in batches of about this size, which is a million vertices.
 _BATCH_BYTES = 2**24
@@ -225,7 +225,7 @@ def require_features(source: VectorSource, crs: str, bounds: Bounds) -> None:
 def _have_longitudes(features: Features) -> np.ndarray:
     """Mark the features with an x that can be no latitude, though that of their middle may be."""
     west, _, east, _ = features.boxes
-    return projection.in_degrees(features.crs) & (np.fmax(east, -west) > _POLE_DEGREES)
+    return projection.in_degrees(features.crs) & (np.fmax(east, -west) > POLE_DEGREES)
 
 
 def attribute_names(source: VectorSource) -> list[str]:

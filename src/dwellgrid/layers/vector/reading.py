@@ -11,6 +11,7 @@ from typing import Self, TypeVar
 import numpy as np
 
 from dwellgrid.expression.expression import Expression
+from dwellgrid.globe import POLE_DEGREES
 from dwellgrid.grid import Bounds, Grid, Tile
 from dwellgrid.layers.context import BuildContext
 from dwellgrid.layers.vector.definition import source_of
@@ -28,7 +29,6 @@ from dwellgrid.when import When
 # Towards a pole cells narrow without end. They count as at most this many times smaller than the
 # middle one, which holds to about 3 degrees from the pole on a grid that is centred on the equator.
 _MOST_STRETCH = 20
-_POLE_DEGREES = 90
 _REMEMBERED_SOURCES = 64  # Several steps ask of one source in turn whether it lies on the grid.
 
 _Part = TypeVar("_Part")
@@ -114,7 +114,7 @@ class Reading:
     def bounds(self) -> Bounds:
         """The extent in the grid's CRS, cut off at the poles."""
         west, south, east, north = self.grid.bounds(self.extent)
-        pole = _POLE_DEGREES / self.grid.globe.unit_degrees if self.grid.geographic else math.inf
+        pole = POLE_DEGREES / self.grid.globe.unit_degrees if self.grid.geographic else math.inf
         return west, max(south, -pole), east, min(north, pole)
 
     def features(self, columns: Sequence[str] = ()) -> Iterator[Features]:
