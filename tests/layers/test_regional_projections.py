@@ -6,7 +6,8 @@ import pytest
 import rasterio
 
 from dwellgrid.crs import globe_of
-from dwellgrid.grid import Grid
+from dwellgrid.grid import Grid, Tile
+from dwellgrid.layers.warp import warps_between
 from tests.features import layer
 
 LON_LAT = "EPSG:4326"
@@ -98,3 +99,13 @@ def test_a_raster_of_a_hemisphere_is_not_drawn_again_at_the_other_pole(tmp_path)
     amounts = layer(tmp_path, ones(tmp_path / "ones.tif", "EPSG:6931", 0, 0, 1.8e6), world)
     # The raster's corners end 600 km from the south pole, where both maps bend cells a lot.
     assert amounts.sum() == pytest.approx(100, rel=1e-2)
+
+
+def test_a_corner_beside_far_ground_is_the_same_in_any_tile():
+    north = Grid("EPSG:6931", -9e6, 9e6, 2e5, 2e5, 90, 90)
+    world = Grid(LON_LAT, -180.0, 90.0, 10.0, 10.0, 18, 36)
+    (warp,) = warps_between(north, world)
+    whole = np.array(warp.corners(world.whole))
+    for row in range(world.height):
+        strip = warp.corners(Tile(row, 0, 1, world.width))
+        np.testing.assert_array_equal(strip, whole[:, row : row + 2])

@@ -11,7 +11,7 @@ from dwellgrid.crs import parse_crs, same_crs, transformer, wrapped
 from dwellgrid.globe import EARTH_RADIUS_M
 from dwellgrid.grid import Grid, Tile
 from dwellgrid.kernels.interpolation import between_nodes
-from dwellgrid.read.folds import are_far_from, are_misplaced, draws_the_globe
+from dwellgrid.read.folds import are_far_from, came_back, draws_the_globe
 from dwellgrid.read.projection import turns_to
 
 # How far a corner may be misplaced, as a share of the smaller of a cell and a pixel. The figure
@@ -114,7 +114,7 @@ class Warp:
         in_mesh = Tile(tile.row % step, tile.col % step, tile.height + 1, tile.width + 1)
         rows = between_nodes(node_rows, step, *in_mesh)
         cols = between_nodes(node_cols, step, *in_mesh)
-        if (np.isnan(node_rows) & ~is_far).any():
+        if np.isnan(node_rows).any():
             # At the rim of a projection, the corners that exist are projected one by one.
             is_near = between_nodes(is_far, step, *in_mesh) == 0
             i, j = np.nonzero(np.isnan(rows) & is_near)
@@ -139,11 +139,12 @@ class Warp:
         if self.middle is not None:
             lon = lon + turns_to(lon, self.middle)
             lon[np.abs(lon - self.middle) > _POLAR_REACH_DEGREES] = np.nan
-        if not draws_the_globe(self.source.crs):
-            is_folded = are_misplaced((x, y, x, y), self.target.crs, self.source.crs)
-            lon = np.where(is_folded, np.nan, lon)
         lon = lon + self.turn
-        x, y = _projector(self.source.crs).transform(lon, lat)
+        projector = _projector(self.source.crs)
+        x, y = projector.transform(lon, lat)
+        if not draws_the_globe(self.source.crs):
+            back = projector.transform(x, y, direction="INVERSE")
+            x = np.where(came_back(lon, lat, back), x, np.nan)
         return x, y, _are_far(self.source, self.target, lon, lat)
 
 

@@ -60,7 +60,25 @@ def own_places(lon: np.ndarray, lat: np.ndarray, crs: str) -> np.ndarray:
     """
     x, y = project_points(lon, lat, LON_LAT, crs)
     back = project_points(x, y, crs, LON_LAT)
-    return np.where(_straight_m(back, lon, lat) < unit_m(LON_LAT), [x, y], np.nan)
+    return np.where(came_back(lon, lat, back), [x, y], np.nan)
+
+
+def came_back(lon: np.ndarray, lat: np.ndarray, back: Coordinates) -> np.ndarray:
+    """Mark the points that have a place of their own, given where they were carried back to.
+
+    Parameters
+    ----------
+    lon, lat : numpy.ndarray
+        The points, in degrees.
+    back : tuple of numpy.ndarray
+        Their longitudes and latitudes after the trip to a plane and back.
+
+    Returns
+    -------
+    numpy.ndarray of bool
+        Whether each is within a degree of where it was.
+    """
+    return _straight_m(back, lon, lat) < unit_m(LON_LAT)
 
 
 def are_misplaced(boxes: Boxes, source: str, target: str) -> np.ndarray:
